@@ -1,0 +1,33 @@
+"""Small neural networks on text and tables, trained by gradient descent.
+
+The names in `__all__` are the whole public surface. Each is imported on first use, so that
+`thalweg --help` does not wait for the engine.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from thalweg._errors import DivergenceError
+    from thalweg._estimators import Classifier, Regressor, check_gradient, load
+    from thalweg._maths.curvature import stable_rate
+    from thalweg._maths.descend import descend
+
+__version__ = "0.1.0"
+__all__ = ["Classifier", "DivergenceError", "Regressor", "check_gradient", "descend", "load", "stable_rate"]
+
+_HOMES = {
+    "DivergenceError": "_errors",
+    "descend": "_maths.descend",
+    "stable_rate": "_maths.curvature",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'thalweg' has no attribute {name!r}")
+    return getattr(import_module(f"thalweg.{_HOMES.get(name, '_estimators')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

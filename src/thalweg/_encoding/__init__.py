@@ -1,0 +1,1 @@
+"""Columns to the matrices that a network takes."""

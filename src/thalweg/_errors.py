@@ -1,0 +1,34 @@
+"""The errors that are the caller's to mend. The command prints them without a traceback."""
+
+from importlib import import_module
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Data, a file or a setting cannot be used. The message gives the cause, then the cure."""
+
+
+class DivergenceError(ArithmeticError):
+    """A learning rate that the caller set made the loss blow up."""
+
+    def __init__(self, learning_rate: float, stable_rate: float) -> None:
+        super().__init__(learning_rate, stable_rate)
+        self.learning_rate = learning_rate
+        self.stable_rate = stable_rate
+
+    def __str__(self) -> str:
+        return (
+            f"The descent diverged at learning rate {self.learning_rate:g}; the measured stable rate is "
+            f"{self.stable_rate:.3g}. Choose a rate below that, or leave the learning rate on auto."
+        )
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"This needs {module}, which is not installed. Add the extra thalweg[{extra}]: "
+            f"in Thalweg's folder, run pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,1 @@
+"""Explanations, the report and the explorer."""

@@ -1,0 +1,1 @@
+"""The equations of gradient descent on plain arrays."""
