@@ -1,0 +1,129 @@
+"""The largest curvature λ of a loss, which sets the largest rate at which descent is stable."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.linalg import norm
+from numpy.typing import ArrayLike
+
+from thalweg._errors import InputError
+from thalweg._maths.activations import Array
+
+
+def stable_rate(gradient: Callable[[Any], ArrayLike], point: ArrayLike) -> float:
+    """The rate 2/λ above which plain descent overshoots at `point`; infinite if nothing curves upwards.
+
+    `gradient` maps a point, a number or an array, to the loss's gradient there.
+
+    >>> round(stable_rate(lambda p: [2 * p[0], 40 * p[1]], [1, 1]), 6)  # x² + 20y²
+    0.05
+    """
+    curvature = largest_curvature(gradient, as_point(point, "point"))
+    if math.isnan(curvature):
+        raise InputError("The gradient is not finite around this point. Choose a point where it is.")
+    return 2 / curvature if curvature > 0 else math.inf
+
+
+def largest_curvature(
+    gradient: Callable[[Any], ArrayLike],
+    point: ArrayLike,
+    scale: Array | None = None,
+    products: int = 30,
+    seed: int = 0,
+) -> float:
+    """The most positive eigenvalue of the Hessian H, or of diag(scale)·H·diag(scale).
+
+    Lanczos's recurrence sums H up in a small tridiagonal matrix with the same extreme eigenvalues,
+    holding only three vectors at a time. The answer is NaN where the gradient is not finite.
+    """
+    random = np.random.default_rng(seed)
+    with np.errstate(all="ignore"):
+        hessian = Hessian(gradient, point, random)
+        stretch = 1.0 if scale is None else np.ravel(scale)
+        vector = random.standard_normal(hessian.point.size, dtype=hessian.point.dtype)
+        vector /= norm(vector)
+        previous, beta = vector, 0.0
+        tridiagonal = np.zeros((products + 1, products + 1))
+        for k in range(min(products, 2 * vector.size)):
+            product = stretch * hessian.times(stretch * vector) - beta * previous
+            tridiagonal[k, k] = alpha = float(product @ vector)
+            product -= alpha * vector
+            tridiagonal[k + 1, k] = beta = float(norm(product))
+            if not math.isfinite(beta):
+                return math.nan
+            values, vectors = np.linalg.eigh(tridiagonal[: k + 1, : k + 1])
+            noise = 1e-8 * np.abs(values).max()
+            if beta * abs(vectors[-1, -1]) <= max(noise, 1e-6 * values[-1]):
+                break
+            previous, vector = vector, product / beta
+    return float(values[-1]) if abs(values[-1]) > noise else 0.0
+
+
+class Hessian:
+    """Products H·v ≈ (∇L(θ + hv) − ∇L(θ − hv)) / 2h, without ever forming H.
+
+    No one h suits every loss: a long one crosses bends and ReLU's kinks, and a short one drowns in
+    rounding. Both faults make the differences ahead of θ and behind it disagree, so that decides.
+    """
+
+    def __init__(self, gradient: Callable[[Any], ArrayLike], point: ArrayLike, random: np.random.Generator):
+        point = np.asarray(point)
+        self.gradient, self.shape = gradient, point.shape
+        self.point = np.ravel(point if point.dtype == np.float32 else point.astype(float, copy=False))
+        self.here = self._gradient_at(self.point)
+        self.rounding = max(float(np.finfo(array.dtype).eps) for array in (self.point, self.here))
+        size = max(float(np.abs(self.point).max()), 1.0)
+        self.lengths = [size * self.rounding**power for power in (1 / 3, 4 / 9, 5 / 9, 2 / 3, 1 / 6)]
+
+        # Exactly on a kink the gradient jumps, so the disagreement grows as 1/h. Measure beside it.
+        aside = random.uniform(-1, 1, self.point.size).astype(self.point.dtype)
+        product, doubt = self._difference(aside, self.lengths[1])
+        if doubt > 0.1 * norm(product) and doubt > 3 * self._difference(aside, self.lengths[0])[1]:
+            self.point = self.point + size * self.rounding**0.25 * aside
+            self.here = self._gradient_at(self.point)
+
+    def times(self, vector: Array) -> Array:
+        longest = float(np.abs(vector).max()) or 1.0
+        best, least_doubt, best_length = vector * math.nan, math.inf, self.lengths[0]
+        for length in self.lengths:
+            product, doubt = self._difference(vector, length / longest)
+            if doubt < least_doubt:
+                best, least_doubt, best_length = product, doubt, length
+            if doubt <= self.rounding**0.2 * norm(product) < math.inf:
+                break
+        self.lengths.sort(key=lambda length: length != best_length)
+        return best
+
+    def _difference(self, vector: Array, h: float) -> tuple[Array, float]:
+        ahead = self._gradient_at(self.point + h * vector) - self.here
+        behind = self.here - self._gradient_at(self.point - h * vector)
+        doubt = norm(ahead - behind) + self.rounding * norm(self.here)
+        return (ahead + behind) / (2 * h), float(doubt / h)
+
+    def _gradient_at(self, point: Array) -> Array:
+        return gradient_at(self.gradient, point.reshape(self.shape)).ravel()
+
+
+def as_point(value: ArrayLike, name: str) -> Array:
+    """A caller's number or array as float64."""
+    try:
+        point = np.array(value, dtype=float)
+    except (TypeError, ValueError):
+        point = np.empty(0)
+    if point.size == 0 or not np.isfinite(point).all():
+        raise InputError(f"{name} must be a finite number or an array of them, not {value!r}.")
+    return point
+
+
+def gradient_at(gradient: Callable[[Any], ArrayLike], point: Array) -> Array:
+    """Call a caller's gradient. Copies go both ways, since it may write to its argument or reuse a buffer."""
+    if not callable(gradient):
+        raise InputError("gradient must be a function of the point, such as lambda w: 2 * w.")
+    value = np.array(gradient(point.copy()[()]))
+    if value.size != point.size or value.dtype.kind not in "fiu":
+        raise InputError(
+            f"gradient must return one number for each of the point's {point.size}, but returned {value!r}."
+        )
+    return value.reshape(point.shape).astype(value.dtype if value.dtype.kind == "f" else float, copy=False)

@@ -1,0 +1,82 @@
+"""Optimizers: each turns a gradient g into the direction d of the step θ ← θ − ηd.
+
+All have the form `f(rule, gradient, first, second, t) -> (direction, first, second)`. `first` and
+`second` are running sums of g and g² that start at zero, and t counts steps from 1. They change
+nothing in place and work element by element, so they apply equally to all of θ or to a few rows of it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from array_api_compat import array_namespace
+
+from thalweg._maths.activations import Array
+
+Update = tuple[Array, Array, Array]
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    momentum: float = 0.9  # β for momentum, β₁ for Adam
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+    accumulator: float = 0.0  # G₀, the sum of squares that Adagrad starts from
+
+
+def sgd(rule: Rule, gradient: Array, first: Array, second: Array, t: int) -> Update:
+    """d = g."""
+    return gradient, first, second
+
+
+def momentum(rule: Rule, gradient: Array, first: Array, second: Array, t: int) -> Update:
+    """v ← βv + g, and d = v."""
+    v = rule.momentum * first + gradient
+    return v, v, second
+
+
+def adam(rule: Rule, gradient: Array, first: Array, second: Array, t: int) -> Update:
+    """d = m̂ / (√v̂ + ε), where m̂ and v̂ are running means of g and g², corrected for starting at zero."""
+    m = rule.momentum * first + (1 - rule.momentum) * gradient
+    v = rule.beta2 * second + (1 - rule.beta2) * gradient**2
+    m_hat = m / (1 - rule.momentum**t)
+    v_hat = v / (1 - rule.beta2**t)
+    return m_hat / (v_hat**0.5 + rule.epsilon), m, v
+
+
+def adagrad(rule: Rule, gradient: Array, first: Array, second: Array, t: int) -> Update:
+    """G ← G + g², and d = g / (√(G₀ + G) + ε)."""
+    total = second + gradient**2
+    return gradient / ((rule.accumulator + total) ** 0.5 + rule.epsilon), first, total
+
+
+OPTIMIZERS: dict[str, Callable[[Rule, Array, Array, Array, int], Update]] = {
+    "sgd": sgd,
+    "momentum": momentum,
+    "adam": adam,
+    "adagrad": adagrad,
+}
+
+
+def rowwise_adagrad(rule: Rule, gradient: Array, second: Array) -> tuple[Array, Array]:
+    """Adagrad with one G per row of a (rows, width) gradient, to which the row adds its mean square."""
+    total = second + array_namespace(gradient).mean(gradient**2, axis=1)
+    return gradient / ((rule.accumulator + total[:, None]) ** 0.5 + rule.epsilon), total
+
+
+def step(theta: Array, direction: Array, rate: float, weight_decay: float = 0) -> Array:
+    """θ ← θ(1 − η·decay) − ηd. The decay is decoupled: no optimizer rescales it."""
+    return theta * (1 - rate * weight_decay) - rate * direction
+
+
+def stability_bound(rule: Rule) -> float:
+    """The c for which descent on a quadratic of largest curvature λ converges exactly when η < c/λ.
+
+    For Adam and Adagrad, λ is the curvature after their rescaling of each parameter.
+    """
+    beta = rule.momentum
+    if rule.name == "momentum":
+        return 2 + 2 * beta
+    if rule.name == "adam":
+        return (2 + 2 * beta) / (1 - beta)
+    return 2.0
