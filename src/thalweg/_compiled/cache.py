@@ -1,0 +1,67 @@
+"""Where compiled kernels are kept.
+
+Numba's own cache misses edits to a helper in another file, and will not read a folder that it cannot write,
+which is what a container image is. This one reads from every candidate folder and writes to the first
+that allows it. With none, kernels are compiled in memory.
+"""
+
+import hashlib
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import IndexDataCacheFile, NullCache
+from numba.core.compiler import CompileResult
+from numba.misc.appdirs import AppDirs
+
+
+def cache_folders() -> list[Path]:
+    """The folders to try, in order."""
+    if numba.config.CACHE_DIR:
+        return [Path(numba.config.CACHE_DIR) / "thalweg"]
+    return [Path(__file__).parent / "__pycache__", Path(AppDirs("thalweg", False).user_cache_dir)]
+
+
+class KernelCache(NullCache):
+    """The stored machine code of one kernel."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        checked = ".checked" if numba.config.BOUNDSCHECK else ""
+        name = f"{function.__module__}.{function.__name__}{checked}.{sys.implementation.cache_tag}"
+        stamp = _stamp(Path(inspect.getfile(function)).parent)
+        self._files = {folder: IndexDataCacheFile(os.fspath(folder), name, stamp) for folder in cache_folders()}
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        for file in self._files.values():
+            with suppress(OSError):
+                if stored := file.load(target_context.codegen().magic_tuple()):
+                    return CompileResult._rebuild(target_context, *stored)
+        _announce()
+        return None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        for folder, file in self._files.items():
+            with suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                file.save(cres.codegen.magic_tuple(), cres._reduce())
+                return
+
+
+@cache
+def _stamp(package: Path) -> bytes:
+    """A digest of all the source that a kernel in `package` may be made of."""
+    here = Path(__file__).parent
+    sources = [*sorted(package.glob("*.py")), here / "jit.py", here / "instructions.py"]
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
+
+
+@cache
+def _announce() -> None:
+    print("Compiling Thalweg's kernels for this processor. This happens once.", file=sys.stderr, flush=True)

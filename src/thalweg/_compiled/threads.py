@@ -1,0 +1,69 @@
+"""Running kernels side by side.
+
+Threads live for one call, so a forked child inherits none. Work is always divided by the data, and
+threads only decide who does which part, so that results do not depend on their number.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_parallel(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
+    """`function` of each item, in order."""
+    if threads <= 1 or len(items) <= 1:
+        return [function(item) for item in items]
+    pool = ThreadPoolExecutor(min(threads, len(items)))
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def row_spans(offsets: NDArray[Any], threads: int, least: int = 100_000) -> list[tuple[int, int]]:
+    """Up to `threads` runs of rows of about equal size, each at least `least` long in `offsets`' units."""
+    rows, size = len(offsets) - 1, int(offsets[-1] - offsets[0])
+    parts = min(threads, size // least)
+    if parts <= 1:
+        return [(0, rows)]
+    cuts = np.searchsorted(offsets, offsets[0] + np.arange(1, parts) * (size // parts))
+    return list(pairwise(sorted({0, *cuts.tolist(), rows})))
+
+
+_blas_lock = threading.Lock()
+_blas_users: list[None] = []
+_blas_limit = ExitStack()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, since its own threads change the rounding. The last user out restores it."""
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _blas_users.append(None)
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users.pop()
+            if not _blas_users:
+                _blas_limit.close()
+
+
+@cache
+def _controller() -> Any:
+    import scipy.linalg.cython_blas  # noqa: F401  (only libraries that are loaded can be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

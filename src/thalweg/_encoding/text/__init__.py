@@ -1,0 +1,1 @@
+"""Text to weighted counts of words, phrases and runs of letters."""

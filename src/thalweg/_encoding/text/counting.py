@@ -1,0 +1,191 @@
+"""Counting the terms of many texts, on several threads, with a result that does not depend on their number."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from thalweg._compiled.threads import in_parallel, row_spans
+from thalweg._encoding.text import kernels
+from thalweg._encoding.text.tokens import Grams, characters, most_terms, scratch_for
+
+_CALL_BYTES = 4_000_000  # of text per kernel call, so that Ctrl-C is answered
+
+
+class Counts(NamedTuple):
+    """CSR rows: how often each term occurs in each text. The arrays may have spare room at the end."""
+
+    indptr: NDArray[np.int64]
+    indices: NDArray[np.int32]
+    values: NDArray[np.float32]
+
+
+def buffers(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """The UTF-8 bytes and row offsets of a large-string array, without a copy."""
+    _, offsets, data = texts.buffers()
+    if not len(texts):
+        return np.empty(0, np.uint8), np.zeros(1, np.int64)
+    return np.frombuffer(data or b"", np.uint8), np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+
+
+def key_table(keys: NDArray[np.uint64], room: int = 0) -> NDArray[np.uint64]:
+    """A table from each key to its position, with room for `room` keys in all."""
+    slots = np.zeros(2 << int(1.5 * max(len(keys), room, 1)).bit_length(), np.uint64)
+    kernels.insert_keys(slots, 0, keys, np.empty(len(keys), np.int32))
+    return slots
+
+
+def look_up(texts: pa.Array, grams: Grams, slots: NDArray[np.uint64], threads: int) -> list[Counts]:
+    """The counts of the terms in `slots`, as consecutive runs of rows."""
+    data, all_offsets = buffers(texts)
+
+    def look_up_span(span: tuple[int, int]) -> Counts:
+        offsets = all_offsets[span[0] : span[1] + 1]
+        longest, counts = _start(offsets, grams)
+        scratch, row = scratch_for(longest, grams), 0
+        while row < len(offsets) - 1:
+            counts = _with_room(counts, row, most_terms(longest, grams))
+            row += kernels.look_up_terms(
+                data, _next_call(offsets, row), characters(), grams, scratch, slots, counts.indptr[row:], *counts[1:]
+            )
+        return counts
+
+    return in_parallel(look_up_span, row_spans(all_offsets, threads), threads)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Every term of some texts, numbered in order of first use.
+
+    Each part is a run of rows with a numbering of its own, which `numberings` maps to the common one.
+    """
+
+    keys: NDArray[np.uint64]
+    spans: NDArray[np.int64]  # (terms, 2): where a term is spelled in `data`
+    data: NDArray[np.uint8]
+    parts: list[Counts]
+    numberings: list[NDArray[np.int32]]
+    threads: int
+
+    def tally(self, sides: NDArray[np.int32], width: int) -> NDArray[np.int32]:
+        """(terms, width): how many rows of each side hold each term. A negative side skips its row."""
+        firsts = np.cumsum([0] + [len(part.indptr) - 1 for part in self.parts])
+
+        def tally_part(index: int) -> NDArray[np.int32]:
+            part, tally = self.parts[index], np.zeros(len(self.numberings[index]) * width, np.int32)
+            kernels.tally_rows(part.indptr, part.indices, sides[firsts[index] : firsts[index + 1]], width, tally)
+            return tally
+
+        total = np.zeros(len(self.keys) * width, np.int32)
+        tallies = in_parallel(tally_part, range(len(self.parts)), self.threads)
+        for numbering, tally in zip(self.numberings, tallies, strict=True):
+            kernels.add_tally(tally, numbering, width, total)
+        return total.reshape(-1, width)
+
+    def select(self, terms: NDArray[Any]) -> list[Counts]:
+        """The counts of `terms` alone, numbered as they are listed."""
+        columns = np.full(len(self.keys), -1, np.int32)
+        columns[terms] = np.arange(len(terms), dtype=np.int32)
+
+        def select_part(index: int) -> Counts:
+            part = self.parts[index]
+            kept = _empty(len(part.indptr) - 1, int(part.indptr[-1]) + 1)
+            kernels.renumber(*part, columns.take(self.numberings[index]), *kept)
+            return kept
+
+        return in_parallel(select_part, range(len(self.parts)), self.threads)
+
+    def spellings(self, terms: NDArray[Any]) -> pa.Array:
+        """Each of `terms` as the texts spell it; empty for a run of letters."""
+        spans = self.spans.take(terms, axis=0)
+        offsets = np.zeros(len(terms) + 1, np.int64)
+        np.cumsum(spans[:, 1] - spans[:, 0], out=offsets[1:])
+        spelled = np.empty(offsets[-1], np.uint8)
+        kernels.copy_spans(self.data, spans.ravel(), spelled)
+        return pa.LargeStringArray.from_buffers(len(terms), pa.py_buffer(offsets), pa.py_buffer(spelled))
+
+
+def count(texts: pa.Array, grams: Grams, threads: int) -> Corpus:
+    """Find and count every term of `texts`."""
+    data, offsets = buffers(texts)
+    runs = [offsets[first : last + 1] for first, last in row_spans(offsets, threads)]
+    counted = in_parallel(lambda run: _count_run(data, run, grams), runs, threads)
+    terms, numberings = counted[0][0], [np.arange(counted[0][0].known, dtype=np.int32)]
+    numberings += [terms.absorb(other) for other, _ in counted[1:]]
+    spans = terms.spans[: 2 * terms.known].reshape(-1, 2)
+    return Corpus(terms.keys[: terms.known], spans, data, [part for _, part in counted], numberings, threads)
+
+
+class _Terms:
+    """A growing table of terms."""
+
+    def __init__(self, data: NDArray[np.uint8], expected: int) -> None:
+        self.data, self.known = data, 0
+        self.keys, self.spans = np.empty(0, np.uint64), np.empty(0, np.int64)
+        self.make_room(expected)
+
+    def make_room(self, more: int) -> None:
+        if self.known + more > len(self.keys):
+            self.slots = key_table(self.keys[: self.known], self.known + more)
+            room = len(self.slots) * 3 // 8
+            self.keys = _grown(self.keys[: self.known], room)
+            self.spans = _grown(self.spans[: 2 * self.known], 2 * room)
+            kernels.mark_capitalised(self.slots, self.keys[: self.known], self.spans, self.data)
+
+    def absorb(self, other: "_Terms") -> NDArray[np.int32]:
+        """Add the terms of later texts, and return their numbers here."""
+        self.make_room(other.known)
+        numbering, keys = np.empty(other.known, np.int32), other.keys[: other.known]
+        known = kernels.insert_keys(self.slots, self.known, keys, numbering)
+        kernels.merge_terms(self.data, keys, other.spans, numbering, self.known, self.keys, self.spans)
+        self.known = known
+        return numbering
+
+
+def _count_run(data: NDArray[np.uint8], offsets: NDArray[np.int64], grams: Grams) -> tuple[_Terms, Counts]:
+    longest, counts = _start(offsets, grams)
+    scratch, row, most = scratch_for(longest, grams), 0, most_terms(longest, grams)
+    terms = _Terms(data, min(int(offsets[-1] - offsets[0]) * grams.words // 12, 1 << 22) + 1)
+    while row < len(offsets) - 1:
+        counts = _with_room(counts, row, most)
+        call = _next_call(offsets, row)
+        done, terms.known, wanted = kernels.count_terms(
+            *(data, call, characters(), grams, scratch, terms.slots, terms.keys, terms.spans, terms.known),
+            *(counts.indptr[row:], counts.indices, counts.values),
+        )
+        terms.make_room(wanted)
+        row += done
+    return terms, counts
+
+
+def _start(offsets: NDArray[np.int64], grams: Grams) -> tuple[int, Counts]:
+    """The longest text's size, and empty counts with room for ordinary prose."""
+    size = int(offsets[-1] - offsets[0])
+    longest = size if len(offsets) <= 2 else int(np.diff(offsets).max())
+    return longest, _empty(len(offsets) - 1, most_terms(size, grams) // 4 + most_terms(longest, grams))
+
+
+def _empty(rows: int, room: int) -> Counts:
+    return Counts(np.zeros(rows + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+
+
+def _with_room(counts: Counts, row: int, more: int) -> Counts:
+    used = int(counts.indptr[row])
+    if used + more <= len(counts.indices):
+        return counts
+    room = 2 * used + more
+    return Counts(counts.indptr, _grown(counts.indices[:used], room), _grown(counts.values[:used], room))
+
+
+def _grown(array: NDArray[Any], size: int) -> NDArray[Any]:
+    grown = np.empty(size, array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+def _next_call(offsets: NDArray[np.int64], row: int) -> NDArray[np.int64]:
+    if offsets[-1] - offsets[row] <= _CALL_BYTES:
+        return offsets[row:]
+    return offsets[row : np.searchsorted(offsets, offsets[row] + _CALL_BYTES) + 1]
