@@ -1,0 +1,197 @@
+"""What one column's cells look like, and the role that this suggests.
+
+Every measure is taken over all the distinct values, so the rows' order cannot change the answer.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from thalweg._encoding.categories import category_key
+from thalweg._encoding.cells import (
+    FEW,
+    Cells,
+    Distinct,
+    as_strings,
+    distinct,
+    is_list,
+    is_string,
+    matches,
+    plain,
+)
+from thalweg._encoding.dates import DATES, is_dated, typed_dates
+from thalweg._encoding.numbers import NUMBERS, is_numeric, typed_numbers
+from thalweg._encoding.spelling import Notation, Readings, is_marker
+
+MAX_STRAYS = 20
+EMPTY, CONSTANT, IDENTIFIER = "empty", "constant", "an identifier: its values do not repeat"
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row_?(id|num(ber)?))$|^id[\W_]|^unnamed: 0$|^$)|[a-z]I[Dd]$"
+)
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{So}]"
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`readings` are there if the cells are numbers or dates in strings; an identifier has a `spare` role."""
+
+    role: str
+    note: str = ""
+    readings: Readings | None = None
+    spare: str = ""
+
+
+def profile(name: str, array: Cells) -> Profile:
+    declared = isinstance(array.type, pa.DictionaryType)
+    array = plain(array)
+    kind = array.type
+    if array.null_count == len(array):
+        return Profile("ignore", EMPTY)
+    if is_numeric(kind) and not declared:
+        return _of_values(name, "number", typed_numbers(array), None)
+    if is_dated(kind):
+        return _of_values(name, "date", typed_dates(array), None)
+    if is_list(array) and not (pa.types.is_nested(kind.value_type) or pa.types.is_floating(kind.value_type)):
+        return Profile("text")
+    if pa.types.is_nested(kind) or "binary" in str(kind):
+        return Profile("ignore", "its cells are not single numbers, dates or strings")
+    if is_string(array) and len(pc.unique(pc.binary_length(array))) > 120:
+        return Profile("text")  # only prose comes in so many lengths, and this spares reading it
+
+    cells = distinct(as_strings(array))
+    if len(cells.values) <= FEW and all(map(is_marker, cells.values.to_pylist())):
+        return Profile("ignore", EMPTY) if len(cells.values) == 1 else Profile("category")
+    note = ""
+    for notation in (NUMBERS, DATES) if is_string(array) else ():
+        if not _may_be(cells, notation):
+            continue
+        readings = Readings(cells, notation)
+        good, bad = cells.counts[readings.readable].sum(), cells.counts[readings.stray].sum()
+        if bad > max(1, (good + bad) / 5) or good <= 2 * bad:
+            continue
+        note = _why_not(name, readings)
+        if not note:
+            return _of_values(name, notation.noun, readings.under("")[cells.codes], readings)
+        break
+    worded = _of_words(name, cells)
+    return Profile(worded.role, note) if note and worded.role != "ignore" else worded
+
+
+def _may_be(cells: Distinct, notation: Notation) -> bool:
+    """Spare the parsing of a column whose sampled rows are plainly something else."""
+    if len(cells.values) <= FEW:
+        return True
+    sample = cells.codes[np.random.default_rng(0).integers(len(cells.codes), size=64)]
+    values = [np.fmin(*notation.parse(cell)) for cell in cells.values.take(sample).to_pylist()]
+    return sum(map(math.isnan, values)) <= 10 + 2 * sum(map(math.isfinite, values))
+
+
+def _why_not(name: str, readings: Readings) -> str:
+    """The reason, if any, that cells which mostly parse are still not numbers or dates."""
+    noun, strays = readings.notation.noun, readings.stray.sum()
+    if strays > MAX_STRAYS or (strays and readings.readable.sum() < 8 * strays):
+        return (
+            f"not read as {noun}s, because of {readings.example(readings.stray)}; "
+            f"correct such cells, or choose with --roles {name}={noun} or --roles {name}=category"
+        )
+    if readings.notation is NUMBERS and are_codes(readings):
+        return (
+            f"read as codes, because of their leading zeros; if they are amounts, use --roles {name}=number"
+        )
+    return ""
+
+
+def are_codes(readings: Readings, digits: int = 3) -> bool:
+    """Whether the numbers are all bare digits, some with a leading zero, as 007 and 02134 are."""
+    values = readings.cells.values.filter(readings.readable)
+    padded = pc.and_(pc.starts_with(values, "0"), pc.greater_equal(pc.binary_length(values), digits))
+    return bool(pc.any(padded).as_py() and pc.all(pc.ascii_is_decimal(values)).as_py())
+
+
+def _of_values(name: str, role: str, values: np.ndarray, readings: Readings | None) -> Profile:
+    present = values[~np.isnan(values)]
+    if len(present) == 0:
+        return Profile("ignore", EMPTY)
+    if present.min() == present.max():
+        if len(present) == len(values):
+            return Profile("ignore", CONSTANT)
+        return Profile(role, readings=readings)
+    if role == "number" and len(present) > 0.9 * len(values) and _count_rows(name, present):
+        return Profile("ignore", IDENTIFIER, readings, spare="number")
+    return Profile(role, readings=readings)
+
+
+def _count_rows(name: str, values: np.ndarray) -> bool:
+    """Whether these are serial numbers: whole, and too closely packed to avoid repeats by chance."""
+    rows, low, high = len(values), values.min(), values.max()
+    if rows < 5 or low < 0 or high - low + 1 < 0.9 * rows or (values != np.floor(values)).any():
+        return False
+    unique = np.unique(values)
+    repeats = rows - len(unique)
+    if _ID_NAME.search(name.strip()):
+        return repeats <= 0.1 * rows
+    years = low >= 1500 and high <= 2200
+    if years or np.diff(unique).min() > 1:
+        return False
+    if repeats == 0 and low <= 1 and high - low + 1 == rows:
+        return rows >= 10
+    by_chance = rows**2 / (2 * (high - low + 1))
+    return bool(high - low < 20 * rows and by_chance >= 15 and repeats <= by_chance / 20)
+
+
+def _of_words(name: str, cells: Distinct) -> Profile:
+    """Tell text, category and identifier apart by how often values repeat and how many words they have."""
+    filled = pc.binary_length(cells.values).to_numpy() > 0
+    values, counts = cells.values.filter(filled), cells.counts[filled]
+    if len(values) <= FEW and filled.all() and len(set(map(category_key, values.to_pylist()))) == 1:
+        return Profile("ignore", CONSTANT)
+    merged = pc.utf8_lower(values).dictionary_encode()
+    values, counts = merged.dictionary, np.bincount(merged.indices.to_numpy(), counts)
+    rows = counts.sum()
+    variety, seen_once = len(values) / rows, (counts == 1).sum() / rows
+    words = _words(values)
+    phrases = (words >= 2).mean() >= 0.5
+
+    if variety >= 0.9 and rows >= 5 and _are_keys(name, values, phrases):
+        return Profile("ignore", IDENTIFIER, spare="text")
+    if len(values) > 1 and words.mean() >= 4:
+        return Profile("text")
+    if phrases and (variety > 0.6 or (len(values) > 100 and seen_once > 0.1) or len(values) > 5000):
+        return Profile("text")
+    if variety >= 0.9 and rows >= 20:
+        return Profile("text")
+    return Profile("category", spare="text" if phrases else "")
+
+
+def _words(values: pa.Array) -> np.ndarray:
+    """Roughly how many words each value has. In a script without spaces, two characters count as one."""
+    starts = pc.utf8_slice_codeunits(values, 0, 48)
+    gaps = sum(pc.count_substring(starts, gap).to_numpy() for gap in " |;\n")
+    words = 1.0 + gaps - pc.count_substring(starts, "  ").to_numpy()
+    foreign = ~pc.string_is_ascii(starts).to_numpy(zero_copy_only=False)
+    if foreign.any():
+        heads = pc.utf8_slice_codeunits(starts.filter(foreign), 0, 16)
+        words[foreign] = np.maximum(words[foreign], pc.count_substring_regex(heads, _UNSPACED).to_numpy() / 2)
+    return words
+
+
+def _are_keys(name: str, values: pa.Array, phrases: bool) -> bool:
+    """Whether values that do not repeat were made by a machine, so that their parts mean nothing."""
+    if phrases:
+        return bool(matches(values, r"^\pL+\W{1,3}[0-9]+$").all()) and (
+            len(pc.unique(pc.utf8_rtrim(values, "0123456789"))) == 1
+        )
+    if _ID_NAME.search(name.strip()) or matches(values, r"^[^@]+@[^@]+\.[a-z]+$").mean() > 0.9:
+        return True
+    lengths = pc.utf8_length(values).to_numpy()
+    if len(values) >= 20 and np.bincount(lengths).max() >= 0.95 * len(values):
+        return True
+    return bool(
+        matches(values, r"[0-9]").mean() > 0.9
+        and matches(values, r"\pL{3,}\PL+\pL{3,}\PL+\pL{3,}").mean() < 0.5
+    )

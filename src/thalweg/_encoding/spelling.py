@@ -1,0 +1,159 @@
+"""Cells that may be read in two ways: 1,234 as a number, 01/02/2024 as a date.
+
+Each distinct cell is read both ways. The cells that make sense in only one way are the evidence
+that settles the rest.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from thalweg._encoding.categories import folded
+from thalweg._encoding.cells import FEW, Cells, Distinct, as_strings, distinct, quoted
+from thalweg._errors import InputError
+
+Pair = tuple[float, float]
+UNREADABLE: Pair = (math.nan, math.nan)
+MISSING: Pair = (math.inf, math.inf)
+
+_MARKERS = frozenset(
+    {"", "?", "??", "-", "--", "---", "–", "—", "−", ".", "..", "...", "…", "\\n", "missing", "unknown"}
+    | {"na", "n/a", "n.a.", "n.a", "<na>", "nan", "-nan", "nat", "null", "(null)", "none", "nil", "(blank)"}
+    | {"#n/a", "#na", "#n/a n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv", "#n/d"}
+    | {sign + word for sign in ("", "+", "-", "−") for word in ("inf", "infinity", "∞")}
+)
+
+
+def is_marker(cell: str) -> bool:
+    """Whether a stripped cell is a way of writing "no value" among numbers or dates."""
+    return cell.lower() in _MARKERS
+
+
+@dataclass(frozen=True)
+class Notation:
+    """A kind of value with two rival spellings, `ways`, that the user can choose between by `flag`.
+
+    `parse` gives one stripped cell's value under each way: NaN where it makes no sense, infinity
+    if it is missing. `parse_many` does the same for the commonest forms at array speed, with shape
+    (cells, 2), and leaves NaN for `parse` to try.
+    """
+
+    noun: str
+    ways: tuple[str, str]
+    flag: str
+    parse: Callable[[str], Pair]
+    parse_many: Callable[[pa.Array], np.ndarray]
+
+    @property
+    def cure(self) -> str:
+        first, second = self.ways
+        parameter = self.flag.removeprefix("--").replace("-", "_")
+        return f"{self.flag} {first} or {self.flag} {second} (in Python, {parameter}=)"
+
+
+class Readings:
+    """A column's distinct cells under both ways of a notation. Masks have an entry per distinct cell."""
+
+    def __init__(self, cells: Distinct, notation: Notation) -> None:
+        self.cells, self.notation = cells, notation
+        values = cells.values
+        both = notation.parse_many(values) if len(values) > FEW else np.full((len(values), 2), np.nan)
+        rest = np.flatnonzero(np.isnan(both).all(axis=1))
+        if len(rest):
+            both[rest] = [notation.parse(cell) for cell in values.take(rest).to_pylist()]
+        self.both = both
+        fails = np.isnan(both)
+        self.missing = np.isinf(both).any(axis=1)
+        self.stray = fails[:, 0] & fails[:, 1]
+        self.readable = ~self.missing & ~self.stray
+        self.only = (self.readable & fails[:, 1], self.readable & fails[:, 0])
+        self.ambiguous = self.readable & ~fails[:, 0] & ~fails[:, 1] & (both[:, 0] != both[:, 1])
+        self.shown = {way for way, only in zip(notation.ways, self.only, strict=True) if only.any()}
+
+    def example(self, mask: np.ndarray, first_row: int = 1) -> str:
+        """The first cell under `mask`, with its row, for a message."""
+        index = int(np.argmax(mask))
+        return f"{quoted(self.cells.values[index].as_py())} in row {self.cells.first_row(index) + first_row}"
+
+    def words(self, mask: np.ndarray) -> list[str]:
+        return self.cells.values.filter(mask).to_pylist()
+
+    def under(self, way: str) -> np.ndarray:
+        """Each distinct cell's value, NaN if missing. `way` decides only the ambiguous ones."""
+        side = int(way == self.notation.ways[1])
+        values = np.where(np.isnan(self.both[:, side]), self.both[:, 1 - side], self.both[:, side])
+        values[self.missing] = np.nan
+        return values
+
+
+def make_style(way: str, strays: list[str]) -> str:
+    """A column's style: its way, then after tabs any stray words that training counted as missing."""
+    return "\t".join([way, *sorted({_stray_key(word) for word in strays})])
+
+
+def way_of(style: str) -> str:
+    return style.partition("\t")[0]
+
+
+def _stray_key(word: str) -> str:
+    return " ".join(folded(word).split())
+
+
+def read_spelled(array: Cells, name: str, style: str, notation: Notation, first_row: int) -> np.ndarray:
+    """Read strings as the column's `style` says, unless they themselves show the other way."""
+    strings = as_strings(array)
+    way, *known_strays = style.split("\t")
+    if len(strings) <= FEW:
+        pairs = [notation.parse((cell or "").strip()) for cell in strings.to_pylist()]
+        side = int(way == notation.ways[1])
+        if all(pair[0] == pair[1] or (way and math.isfinite(pair[side])) for pair in pairs):
+            return np.array([pair[side] if math.isfinite(pair[side]) else math.nan for pair in pairs])
+
+    readings = Readings(distinct(strings), notation)
+    unreadable = readings.stray.copy()
+    if unreadable.any():
+        unreadable[unreadable] = [_stray_key(word) not in known_strays for word in readings.words(unreadable)]
+    if unreadable.any():
+        raise InputError(
+            f"Column {quoted(name)} holds {notation.noun}s, but {readings.example(unreadable, first_row)} "
+            f"is not a {notation.noun}. Correct that cell, or leave it empty."
+        )
+    if len(readings.shown) == 1:
+        (way,) = readings.shown
+    if not way and readings.ambiguous.any():
+        raise InputError(
+            f"Column {quoted(name)} has {readings.example(readings.ambiguous, first_row)}, which can be read "
+            f"in two ways, and the training rows did not show which. Spell it as they did, or train with "
+            f"{notation.cure}."
+        )
+    return readings.under(way)[readings.cells.codes]
+
+
+def settle(name: str, readings: Readings, asked: str, elsewhere: set[str], usual: str) -> tuple[str, str]:
+    """Choose a training column's way ("" if nothing speaks for either), with a note if one is due.
+
+    The column's own cells come first, then the user's flag, then the ways that other columns show,
+    then what is `usual` for such cells.
+    """
+    notation = readings.notation
+    if len(readings.shown) == 1:
+        (way,) = readings.shown
+        if asked in ("auto", way):
+            return way, ""
+        proof = readings.example(readings.only[notation.ways.index(way)])
+        return way, f"{proof} cannot be read with {notation.flag} {asked}, so this column is read as {way}"
+    mixture = ""
+    if readings.shown:
+        mixture = f"two spellings are mixed, as in {' and '.join(map(readings.example, readings.only))}"
+    if asked != "auto":
+        return asked, mixture
+    way = "" if mixture else next(iter(elsewhere)) if len(elsewhere) == 1 else usual
+    if not way and readings.ambiguous.any():
+        raise InputError(
+            f"Column {quoted(name)} is ambiguous: {readings.example(readings.ambiguous)} can be read as two "
+            f"different {notation.noun}s{mixture and ', and ' + mixture}. Say which with {notation.cure}."
+        )
+    return way, mixture
