@@ -1,0 +1,91 @@
+"""Which character separates a text file's cells, judged from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+
+from thalweg._reading.header import filled, row_with_names
+from thalweg._reading.limits import MAX_COLUMNS
+from thalweg._reading.options import ReadOptions
+
+# Commas come last: a tab or a semicolon in every line is no accident, but a decimal comma may be there too.
+_DELIMITERS = "\t;|,"
+_SAMPLE_ROWS = 200
+_EXCEL_LINE = re.compile(r'\s*"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+
+# A table of one column has no separator, and the parsers need one that the text will not hold.
+NO_DELIMITER = "\x1f"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The first rows, split at `delimiter`. Row i starts after `starts[i]` lines, and the last one is the end."""
+
+    delimiter: str
+    rows: list[list[str]]
+    starts: list[int]
+
+    @property
+    def widths(self) -> Counter[int]:
+        return Counter(len(row) for row in self.rows if filled(row))
+
+    @property
+    def regularity(self) -> float:
+        """The share of the rows that have the commonest number of cells above one."""
+        widths = self.widths
+        return max((count for width, count in widths.items() if width > 1), default=0) / max(
+            widths.total(), 1
+        )
+
+
+def take_sample(head: str, options: ReadOptions) -> Sample:
+    declared = _EXCEL_LINE.match(head)
+    skipped = declared[0].count("\n") if declared else 0
+    lines = head.split("\n")[skipped:-1]
+    delimiter = options.delimiter or (declared[1] if declared and declared[1] != '"' else None)
+    return _split(lines, delimiter or _guess(lines, options), options.quotes, skipped)
+
+
+def _guess(lines: list[str], options: ReadOptions) -> str:
+    samples = [_split(lines, delimiter, options.quotes) for delimiter in _DELIMITERS]
+
+    def merit(sample: Sample) -> tuple[bool, float]:
+        named = row_with_names(sample.rows, options.expected) if options.header else None
+        regularity = max(sample.regularity, _split(lines, sample.delimiter, False).regularity)
+        return named is not None and len(sample.rows[named]) > 1, regularity
+
+    best = max(samples, key=merit)
+    named, regularity = merit(best)
+    if named:
+        return best.delimiter
+    if (
+        options.header
+        and row_with_names(_split(lines, NO_DELIMITER, options.quotes).rows, options.expected) == 0
+    ):
+        return NO_DELIMITER
+    first = next((row for row in best.rows if filled(row)), [])
+    return best.delimiter if regularity > 0.5 or (options.header and len(first) > 1) else NO_DELIMITER
+
+
+def _split(lines: list[str], delimiter: str, quotes: bool, skipped: int = 0) -> Sample:
+    # One line of millions of separators must not become millions of cells.
+    clipped = (delimiter.join(line.split(delimiter, MAX_COLUMNS + 1)[: MAX_COLUMNS + 1]) for line in lines)
+    if delimiter == " ":
+        clipped = (line.strip() for line in clipped)
+    reader = csv.reader(
+        (line + "\n" for line in clipped),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
+        skipinitialspace=True,
+    )
+    rows, starts = [], [skipped]
+    usual_limit = csv.field_size_limit(2**31 - 1)
+    try:
+        for row in islice(reader, _SAMPLE_ROWS):
+            rows.append(row)
+            starts.append(skipped + reader.line_num)
+    finally:
+        csv.field_size_limit(usual_limit)
+    return Sample(delimiter, rows, starts)

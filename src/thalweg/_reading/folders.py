@@ -1,0 +1,64 @@
+"""A folder for each class, with a text file for each row."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from thalweg._errors import InputError
+from thalweg._reading import limits
+from thalweg._reading.files import File, Reader, counted
+from thalweg._reading.options import ReadOptions
+
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "_success", "_metadata", "_common_metadata"}
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Every file at any depth, in a fixed order, less those that operating systems and tools leave behind."""
+
+    def wanted(name: str) -> bool:
+        return not name.startswith((".", "~$")) and name.lower() not in _SYSTEM_FILES
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    found, visited = [], set()
+    for root, folders, names in os.walk(folder, onerror=fail, followlinks=True):
+        visited.add(Path(root).resolve())
+        folders[:] = [name for name in folders if wanted(name) and Path(root, name).resolve() not in visited]
+        found += [Path(root, name) for name in names if wanted(name) and Path(root, name).is_file()]
+    return sorted(found)
+
+
+class FolderReader(Reader):
+    """Without subfolders, the files are rows with no label."""
+
+    target = "label"
+    spare = ("file",)
+
+    def __init__(self, folder: Path, paths: list[Path], options: ReadOptions) -> None:
+        super().__init__(str(folder))
+        self.folder, self.options = folder, options
+        self.paths = [path for path in paths if path.parent != folder] or paths
+        if not paths:
+            raise InputError(f"{folder} has no files. Give it a subfolder of text files for each class.")
+        if loose := len(paths) - len(self.paths):
+            self.note(f"Skipped {counted(loose, 'file')} in {folder}, outside the classes' subfolders.")
+        text = options.text_column if options.text_column not in (None, "label", "file") else "text"
+        self.schema = pa.schema((name, pa.string()) for name in (text, "label", "file"))
+
+    def batches(self) -> Iterator[pa.Table]:
+        rows: list[tuple[str, str | None, str]] = []
+        size = 0
+        for path in self.paths:
+            with File(path, self.options).text() as stream:
+                text = stream.read(limits.MAX_CELL_BYTES + 1)
+            if len(text) > limits.MAX_CELL_BYTES:
+                raise limits.too_long(str(path))
+            name = os.fsencode(path.relative_to(self.folder).as_posix()).decode(errors="backslashreplace")
+            rows.append((text, name.partition("/")[0] if "/" in name else None, name))
+            size += len(text)
+            if size >= limits.BATCH_BYTES or path is self.paths[-1]:
+                yield pa.table(list(map(list, zip(*rows, strict=True))), schema=self.schema)
+                rows, size = [], 0

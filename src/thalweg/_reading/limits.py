@@ -1,0 +1,30 @@
+"""Sizes past which a file is refused, and the size of a batch."""
+
+from thalweg._errors import InputError
+
+MEGABYTE = 2**20
+
+BATCH_BYTES = 16 * MEGABYTE
+BATCH_CELLS = 2_000_000
+
+MAX_CELL_BYTES = 16 * MEGABYTE
+MAX_COLUMNS = 20_000
+MAX_JSON_BYTES = 64 * MEGABYTE
+MAX_JSON_DEPTH = 32
+MAX_SPARSE_INDEX = 2**24
+MAX_WORKBOOK_BYTES = 1024 * MEGABYTE
+MAX_WORKBOOK_CELLS = 30_000_000
+
+
+def check_columns(count: int, name: str) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has more than {MAX_COLUMNS:,} columns, which is the limit. "
+            "Save data this wide in the svmlight format."
+        )
+
+
+def too_long(place: str) -> InputError:
+    return InputError(
+        f"{place} is longer than {MAX_CELL_BYTES // MEGABYTE} MB, which is the limit. Shorten or remove it."
+    )
