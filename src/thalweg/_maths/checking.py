@@ -47,9 +47,9 @@ def gradient_error(
             error = min(error, abs(measured - claimed) / max(size, abs(measured)))
             if error < 1e-8:
                 return error
-            bends.append(ahead - behind)
-        # A smooth loss bends less over a shorter nudge; a kink bends as much over any.
-        on_kink = abs(bends[2] - bends[3]) < 0.1 * abs(bends[3]) and abs(bends[3]) > 1e-7 * abs(here)
+            bends.append(max(abs(ahead - behind) - 1e-15 * abs(here) / h, 0))
+        # A smooth loss bends a tenth as much over a tenth of the nudge; a kink bends as much over any.
+        on_kink = min(bends[-2:]) > 0.3 * max(bends[-2:])
         return 0.0 if on_kink else error
 
     return float(max(error_along(part) for part in _parts(point.size) for _ in range(2)))

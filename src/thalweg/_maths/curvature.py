@@ -62,7 +62,7 @@ def largest_curvature(
 
 
 class Hessian:
-    """Products H·v ≈ (∇L(θ + hv) − ∇L(θ − hv)) / 2h, without ever forming H.
+    """Products H·v ≈ (∇L(θ + hv) − ∇L(θ)) / h, without ever forming H.
 
     No one h suits every loss: a long one crosses bends and ReLU's kinks, and a short one drowns in
     rounding. Both faults make the differences ahead of θ and behind it disagree, so that decides.
@@ -86,21 +86,24 @@ class Hessian:
 
     def times(self, vector: Array) -> Array:
         longest = float(np.abs(vector).max()) or 1.0
-        best, least_doubt, best_length = vector * math.nan, math.inf, self.lengths[0]
+        best, least_doubt, best_length, sizes = vector * math.nan, math.inf, self.lengths[0], {}
         for length in self.lengths:
             product, doubt = self._difference(vector, length / longest)
+            sizes[length] = norm(product)
             if doubt < least_doubt:
                 best, least_doubt, best_length = product, doubt, length
-            if doubt <= self.rounding**0.2 * norm(product) < math.inf:
+            if doubt <= self.rounding**0.2 * sizes[length] < math.inf:
                 break
         self.lengths.sort(key=lambda length: length != best_length)
-        return best
+        # A product that shrinks away with h, as at the bottom of w⁴, is zero.
+        return 0 * best if sizes[best_length] < self.rounding**0.75 * sizes[max(sizes)] < math.inf else best
 
     def _difference(self, vector: Array, h: float) -> tuple[Array, float]:
-        ahead = self._gradient_at(self.point + h * vector) - self.here
-        behind = self.here - self._gradient_at(self.point - h * vector)
-        doubt = norm(ahead - behind) + self.rounding * norm(self.here)
-        return (ahead + behind) / (2 * h), float(doubt / h)
+        """H·v, and the doubt in it. The two steps are unequal, or a symmetric bend would go unnoticed."""
+        ahead = (self._gradient_at(self.point + h * vector) - self.here) / h
+        behind = (self.here - self._gradient_at(self.point - h / 2 * vector)) / (h / 2)
+        doubt = norm(ahead - behind) + self.rounding * norm(self.here) / h
+        return (ahead + 2 * behind) / 3, float(doubt)
 
     def _gradient_at(self, point: Array) -> Array:
         return gradient_at(self.gradient, point.reshape(self.shape)).ravel()
