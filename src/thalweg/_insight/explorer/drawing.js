@@ -1,0 +1,66 @@
+// Making elements, showing numbers, and the one kind of chart that the page needs.
+
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+const svg = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const label = (x, y, text, anchor = "middle", kind = "") => svg("text", { x, y, "text-anchor": anchor, class: kind }, text);
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const scale = (from, to, onto, upto) => (value) => onto + ((value - from) / (to - from)) * (upto - onto);
+const toneOf = (value) => (value < 0 ? "var(--orange)" : "var(--blue)");
+const fixed = (value, places) => value.toFixed(places).replace("-", "−");
+
+function rounded(value, digits = 3) {
+  if (Number.isNaN(value)) return "–";
+  if (!Number.isFinite(value)) return value > 0 ? "∞" : "−∞";
+  const plain = value === 0 || (Math.abs(value) >= 1e-4 && Math.abs(value) < 1e5);
+  const text = plain ? String(Number(value.toPrecision(digits))) : value.toExponential(digits - 2).replace("+", "");
+  return text.replaceAll("-", "−");
+}
+
+// Fills the element marked data-show="name". The unrounded value stays on it, in data-value.
+function show(root, name, value, text = typeof value === "number" ? rounded(value) : value) {
+  const node = root.querySelector(`[data-show="${name}"]`);
+  node.textContent = text;
+  node.dataset.value = value;
+  return node;
+}
+
+const polyline = (points, kind) => svg("polyline", { points: points.join(" "), class: kind });
+
+function arrow([x, y], [dx, dy]) {
+  const angle = Math.atan2(dy, dx);
+  const barb = (turn) => [x + dx - 9 * Math.cos(angle + turn), y + dy - 9 * Math.sin(angle + turn)];
+  return svg("path", { class: "arrow", d: `M${x},${y} l${dx},${dy} M${barb(0.45)} L${x + dx},${y + dy} L${barb(-0.45)}` });
+}
+
+// Each series is { colour, points: [[x, y], …], now: the index reached so far }. Ticks are [value, text].
+function drawChart(node, series, { xTicks, yTicks, xTitle, yTitle }) {
+  const { width, height } = node.getBoundingClientRect();
+  const [low, high] = [yTicks[0][0], yTicks.at(-1)[0]];
+  const x = scale(0, xTicks.at(-1)[0], 42, width - 12);
+  const y = scale(low, high, height - 36, 24);
+  node.replaceChildren(
+    label(0, 11, yTitle, "start"),
+    label(width, height - 2, xTitle, "end"),
+    ...xTicks.map(([value, text]) => label(x(value), height - 19, text)),
+    ...yTicks.flatMap(([value, text]) => [
+      svg("line", { x1: x(0), x2: width - 12, y1: y(value), y2: y(value), class: "grid" }),
+      label(34, y(value) + 4, text, "end"),
+    ]),
+    ...series.map(({ colour, points, now }) => {
+      const placed = points.map(([a, b]) => [x(a), y(clamp(b, low, high))]);
+      const [cx, cy] = placed[Math.min(now, placed.length - 1)];
+      const marks = [polyline(placed, "trace ahead"), polyline(placed.slice(0, now + 1), "trace")];
+      return svg("g", { style: `--own: ${colour}` }, ...marks, svg("circle", { cx, cy, r: 5, class: "dot now" }));
+    }),
+  );
+}
+
+const evenTicks = (top, count) =>
+  Array.from({ length: count + 1 }, (_, i) => [(top * i) / count, rounded((top * i) / count)]);

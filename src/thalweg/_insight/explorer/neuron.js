@@ -1,0 +1,43 @@
+// One sigmoid neuron on word counts, stepped through the reviews in their order.
+
+const sigmoid = (z) => 1 / (1 + Math.exp(-z));
+const crossEntropy = (z, y) => Math.max(z, 0) - y * z + Math.log1p(Math.exp(-Math.abs(z)));
+
+class Neuron {
+  constructor(texts, labels, batchSize, rate) {
+    Object.assign(this, { labels, batchSize, rate, bias: 0, steps: 0 });
+    const rows = texts.map((text) => text.split(" "));
+    this.words = [...new Set(rows.flat())];
+    this.counts = rows.map((row) => this.words.map((word) => row.filter((other) => other === word).length));
+    this.weights = this.words.map(() => 0);
+    this.stepsPerEpoch = Math.ceil(texts.length / batchSize);
+    this.losses = [this.loss()];
+  }
+
+  sums() {
+    return this.counts.map((x) => dot(x, this.weights) + this.bias);
+  }
+
+  loss() {
+    return sum(this.sums().map((z, row) => crossEntropy(z, this.labels[row]))) / this.labels.length;
+  }
+
+  weightOf(word) {
+    return this.weights[this.words.indexOf(word)];
+  }
+
+  nextBatch() {
+    const first = (this.steps % this.stepsPerEpoch) * this.batchSize;
+    return [...this.labels.keys()].slice(first, first + this.batchSize);
+  }
+
+  // w ← w − η Xᵀ(ŷ − y) / B
+  step() {
+    const [batch, sums] = [this.nextBatch(), this.sums()];
+    const errors = batch.map((row) => (sigmoid(sums[row]) - this.labels[row]) / batch.length);
+    this.weights = this.weights.map((w, j) => w - this.rate * dot(batch.map((row) => this.counts[row][j]), errors));
+    this.bias -= this.rate * sum(errors);
+    this.steps += 1;
+    this.losses.push(this.loss());
+  }
+}

@@ -1,0 +1,117 @@
+// One optimizer's map: the surface on a canvas, and its path on an SVG above that.
+
+const WATER = [[104, 184, 190], [178, 219, 210], [229, 238, 219], [250, 246, 232]];
+const BANDS = 13;
+const contourMaps = new Map();
+
+function colourAt(height) {
+  const place = clamp(height, 0, 0.999) * (WATER.length - 1);
+  const [below, above] = WATER.slice(Math.floor(place));
+  return below.map((channel, i) => channel + (above[i] - channel) * (place % 1));
+}
+
+// Contours are evenly spaced in √L, which spaces them evenly on a quadratic.
+function contourMap(surface, width = 880, height = 660) {
+  if (contourMaps.has(surface)) return contourMaps.get(surface);
+  const [left, right, bottom, top] = surface.view;
+  const [x, y] = [scale(0, width, left, right), scale(0, height, top, bottom)];
+  const spacing = Math.sqrt(surface.loss([left, top])) / BANDS;
+  const level = (column, row) => Math.sqrt(surface.loss([x(column), y(row)])) / spacing;
+  const colours = Array.from({ length: BANDS + 1 }, (_, band) => colourAt(band / (BANDS - 2)));
+  const image = new ImageData(width, height);
+  for (let row = 0, at = 0; row < height; row++) {
+    for (let column = 0; column < width; column++, at += 4) {
+      const here = level(column, row);
+      const perPixel = Math.hypot(level(column + 1, row) - here, level(column, row + 1) - here);
+      const line = here < 0.5 ? 0 : Math.max(0, 1 - Math.abs(here - Math.round(here)) / (1.4 * perPixel));
+      const colour = colours[Math.min(Math.floor(here), BANDS)];
+      for (let i = 0; i < 3; i++) image.data[at + i] = colour[i] - line * (i === 0 ? 52 : 38);
+      image.data[at + 3] = 255;
+    }
+  }
+  contourMaps.set(surface, image);
+  return image;
+}
+
+class Terrain {
+  constructor(frame, moveStart) {
+    this.canvas = frame.querySelector("canvas");
+    this.overlay = frame.querySelector("svg");
+    // On a touch screen only this grip drags, so that the rest of the map still scrolls the page.
+    this.grip = frame.appendChild(html("div", { class: "grip", style: "inset: auto" }));
+
+    const follow = (event) => {
+      const box = frame.getBoundingClientRect();
+      const [left, right, bottom, top] = this.surface.view;
+      moveStart([scale(box.left, box.right, left, right)(event.clientX), scale(box.bottom, box.top, bottom, top)(event.clientY)]);
+    };
+    frame.addEventListener("pointerdown", (event) => {
+      if (event.pointerType === "touch" && event.target !== this.grip) return;
+      frame.setPointerCapture(event.pointerId);
+      follow(event);
+    });
+    frame.addEventListener("pointermove", (event) => frame.hasPointerCapture(event.pointerId) && follow(event));
+    frame.addEventListener("click", follow);
+    frame.addEventListener("keydown", (event) => {
+      const move = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] }[event.key];
+      if (!move) return;
+      event.preventDefault();
+      moveStart(this.start.map((value, i) => value + 0.1 * move[i]));
+    });
+  }
+
+  draw(surface, path, step) {
+    const curve = surface.start.length === 1;
+    if (surface !== this.surface && !curve) {
+      const image = contourMap(surface);
+      Object.assign(this.canvas, { width: image.width, height: image.height }).getContext("2d").putImageData(image, 0, 0);
+    }
+    Object.assign(this, { surface, start: path[0].point });
+    this.canvas.hidden = curve;
+
+    const { width, height } = this.overlay.getBoundingClientRect();
+    const [left, right, bottom, top] = surface.view;
+    const [x, y] = [scale(left, right, 0, width), scale(bottom, top, height, 0)];
+    // Browsers misdraw lines to far-off points, so a runaway path is reined in along its own direction.
+    const place = (point) => {
+      const placed = [x(point[0]), y(curve ? surface.loss(point) : point[1])];
+      return placed.map((value) => value / Math.max(1, longest(placed) / 1e4) || 0);
+    };
+    const placed = path.map(({ point }) => place(point));
+    const now = Math.min(step, path.length - 1);
+    const circle = ([cx, cy], r, kind) => svg("circle", { cx, cy, r, class: kind });
+    const [startX, startY] = placed[0];
+    Object.assign(this.grip.style, { left: `${startX}px`, top: `${startY}px` });
+
+    this.overlay.replaceChildren(
+      ...(curve ? this.hillside(place, height) : []),
+      polyline(placed, "trace ahead"),
+      polyline(placed.slice(0, now + 1), "trace"),
+      ...placed.slice(1, now).map((point) => circle(point, 2.3, "dot")),
+      circle(placed[0], 7.5, "start"),
+      ...this.downhill(placed[now], path[now].gradient),
+      circle(placed[now], 6, "dot now"),
+      label(10, height - 10, `start ${this.start.map((value) => rounded(value)).join(", ")}`, "start", "halo"),
+    );
+  }
+
+  hillside(place, height) {
+    const [left, right] = this.surface.view;
+    const outline = Array.from({ length: 81 }, (_, i) => place([left + ((right - left) * i) / 80]));
+    const ground = [[outline[0][0] - 9, height + 9], ...outline, [outline[80][0] + 9, height + 9]];
+    return [
+      svg("rect", { width: "100%", height: "100%", fill: `rgb(${WATER[3]})` }),
+      svg("polygon", { points: ground.join(" "), fill: `rgb(${WATER[1]})`, stroke: "var(--accent)", "stroke-width": 1.5 }),
+    ];
+  }
+
+  // The arrow grows with the gradient, but slowly, so that it stays on the map.
+  downhill([x, y], [dx, dy = 0]) {
+    const size = Math.hypot(dx, dy);
+    if (!(size > 1e-3)) return [];
+    const length = 22 + 46 * (size / (size + 2));
+    const [across, down] = [-dx / size, dy / size];
+    const caption = label(x + across * (length + 19), y + down * (length + 11) + 4, "−∇L", "middle", "strong halo");
+    return [arrow([x, y], [across * length, down * length]), caption];
+  }
+}
