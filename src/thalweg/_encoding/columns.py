@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 
 from thalweg._encoding.categories import folded
-from thalweg._encoding.cells import Cells, check_choice, distinct, is_string, listed, plain, quoted
+from thalweg._encoding.cells import FEW, Cells, check_choice, distinct, is_string, listed, plain, quoted
 from thalweg._encoding.dates import DATES, is_dated, settle_order
 from thalweg._encoding.frames import is_unnamed
-from thalweg._encoding.numbers import NUMBERS, is_numeric, read_numbers, settle_decimal
+from thalweg._encoding.numbers import NUMBERS, is_numeric, settle_decimal
 from thalweg._encoding.profiles import MAX_STRAYS, Profile, profile
 from thalweg._encoding.spelling import Notation, Readings, make_style, way_of
 from thalweg._errors import InputError
@@ -181,14 +182,51 @@ def _by_name(table: pa.Table, columns: Sequence[Column], used: list[Column]) -> 
     )
 
 
-def shown_way(arrays: Sequence[Cells], notation: Notation = NUMBERS) -> str:
-    """The one way of spelling that these columns show, or "auto" if they show both or neither."""
-    shown: set[str] = set()
-    for array in map(plain, arrays):
-        if is_string(array):
-            shown |= Readings(distinct(array), notation).shown
+def shown_decimal(table: pa.Table, columns: Sequence[Column]) -> str:
+    """The decimal mark that a table's number columns show, or "auto": a hint for reading its target."""
+    numbers = [plain(table[column.name]) for column in columns if column.role == "number"]
+    shown = {way for cells in numbers if is_string(cells) for way in Readings(distinct(cells), NUMBERS).shown}
     return shown.pop() if len(shown) == 1 else "auto"
 
 
 def _respelled(arrays: list[pa.Array], columns: list[Column]) -> list[pa.Array]:
+    """Where a table is plainly spelled the other way than in training, let its clear columns settle the rest.
+
+    The cells of an ambiguous column are then returned typed, since alone they would be misread.
+    """
+    alike: dict[tuple[str, str], list[int]] = {}
+    for place, column in enumerate(columns):
+        if column.role in ("number", "date") and is_string(arrays[place]):
+            alike.setdefault((column.role, way_of(column.style)), []).append(place)
+    for (role, way), places in alike.items():
+        notation = NUMBERS if role == "number" else DATES
+        if len(places) < 2 or not any(_may_differ(arrays[place], notation, way) for place in places):
+            continue
+        readings = [Readings(distinct(arrays[place]), notation) for place in places]
+        shown = {other for reading in readings for other in reading.shown}
+        if len(shown) != 1 or way in shown:
+            continue
+        for place, reading in zip(places, readings, strict=True):
+            if reading.ambiguous.any() and not reading.shown and not reading.stray.any():
+                values = reading.under(min(shown))[reading.cells.codes]
+                if role == "number":
+                    arrays[place] = pa.array(values)
+                else:
+                    micros = pa.array(np.rint(values * 1e6), from_pandas=True).cast(pa.int64())
+                    arrays[place] = micros.view(pa.timestamp("us"))
     return arrays
+
+
+def _may_differ(strings: pa.Array, notation: Notation, way: str) -> bool:
+    """A quick test that is false for most columns spelled as in training."""
+    if notation is DATES:
+        return len(strings) > FEW or any(
+            len(set(DATES.parse(cell.strip()))) > 1 for cell in strings.to_pylist() if cell
+        )
+    mark = "." if way == "comma" else ","
+    if len(strings) <= FEW:
+        return any(mark in cell for cell in strings.to_pylist() if cell)
+    _, offsets, data = strings.buffers()
+    ends = np.frombuffer(offsets, np.int64 if pa.types.is_large_string(strings.type) else np.int32)
+    start, stop = ends[strings.offset], ends[strings.offset + len(strings)]
+    return bool(stop > start and (np.frombuffer(data, np.uint8)[start:stop] == ord(mark)).any())

@@ -102,10 +102,7 @@ def as_table(X: Any) -> pa.Table:
     if isinstance(X, Mapping):
         return _named(list(X), [_dict_column(name, cells) for name, cells in X.items()])
     if is_from(X, "pandas", "DataFrame"):
-        columns = [as_column(cells) for _, cells in X.items()]
-        if X.columns.dtype.kind == "i" and list(X.columns) == list(range(len(columns))):
-            return _named(list(X.columns), columns).replace_schema_metadata({b"numbered": b"1"})
-        return _named(list(X.columns), columns)
+        return _named(list(X.columns), [as_column(cells) for _, cells in X.items()])
     if is_from(X, "polars", "DataFrame", "LazyFrame"):
         frame = X.collect() if is_from(X, "polars", "LazyFrame") else X
         return _named(frame.columns, [as_column(cells) for cells in frame.get_columns()])
@@ -200,8 +197,8 @@ def as_column(cells: Any) -> pa.Array | pa.ChunkedArray:
         raise InputError("Complex data not supported. Pass the real and imaginary parts as two columns.")
     if isinstance(cells, np.ndarray) and kind in "UT":
         cells = cells.tolist()
-    if str(getattr(cells, "dtype", "")).startswith(("period", "interval")) if kind == "O" else False:
-        cells = [None if is_absent(cell) else str(cell) for cell in cells]
+    if is_from(cells, "pandas", "Series") and isinstance(cells.dtype, np.dtype) and kind in "biuf":
+        cells = cells.to_numpy()
     try:
         column = pa.array(cells, from_pandas=True)
         inner = column.type.value_type if isinstance(column.type, pa.DictionaryType) else column.type

@@ -47,6 +47,8 @@ class Profile:
 
 
 def profile(name: str, array: Cells) -> Profile:
+    if is_string(array) and _is_prose(array):
+        return Profile("text")
     declared = isinstance(array.type, pa.DictionaryType)
     array = plain(array)
     kind = array.type
@@ -60,8 +62,6 @@ def profile(name: str, array: Cells) -> Profile:
         return Profile("text")
     if pa.types.is_nested(kind) or "binary" in str(kind):
         return Profile("ignore", "its cells are not single numbers, dates or strings")
-    if is_string(array) and len(pc.unique(pc.binary_length(array))) > 120:
-        return Profile("text")  # only prose comes in so many lengths, and this spares reading it
 
     cells = distinct(as_strings(array))
     if len(cells.values) <= FEW and all(map(is_marker, cells.values.to_pylist())):
@@ -80,6 +80,12 @@ def profile(name: str, array: Cells) -> Profile:
         break
     worded = _of_words(name, cells)
     return Profile(worded.role, note) if note and worded.role != "ignore" else worded
+
+
+def _is_prose(strings: Cells) -> bool:
+    """Only text comes in so many lengths, and counting them spares reading it."""
+    lengths = pc.binary_length(strings)
+    return (pc.max(lengths).as_py() or 0) > 120 and len(pc.unique(lengths)) > 120
 
 
 def _may_be(cells: Distinct, notation: Notation) -> bool:
@@ -134,7 +140,7 @@ def _count_rows(name: str, values: np.ndarray) -> bool:
     unique = np.unique(values)
     repeats = rows - len(unique)
     if _ID_NAME.search(name.strip()):
-        return repeats <= 0.1 * rows
+        return repeats <= 0.05 * rows
     years = low >= 1500 and high <= 2200
     if years or np.diff(unique).min() > 1:
         return False
