@@ -56,7 +56,9 @@ def describe(character):
     if character.isspace() or unicodedata.category(character) in ("Cc", "Cf"):
         return SPACE, ord(character)
     parts = fold(character)
-    value = sum(zlib.adler32(part.encode()) ** 3 % 134217689 if is_mark(part) else ord(part) for part in parts)
+    value = sum(
+        zlib.adler32(part.encode()) ** 3 % 134217689 if is_mark(part) else ord(part) for part in parts
+    )
     base = parts[0]
     if is_mark(base):
         return MARK, value

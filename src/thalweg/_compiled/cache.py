@@ -35,7 +35,9 @@ class KernelCache(NullCache):
         checked = ".checked" if numba.config.BOUNDSCHECK else ""
         name = f"{function.__module__}.{function.__name__}{checked}.{sys.implementation.cache_tag}"
         stamp = _stamp(Path(inspect.getfile(function)).parent)
-        self._files = {folder: IndexDataCacheFile(os.fspath(folder), name, stamp) for folder in cache_folders()}
+        self._files = {
+            folder: IndexDataCacheFile(os.fspath(folder), name, stamp) for folder in cache_folders()
+        }
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
@@ -58,7 +60,8 @@ class KernelCache(NullCache):
 def _stamp(package: Path) -> bytes:
     """A digest of all the source that a kernel in `package` may be made of."""
     here = Path(__file__).parent
-    sources = [*sorted(package.glob("*.py")), here / "jit.py", here / "instructions.py"]
+    shared = [here / "jit.py", here / "instructions.py", here.parent / "_engines" / "noise.py"]
+    sources = [*sorted(package.glob("*.py")), *shared]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
 
 

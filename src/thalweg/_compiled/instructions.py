@@ -116,7 +116,15 @@ def call_address(_: Any, address: Any) -> Any:
 
 @intrinsic
 def sgemm(
-    _: Any, address: Any, transpose_a: Any, transpose_b: Any, shape: Any, a: Any, a_stride: Any, b: Any, c: Any
+    _: Any,
+    address: Any,
+    transpose_a: Any,
+    transpose_b: Any,
+    shape: Any,
+    a: Any,
+    a_stride: Any,
+    b: Any,
+    c: Any,
 ) -> Any:
     """C = A·B by BLAS, on row-major float32 data; `shape` is (rows of C, inner size, columns of C).
 
@@ -140,8 +148,18 @@ def sgemm(
         rows, inner, columns = cgutils.unpack_tuple(builder, given[3])
         arguments = [
             *(letter(given[2]), letter(given[1]), size(columns), size(rows), size(inner)),
-            *(reference(ir.FloatType()(1)), data(b, given[6]), size(builder.select(given[2], inner, columns))),
-            *(data(a, given[4]), size(given[5]), reference(ir.FloatType()(0)), data(c, given[7]), size(columns)),
+            *(
+                reference(ir.FloatType()(1)),
+                data(b, given[6]),
+                size(builder.select(given[2], inner, columns)),
+            ),
+            *(
+                data(a, given[4]),
+                size(given[5]),
+                reference(ir.FloatType()(0)),
+                data(c, given[7]),
+                size(columns),
+            ),
         ]
         kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
         builder.call(builder.inttoptr(given[0], kind.as_pointer()), arguments)

@@ -27,7 +27,9 @@ def buffers(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     _, offsets, data = texts.buffers()
     if not len(texts):
         return np.empty(0, np.uint8), np.zeros(1, np.int64)
-    return np.frombuffer(data or b"", np.uint8), np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+    return np.frombuffer(data or b"", np.uint8), np.frombuffer(
+        offsets, np.int64, len(texts) + 1, 8 * texts.offset
+    )
 
 
 def key_table(keys: NDArray[np.uint64], room: int = 0) -> NDArray[np.uint64]:
@@ -48,7 +50,14 @@ def look_up(texts: pa.Array, grams: Grams, slots: NDArray[np.uint64], threads: i
         while row < len(offsets) - 1:
             counts = _with_room(counts, row, most_terms(longest, grams))
             row += kernels.look_up_terms(
-                data, _next_call(offsets, row), characters(), grams, scratch, slots, counts.indptr[row:], *counts[1:]
+                data,
+                _next_call(offsets, row),
+                characters(),
+                grams,
+                scratch,
+                slots,
+                counts.indptr[row:],
+                *counts[1:],
             )
         return counts
 
@@ -75,7 +84,9 @@ class Corpus:
 
         def tally_part(index: int) -> NDArray[np.int32]:
             part, tally = self.parts[index], np.zeros(len(self.numberings[index]) * width, np.int32)
-            kernels.tally_rows(part.indptr, part.indices, sides[firsts[index] : firsts[index + 1]], width, tally)
+            kernels.tally_rows(
+                part.indptr, part.indices, sides[firsts[index] : firsts[index + 1]], width, tally
+            )
             return tally
 
         total = np.zeros(len(self.keys) * width, np.int32)

@@ -128,7 +128,9 @@ def merge_terms(
     """Record the terms of later texts under their common numbers, spelled as `count_terms` would."""
     for term in range(len(keys)):
         index, start, stop = numbering[term], spans[2 * term], spans[2 * term + 1]
-        if index >= known or (stop and _is_capital(data[all_spans[2 * index]]) and not _is_capital(data[start])):
+        if index >= known or (
+            stop and _is_capital(data[all_spans[2 * index]]) and not _is_capital(data[start])
+        ):
             all_keys[index], all_spans[2 * index], all_spans[2 * index + 1] = keys[term], start, stop
 
 

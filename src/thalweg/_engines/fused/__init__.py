@@ -1,0 +1,1 @@
+"""The fused engine: float32 kernels that run many batches per call."""

@@ -1,0 +1,175 @@
+"""The kernel that runs batches, and the engine that feeds it."""
+
+import ctypes
+import sys
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numba.extending import get_cython_function_address
+from numpy.typing import NDArray
+from scipy import sparse
+
+from thalweg._compiled.instructions import atomic_advance, atomic_increment, atomic_read, call_address
+from thalweg._compiled.jit import Float64s, Int64s, kernel
+from thalweg._compiled.threads import in_parallel
+from thalweg._engines.fused.layout import TOTALS_STRIDE, Data, Parameters, Settings, Shape, Work
+from thalweg._engines.fused.passes import backward, compare, forward
+from thalweg._engines.fused.updates import update
+from thalweg._engines.interface import SQUARES, Examples, Method, State, aligned_zeros, step_cost
+from thalweg._maths.activations import ACTIVATIONS
+from thalweg._maths.losses import HEADS
+from thalweg._maths.network import Network
+from thalweg._maths.optimizers import OPTIMIZERS
+
+_CLAIMED, _FINISHED = 0, 16  # counters of tasks, a cache line apart
+_GRADIENT_BLOCK = 1 << 16  # floats of ∂L/∂W made at a time, to stay in the second-level cache
+_SHARE_COST = 2_000_000  # the least work, in `step_cost`'s units, that repays handing a task to a thread
+
+
+@kernel
+def _run_batches(
+    shape: Shape, settings: Settings, data: Data, parameters: Parameters, work: Work, order: Int64s,
+    batch_size: int, rates: Float64s, steps_before: int, counters: Int64s, give_way: int,
+) -> None:  # fmt: skip
+    """Take one step per rate. Any number of threads may make this same call at once.
+
+    A step has two phases, each split into `settings.shares` tasks: the passes, by rows of the batch, then
+    the update, by blocks of weights. Threads claim tasks in order, once the phase before has finished.
+    Nothing is summed across threads, so the result does not depend on how many there are.
+    """
+    shares, waited = settings.shares, 0
+    while True:
+        task = atomic_read(counters, _CLAIMED)
+        if task >= 2 * shares * len(rates):
+            return
+        phase, share = divmod(task, shares)
+        if atomic_read(counters, _FINISHED) < task - share or not atomic_advance(counters, _CLAIMED, task):
+            waited += 1
+            if waited % 4096 == 0:
+                call_address(give_way)
+            continue
+        step, totals = phase // 2, work.totals[share * TOTALS_STRIDE :]
+        rows = order[step * batch_size : (step + 1) * batch_size]
+        low, high = len(rows) * share // shares, len(rows) * (share + 1) // shares
+        if phase % 2:
+            update(
+                shape,
+                settings,
+                parameters,
+                work,
+                len(rows),
+                share,
+                rates[step],
+                steps_before + step + 1,
+                totals,
+            )
+        elif high > low:
+            forward(shape, settings, data, parameters.theta, work, rows, low, high, steps_before + step)
+            compare(shape, data, work, rows, low, high, totals)
+            backward(shape, parameters.theta, work, low, high)
+        atomic_increment(counters, _FINISHED)
+
+
+class FusedEngine:
+    """Holds one descent's buffers. With `threads` of 0, batches are never split into shares."""
+
+    def __init__(self, network: Network, method: Method, examples: Examples, threads: int = 1) -> None:
+        widths, x = np.array(network.widths, np.int64), examples.x
+        if x.shape != (len(examples), widths[0]) or examples.y.shape[1] != widths[-1]:
+            raise ValueError(f"Rows of shape {x.shape} and {examples.y.shape} do not fit {network}.")
+        self.network, self.method, self.rows = network, method, len(examples)
+        batch = min(method.batch_size, self.rows)
+        self.shares = _shares(step_cost(network, examples, batch), batch) if threads else 1
+        self.threads = min(threads, self.shares)
+
+        buffered = widths * batch
+        if sparse.issparse(x):
+            buffered[0] = 0
+        places = np.concatenate([[0], np.cumsum(-(-buffered // 16) * 16)])
+        self.shape = Shape(
+            widths=widths,
+            starts=np.cumsum([0] + [(fan_in + 1) * fan_out for fan_in, fan_out in pairwise(network.widths)]),
+            places=places[:-1],
+            activation=list(ACTIVATIONS).index(network.activation),
+            head=list(HEADS).index(network.head),
+            sparse=sparse.issparse(x),
+            blas=_addresses()[0],
+        )
+        weight = np.ones(self.rows) if examples.weight is None else examples.weight
+        self.data = Data(*_csr_arrays(x), *_csr_arrays(examples.y), _plain(weight, np.float32))
+        lengths = np.diff(self.data.indptr)
+        entries = int(np.partition(lengths, -batch)[-batch:].sum()) + 1 if self.shape.sparse else 1
+        self.work = Work(
+            inputs=aligned_zeros(places[-1]),
+            gates=aligned_zeros(places[-1]),
+            deltas=aligned_zeros(places[-1]),
+            gradients=aligned_zeros(self.shares * max(_GRADIENT_BLOCK, 64 * widths[1:].max())),
+            columns=np.empty(entries, np.int32),
+            values=np.empty(entries, np.float32),
+            firsts=np.zeros(batch, np.int64),
+            lasts=np.zeros(batch, np.int64),
+            heads=np.zeros(self.shares * widths[0], np.int32),
+            links=np.empty(3 * self.shares * (entries + 1), np.int32),
+            touched=np.empty(self.shares * (entries + 1), np.int32),
+            totals=np.zeros(self.shares * TOTALS_STRIDE),
+        )
+
+    def run(self, state: State, order: NDArray[np.int64], rates: NDArray[np.float64]) -> NDArray[np.float64]:
+        method, rule = self.method, self.method.rule
+        parameters = Parameters(state.theta, state.first, state.second)
+        if any(len(part) != self.network.n_parameters for part in parameters):
+            raise ValueError(f"{len(state.theta)} parameters do not fit {self.network}.")
+        settings = Settings(
+            [*OPTIMIZERS, "hybrid"].index(rule.name),
+            *map(float, (rule.momentum, rule.beta2, rule.epsilon, rule.accumulator, method.weight_decay)),
+            *map(float, (method.head_rate, method.dropout, method.input_dropout)),
+            *(method.lazy, state.seed, self.shares),
+        )
+        self.work.totals[:] = 0
+        arguments = (
+            *(
+                self.shape,
+                settings,
+                self.data,
+                parameters,
+                self.work,
+                _plain(order, np.int64),
+                method.batch_size,
+            ),
+            *(_plain(rates, np.float64), state.steps, np.zeros(2 * _FINISHED, np.int64), _addresses()[1]),
+        )
+        in_parallel(lambda _: _run_batches(*arguments), range(max(self.threads, 1)), self.threads)
+        state.steps += len(rates)
+        return self.work.totals.reshape(self.shares, -1)[:, : SQUARES + len(self.network.widths) - 1].sum(
+            axis=0
+        )
+
+
+def _shares(cost: float, batch: int) -> int:
+    """A power of two that depends on the work alone, never on the threads at hand."""
+    if cost < 2 * _SHARE_COST or batch < 16:
+        return 1
+    return 2 if batch < 512 else 4 if batch < 2048 else 8
+
+
+def _plain(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    return np.require(array, dtype, ["C", "W", "A"])
+
+
+def _csr_arrays(matrix: Any) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float32]]:
+    if not sparse.issparse(matrix):
+        return np.zeros(1, np.int64), np.zeros(0, np.int32), _plain(matrix, np.float32).reshape(-1)
+    return _plain(matrix.indptr, np.int64), _plain(matrix.indices, np.int32), _plain(matrix.data, np.float32)
+
+
+@cache
+def _addresses() -> tuple[int, int]:
+    """Of BLAS's sgemm, and of the system call that lets another thread run."""
+    if sys.platform == "win32":
+        give_way = ctypes.windll.kernel32.SwitchToThread
+    else:
+        give_way = ctypes.CDLL(None).sched_yield
+    blas = get_cython_function_address("scipy.linalg.cython_blas", "sgemm")
+    return blas, ctypes.cast(give_way, ctypes.c_void_p).value or 0

@@ -1,0 +1,77 @@
+"""The arrays and settings that the kernels share. Matrices are flat and row-major."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg._compiled.jit import Float32s, Float64s, Int32s, Int64s
+
+# Codes follow the order of the tables in `_maths`.
+LINEAR, SIGMOID, RELU, TANH = range(4)
+SIGMOID_HEAD, SOFTMAX_HEAD, IDENTITY_HEAD = range(3)
+SGD, MOMENTUM, ADAM, ADAGRAD, HYBRID = range(5)
+
+ZERO, ONE = np.float32(0), np.float32(1)
+TOTALS_STRIDE = 128  # of each share's sums, which must not share a cache line with another's
+
+
+class Shape(NamedTuple):
+    widths: Int64s
+    starts: Int64s  # of each layer's weights in θ; its biases follow them
+    places: Int64s  # of each layer's inputs in the `Work` buffers; the last is the network's output
+    activation: int
+    head: int
+    sparse: bool
+    blas: int  # the address of sgemm
+
+
+class Data(NamedTuple):
+    """Inputs and targets as CSR; dense inputs use `values` alone."""
+
+    indptr: Int64s
+    indices: Int32s
+    values: Float32s
+    target_indptr: Int64s
+    target_indices: Int32s
+    target_values: Float32s
+    weight: Float32s
+
+
+class Settings(NamedTuple):
+    optimizer: int
+    beta1: float
+    beta2: float
+    epsilon: float
+    accumulator: float
+    weight_decay: float
+    head_rate: float
+    dropout: float
+    input_dropout: float
+    lazy: bool
+    seed: int
+    shares: int  # the parts into which each batch is split
+
+
+class Parameters(NamedTuple):
+    theta: Float32s
+    first: Float32s
+    second: Float32s
+
+
+class Work(NamedTuple):
+    """One batch's intermediate values."""
+
+    inputs: Float32s  # A of every layer
+    gates: Float32s  # f′(Z) times the dropout mask
+    deltas: Float32s  # ∂L/∂Z
+    gradients: Float32s  # a block of ∂L/∂W for each share
+    # The batch's sparse entries that survived dropout; row r has those from firsts[r] to lasts[r].
+    columns: Int32s
+    values: Float32s
+    firsts: Int64s
+    lasts: Int64s
+    # For each share, a linked list of entries for each input that it updates.
+    heads: Int32s
+    links: Int32s
+    touched: Int32s
+    totals: Float64s

@@ -1,0 +1,160 @@
+"""The forward and backward passes over some rows of a batch, which leave every layer's A and Δ in `Work`."""
+
+import numpy as np
+
+from thalweg._compiled.instructions import LANES, prefetch, sgemm
+from thalweg._compiled.jit import Float32s, Float64s, Int64s, helper
+from thalweg._engines.fused.elementwise import (
+    activate,
+    apply_head,
+    blend,
+    cutoff,
+    draw,
+    drop,
+    first_choice,
+    salt,
+)
+from thalweg._engines.fused.layout import IDENTITY_HEAD, ONE, ZERO, Data, Settings, Shape, Work
+from thalweg._engines.interface import HITS, LOSS
+
+_AHEAD = 12
+
+
+@helper
+def _gather_dense(shape: Shape, data: Data, work: Work, rows: Int64s, low: int, high: int) -> None:
+    width = shape.widths[0]
+    for row in range(low, high):
+        prefetch(data.values, rows[min(row + 2, high - 1)] * width)
+        source, target = data.values[rows[row] * width :], work.inputs[row * width :]
+        for j in range(width):
+            target[j] = source[j]
+
+
+@helper
+def _gather_sparse(
+    shape: Shape, data: Data, work: Work, rows: Int64s, low: int, high: int, share: float, salted: int
+) -> None:
+    """Copy the entries that survive input dropout, to where they would lie if all had survived."""
+    limit, scale, start = np.uint32(cutoff(share)), np.float32(1 / (1 - share)), 0
+    for row in range(high):
+        first, last = data.indptr[rows[row]], data.indptr[rows[row] + 1]
+        if row >= low:
+            coming = data.indptr[rows[min(row + 2, high - 1)]]
+            prefetch(data.indices, coming)
+            prefetch(data.values, coming)
+            columns, values, entry = data.indices[first:last], data.values[first:last], start
+            for k in range(len(columns)):
+                work.columns[np.uint64(entry)], work.values[np.uint64(entry)] = columns[k], values[k] * scale
+                entry += (values[k] != 0) & (draw(row * shape.widths[0] + columns[k], salted) >= limit)
+            work.firsts[row], work.lasts[row] = start, entry
+        start += last - first
+
+
+@helper
+def _sparse_layer(shape: Shape, theta: Float32s, work: Work, low: int, high: int) -> None:
+    """Z = X·W, reading only the rows of W that the batch's words name."""
+    width, z = shape.widths[1], work.inputs[shape.places[1] :]
+    for row in range(low, high):
+        columns = work.columns[work.firsts[row] : work.lasts[row]]
+        values = work.values[work.firsts[row] : work.lasts[row]]
+        if width == 1:
+            total = ZERO
+            for k in range(len(columns)):
+                total += values[k] * theta[np.uint64(columns[k])]
+            z[row] = total
+            continue
+        for j in range(width):
+            z[np.uint64(row * width + j)] = 0
+        for k in range(len(columns)):
+            coming = columns[np.uint64(min(k + _AHEAD, len(columns) - 1))] * width
+            for j in range(0, width, LANES):
+                prefetch(theta, coming + j)
+            blend(ONE, z, row * width, values[k], theta, columns[k] * width, width)
+
+
+@helper
+def forward(
+    shape: Shape, settings: Settings, data: Data, theta: Float32s, work: Work, rows: Int64s,
+    low: int, high: int, step: int,
+) -> None:  # fmt: skip
+    """Z = A·W + b and A ← f(Z), layer by layer, for rows[low:high]."""
+    layers, salted = len(shape.widths) - 1, salt(settings.seed, step, 0)
+    if shape.sparse:
+        _gather_sparse(shape, data, work, rows, low, high, settings.input_dropout, salted)
+        _sparse_layer(shape, theta, work, low, high)
+    else:
+        _gather_dense(shape, data, work, rows, low, high)
+    for layer in range(layers):
+        fan_in, fan_out = shape.widths[layer], shape.widths[layer + 1]
+        below, above = shape.places[layer] + low * fan_in, shape.places[layer + 1] + low * fan_out
+        z = work.inputs[above : above + (high - low) * fan_out]
+        if layer > 0 or not shape.sparse:
+            a, share = work.inputs[below : below + (high - low) * fan_in], settings.dropout
+            if layer == 0:
+                share = settings.input_dropout
+            if share > 0:
+                drop(share, salt(settings.seed, step, layer), low * fan_in, a, work.gates[below:])
+            sgemm(
+                shape.blas,
+                False,
+                False,
+                (high - low, fan_in, fan_out),
+                a,
+                fan_in,
+                theta[shape.starts[layer] :],
+                z,
+            )
+        for row in range(high - low):
+            blend(ONE, z, row * fan_out, ONE, theta, shape.starts[layer] + fan_in * fan_out, fan_out)
+        if layer < layers - 1:
+            activate(shape.activation, z, work.gates[above:])
+
+
+@helper
+def compare(
+    shape: Shape, data: Data, work: Work, rows: Int64s, low: int, high: int, totals: Float64s
+) -> None:
+    """Δ = (ŷ − y)/B at the output, with the rows' losses and hits added to `totals`."""
+    width = shape.widths[-1]
+    for row in range(low, high):
+        at = shape.places[-1] + row * width
+        z, delta = work.inputs[at : at + width], work.deltas[at : at + width]
+        choice = first_choice(z)
+        loss, chosen = apply_head(shape.head, z, z[choice], delta), False
+        for entry in range(data.target_indptr[rows[row]], data.target_indptr[rows[row] + 1]):
+            label, y = data.target_indices[entry], data.target_values[entry]
+            delta[label] -= y
+            loss -= y * z[label]
+            chosen |= label == choice and y > 0.5
+        if shape.head == IDENTITY_HEAD:
+            loss = ZERO
+            for j in range(width):
+                loss += np.float32(0.5) * delta[j] ** 2
+        weight = data.weight[rows[row]]
+        totals[LOSS] += weight * loss
+        totals[HITS] += chosen == (z[0] > 0) if width == 1 else chosen
+        weight /= np.float32(len(rows))
+        for j in range(width):
+            delta[j] *= weight
+
+
+@helper
+def backward(shape: Shape, theta: Float32s, work: Work, low: int, high: int) -> None:
+    """Δ ← (Δ·Wᵀ) ⊙ f′(Z), from the output down to the first layer."""
+    for layer in range(len(shape.widths) - 2, 0, -1):
+        fan_in, fan_out = shape.widths[layer], shape.widths[layer + 1]
+        above = work.deltas[shape.places[layer + 1] + low * fan_out :]
+        at = shape.places[layer] + low * fan_in
+        below, gates = work.deltas[at : at + (high - low) * fan_in], work.gates[at:]
+        sgemm(
+            shape.blas,
+            False,
+            True,
+            (high - low, fan_out, fan_in),
+            above,
+            fan_out,
+            theta[shape.starts[layer] :],
+            below,
+        )
+        for j in range(len(below)):
+            below[j] *= gates[j]

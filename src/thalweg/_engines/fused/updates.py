@@ -1,0 +1,195 @@
+"""Turning a batch's A and Δ into ∂L/∂W = AᵀΔ, and stepping by it at once, while it is still in the cache."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg._compiled.instructions import LANES, prefetch, sgemm
+from thalweg._compiled.jit import Float32s, Float64s, helper, inlined
+from thalweg._engines.fused.elementwise import blend, sum_of_squares
+from thalweg._engines.fused.layout import (
+    ADAGRAD,
+    HYBRID,
+    MOMENTUM,
+    ONE,
+    SGD,
+    ZERO,
+    Parameters,
+    Settings,
+    Shape,
+    Work,
+)
+from thalweg._engines.interface import SQUARES
+
+f32 = np.float32
+_TINY = f32(1e-30)  # running sums are flushed below this, before they decay into slow subnormals
+_AHEAD = 6
+
+
+class Step(NamedTuple):
+    """One step's constants."""
+
+    optimizer: int
+    rate: f32
+    keep: f32  # 1 − η·decay
+    beta1: f32
+    beta2: f32
+    fresh1: f32  # 1 − β₁
+    fresh2: f32
+    correct1: f32  # 1 / (1 − β₁ᵗ)
+    correct2: f32
+    epsilon: f32
+    accumulator: f32
+
+
+@helper
+def _step(settings: Settings, rate: float, decay: float, t: int) -> Step:
+    beta1, beta2 = settings.beta1, settings.beta2
+    return Step(
+        settings.optimizer, f32(rate), f32(1 - rate * decay), f32(beta1), f32(beta2), f32(1 - beta1), f32(1 - beta2),
+        f32(1 / (1 - beta1 ** float(t))), f32(1 / (1 - beta2 ** float(t))),
+        f32(settings.epsilon), f32(settings.accumulator),
+    )  # fmt: skip
+
+
+@helper
+def _move(step: Step, parameters: Parameters, at: int, gradient: Float32s) -> f32:
+    """Step the parameters from `at` on, and return the gradient's squared norm."""
+    theta, first, second = parameters.theta[at:], parameters.first[at:], parameters.second[at:]
+    squares = ZERO
+    if step.optimizer == SGD:
+        for j in range(len(gradient)):
+            squares += gradient[j] ** 2
+            theta[j] = step.keep * theta[j] - step.rate * gradient[j]
+    elif step.optimizer == MOMENTUM:
+        for j in range(len(gradient)):
+            squares += gradient[j] ** 2
+            v = step.beta1 * first[j] + gradient[j]
+            first[j] = ZERO if abs(v) < _TINY else v
+            theta[j] = step.keep * theta[j] - step.rate * v
+    elif step.optimizer == ADAGRAD:
+        for j in range(len(gradient)):
+            g = gradient[j]
+            squares += g * g
+            second[j] = total = second[j] + g * g
+            theta[j] = step.keep * theta[j] - step.rate * g / (
+                np.sqrt(step.accumulator + total) + step.epsilon
+            )
+    else:
+        for j in range(len(gradient)):
+            g = gradient[j]
+            squares += g * g
+            m = step.beta1 * first[j] + step.fresh1 * g
+            v = step.beta2 * second[j] + step.fresh2 * g * g
+            first[j], second[j] = ZERO if abs(m) < _TINY else m, ZERO if v < _TINY else v
+            direction = m * step.correct1 / (np.sqrt(v * step.correct2) + step.epsilon)
+            theta[j] = step.keep * theta[j] - step.rate * direction
+    return squares
+
+
+@inlined
+def _move_input(step: Step, parameters: Parameters, row: int, gradient: Float32s) -> f32:
+    """Step one input's row of the first layer."""
+    width = len(gradient)
+    if step.optimizer != HYBRID:
+        return _move(step, parameters, row * width, gradient)
+    squares = sum_of_squares(gradient, width)
+    parameters.second[np.uint64(row)] = total = parameters.second[np.uint64(row)] + squares / f32(width)
+    rate = step.rate / (np.sqrt(step.accumulator + total) + step.epsilon)
+    blend(step.keep, parameters.theta, row * width, -rate, gradient, 0, width)
+    return squares
+
+
+@helper
+def _update_sparse(
+    shape: Shape, settings: Settings, step: Step, parameters: Parameters, work: Work, rows: int, share: int,
+    gradient: Float32s,
+) -> float:  # fmt: skip
+    """Step this share's inputs. Each one's gradient is summed along a list of its entries in the batch."""
+    inputs, width, room = shape.widths[0], shape.widths[1], len(work.columns) + 1
+    heads, links, touched = (
+        work.heads[share * inputs :],
+        work.links[3 * share * room :],
+        work.touched[share * room :],
+    )
+    deltas, linked, count = work.deltas[shape.places[1] :], 1, 0
+    # Entries are linked without branching: one that belongs to another share is overwritten by the next.
+    for row in range(rows):
+        for entry in range(work.firsts[row], work.lasts[row]):
+            column = np.uint64(work.columns[np.uint64(entry)])
+            mine, earlier = (column >> np.uint64(4)) & np.uint64(settings.shares - 1) == share, heads[column]
+            link = np.uint64(3 * linked)
+            links[link], links[link + np.uint64(1)], links[link + np.uint64(2)] = earlier, entry, row
+            heads[column], touched[np.uint64(count)] = linked * mine, column
+            count += mine & (earlier == 0)
+            linked += mine
+
+    squares = 0.0
+    for index in range(count if settings.lazy else inputs):
+        column = np.uint64(index)
+        if settings.lazy:
+            column, coming = np.uint64(touched[index]), touched[np.uint64(min(index + _AHEAD, count - 1))]
+            prefetch(parameters.second, coming)
+            for j in range(coming * width, (coming + 1) * width, LANES):
+                prefetch(parameters.theta, j)
+                if step.optimizer != HYBRID:
+                    prefetch(parameters.first, j)
+                    prefetch(parameters.second, j)
+        elif (index >> 4) & (settings.shares - 1) != share:
+            continue
+        link, heads[column], keep = np.uint64(3 * heads[column]), 0, ZERO
+        if link == 0:
+            blend(ZERO, gradient, 0, ZERO, gradient, 0, width)
+        while link:
+            value, row = work.values[np.uint64(links[link + np.uint64(1)])], links[link + np.uint64(2)]
+            blend(keep, gradient, 0, value, deltas, row * width, width)
+            link, keep = np.uint64(3 * links[link]), ONE
+        squares += _move_input(step, parameters, np.int64(column), gradient)
+    return squares
+
+
+@helper
+def update(
+    shape: Shape, settings: Settings, parameters: Parameters, work: Work, rows: int, share: int,
+    rate: float, t: int, totals: Float64s,
+) -> None:  # fmt: skip
+    """Step this share's block of every layer's weights, and of its biases."""
+    room = len(work.gradients) // settings.shares
+    gradients = work.gradients[share * room : (share + 1) * room]
+    dense_rate = rate * settings.head_rate if settings.optimizer == HYBRID else rate
+    input_step = _step(settings, rate, settings.weight_decay, t)
+    weight_step, bias_step = (
+        _step(settings, dense_rate, settings.weight_decay, t),
+        _step(settings, dense_rate, 0.0, t),
+    )
+    for layer in range(len(shape.widths) - 1):
+        fan_in, fan_out, start = shape.widths[layer], shape.widths[layer + 1], shape.starts[layer]
+        deltas, squares = work.deltas[shape.places[layer + 1] :], 0.0
+        if layer == 0 and shape.sparse:
+            for j in range(fan_out):
+                gradients[j] = 0
+            squares += _update_sparse(
+                shape, settings, input_step, parameters, work, rows, share, gradients[:fan_out]
+            )
+        else:
+            stop = fan_in * (share + 1) // settings.shares
+            for low in range(fan_in * share // settings.shares, stop, room // fan_out):
+                block = min(room // fan_out, stop - low)
+                a = work.inputs[shape.places[layer] + low :]
+                sgemm(shape.blas, True, False, (block, rows, fan_out), a, fan_in, deltas, gradients)
+                if layer == 0 and settings.optimizer == HYBRID:
+                    for j in range(block):
+                        gradient = gradients[j * fan_out : (j + 1) * fan_out]
+                        squares += _move_input(input_step, parameters, low + j, gradient)
+                else:
+                    squares += _move(
+                        weight_step, parameters, start + low * fan_out, gradients[: block * fan_out]
+                    )
+
+        low, high = fan_out * share // settings.shares, fan_out * (share + 1) // settings.shares
+        for j in range(high - low):
+            gradients[j] = 0
+        for row in range(rows):
+            blend(ONE, gradients, 0, ONE, deltas, row * fan_out + low, high - low)
+        squares += _move(bias_step, parameters, start + fan_in * fan_out + low, gradients[: high - low])
+        totals[SQUARES + layer] += squares

@@ -1,0 +1,91 @@
+"""The reference engine: the equations of `_maths`, run one batch at a time as they read."""
+
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+from numpy.typing import NDArray
+from scipy import sparse
+
+from thalweg._engines import noise
+from thalweg._engines.interface import HITS, LOSS, SQUARES, Examples, Method, State
+from thalweg._maths.network import Network
+from thalweg._maths.optimizers import OPTIMIZERS, adam, rowwise_adagrad, step
+
+
+class ReferenceEngine:
+    """Computes in the precision of the state that it is given."""
+
+    def __init__(self, network: Network, method: Method, examples: Examples, threads: int = 1) -> None:
+        self.network, self.method, self.examples = network, method, examples
+
+    def run(self, state: State, order: NDArray[np.int64], rates: NDArray[np.float64]) -> NDArray[np.float64]:
+        network, size = self.network, self.method.batch_size
+        totals = np.zeros(SQUARES + len(network.widths) - 1)
+        with np.errstate(all="ignore"):
+            for index, rate in enumerate(rates.tolist()):
+                batch = self.examples.take(order[index * size : (index + 1) * size])
+                x, masks = self._drop(batch.x, state)
+                y = batch.y.toarray()
+                loss, gradient, z = network.backward(state.theta, x, y, batch.weight, masks)
+                totals[LOSS] += loss * len(batch)
+                totals[HITS] += float(count_hits(z, y))
+                totals[SQUARES:] += [
+                    np.sum(w**2) + np.sum(b**2) for w, b in zip(*network.split(gradient), strict=True)
+                ]
+                lazy = self.method.lazy and sparse.issparse(x)
+                touched = np.unique(x.indices[x.data != 0]) if lazy else slice(None)
+                state.steps += 1
+                apply_gradient(network, self.method, state, gradient, rate, touched)
+        return totals
+
+    def _drop(self, x: Any, state: State) -> tuple[Any, list[NDArray[Any]] | None]:
+        """The batch with some inputs dropped, and a mask for each hidden layer."""
+        method, widths, rows = self.method, self.network.widths, np.arange(x.shape[0])
+
+        def mask(share: float, layer: int, row: NDArray[Any], column: NDArray[Any]) -> NDArray[Any]:
+            drawn = noise.draw(row * widths[layer] + column, noise.salt(state.seed, state.steps, layer))
+            return (drawn >= noise.cutoff(share)) / (1 - share)
+
+        if method.input_dropout and sparse.issparse(x):
+            kept = mask(method.input_dropout, 0, np.repeat(rows, np.diff(x.indptr)), x.indices)
+            x = sparse.csr_array((x.data * kept, x.indices, x.indptr), x.shape)
+        elif method.input_dropout:
+            x = x * mask(method.input_dropout, 0, rows[:, None], np.arange(widths[0]))
+        if not method.dropout:
+            return x, None
+        hidden = range(1, len(widths) - 1)
+        return x, [mask(method.dropout, layer, rows[:, None], np.arange(widths[layer])) for layer in hidden]
+
+
+def count_hits(z: Any, y: Any) -> Any:
+    """How many rows' first choice is among their labels. A lone output chooses its label above zero."""
+    xp = array_namespace(z)
+    if z.shape[1] == 1:
+        return xp.sum((z > 0) == (y > 0.5))
+    return xp.sum(y[xp.arange(z.shape[0], device=z.device), xp.argmax(z, axis=1)] > 0.5)
+
+
+def apply_gradient(
+    network: Network, method: Method, state: State, gradient: Any, rate: float, touched: Any = slice(None)
+) -> None:
+    """Take one step. Of the first layer's weights, only the rows in `touched` move."""
+    rule, hybrid = method.rule, method.rule.name == "hybrid"
+    optimizer = adam if hybrid else OPTIMIZERS[rule.name]
+    dense_rate = rate * method.head_rate if hybrid else rate
+    weights, biases = zip(
+        *map(network.split, (state.theta, gradient, state.first, state.second)), strict=True
+    )
+    for parts, decay in ((weights, method.weight_decay), (biases, 0.0)):
+        for layer, (theta, g, first, second) in enumerate(zip(*parts, strict=True)):
+            takes_input = parts is weights and layer == 0
+            rows = touched if takes_input else slice(None)
+            if hybrid and takes_input:
+                sums = state.second[: network.widths[0]]
+                direction, sums[rows] = rowwise_adagrad(rule, g[rows], sums[rows])
+                theta[rows] = step(theta[rows], direction, rate, decay)
+            else:
+                direction, first[rows], second[rows] = optimizer(
+                    rule, g[rows], first[rows], second[rows], state.steps
+                )
+                theta[rows] = step(theta[rows], direction, dense_rate, decay)

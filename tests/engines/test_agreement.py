@@ -1,0 +1,111 @@
+"""The fused engine follows the reference engine step for step."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+from thalweg._compiled.threads import serial_blas
+from thalweg._engines.fused.engine import FusedEngine
+from thalweg._engines.interface import Examples, Method, State
+from thalweg._engines.reference import ReferenceEngine
+from thalweg._maths.activations import ACTIVATIONS
+from thalweg._maths.losses import HEADS
+from thalweg._maths.network import Network
+from thalweg._maths.optimizers import OPTIMIZERS, Rule
+
+RULES = [*OPTIMIZERS, "hybrid"]
+
+
+def problem(network, is_sparse, rows=50, seed=0):
+    random = np.random.default_rng(seed)
+    inputs, outputs = network.widths[0], network.widths[-1]
+    x = (random.normal(size=(rows, inputs)) * (random.random((rows, inputs)) < 0.15)).astype(np.float32)
+    y = {
+        "sigmoid": random.random((rows, outputs)) < 0.4,
+        "softmax": np.eye(outputs)[random.integers(outputs, size=rows)],
+        "identity": random.normal(size=(rows, outputs)),
+    }[network.head]
+    examples = Examples(
+        sparse.csr_array(x) if is_sparse else x,
+        sparse.csr_array(y.astype(float)),
+        random.uniform(0.5, 1.5, rows),
+    )
+    return examples, random.normal(scale=0.2, size=network.n_parameters).astype(np.float32)
+
+
+def assert_engines_agree(network, method, is_sparse, seed=0, rows=50):
+    examples, theta = problem(network, is_sparse, rows, seed)
+    fused, reference = State.at(theta, seed), State.at(theta.astype(float), seed)
+    engines = FusedEngine(network, method, examples, 2), ReferenceEngine(network, method, examples)
+    order, rate = np.random.default_rng(seed).permutation(rows), np.array([0.02])
+    for start in range(0, rows, method.batch_size):
+        batch = order[start : start + method.batch_size]
+        totals = engines[0].run(fused, batch, rate), engines[1].run(reference, batch, rate)
+        np.testing.assert_allclose(*totals, rtol=2e-3, atol=1e-6)
+        np.testing.assert_allclose(fused.theta, reference.theta, atol=3e-5)
+    assert not np.array_equal(fused.theta, theta)
+    return engines[0]
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize("optimizer", RULES)
+@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_every_activation_head_optimizer_and_depth_agrees(activation, head, optimizer, is_sparse):
+    for hidden in [(), (19,), (32, 5, 7)]:
+        network = Network((40, *hidden, 3), activation, head)
+        assert_engines_agree(network, Method(Rule(optimizer, epsilon=1e-5), 16), is_sparse)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    widths=st.lists(st.integers(1, 40), min_size=2, max_size=5),
+    activation=st.sampled_from(list(ACTIVATIONS)),
+    head=st.sampled_from(["sigmoid", "identity"]),
+    method=st.builds(
+        Method,
+        rule=st.builds(
+            Rule, st.sampled_from(RULES), epsilon=st.just(1e-4), accumulator=st.sampled_from([0, 0.1])
+        ),
+        batch_size=st.integers(1, 60),
+        dropout=st.sampled_from([0, 0.3]),
+        input_dropout=st.sampled_from([0, 0.4]),
+        weight_decay=st.sampled_from([0, 0.5]),
+        lazy=st.booleans(),
+        head_rate=st.just(0.3),
+    ),
+    is_sparse=st.booleans(),
+    seed=st.integers(0, 2**31),
+)
+def test_random_networks_agree_with_dropout_and_decay(widths, activation, head, method, is_sparse, seed):
+    assert_engines_agree(Network(tuple(widths), activation, head), method, is_sparse, seed)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize("optimizer", ["momentum", "hybrid"])
+def test_batches_split_into_shares_agree_and_do_not_depend_on_threads(optimizer, is_sparse, lazy):
+    network = Network((700, 210, 33, 4), "tanh", "softmax")
+    method = Method(Rule(optimizer, epsilon=1e-4), 99, dropout=0.1, input_dropout=0.2, lazy=lazy)
+    assert assert_engines_agree(network, method, is_sparse, rows=199).shares > 1
+
+    examples, theta = problem(network, is_sparse, rows=990)
+    states = [State.at(theta, 0) for _ in range(2)]
+    with serial_blas():
+        for threads, state in enumerate(states, 1):
+            FusedEngine(network, method, examples, threads).run(state, np.arange(990), np.full(10, 0.01))
+    np.testing.assert_array_equal(states[0].theta, states[1].theta)
+
+
+@pytest.mark.parametrize("engine", [FusedEngine, ReferenceEngine])
+def test_a_lazy_step_leaves_an_absent_word_alone_and_an_exact_one_carries_it_on(engine):
+    network = Network((2, 1), "linear", "identity")
+    examples = Examples(sparse.csr_array(np.eye(2)), sparse.csr_array(np.ones((2, 1))))
+    for lazy, expected in [(True, 0.1), (False, 0.1 + 0.9 * 0.1)]:
+        state = State.at(np.zeros(3, np.float32), 0)
+        engine(network, Method(Rule("momentum"), 1, lazy=lazy), examples).run(
+            state, np.arange(2), np.full(2, 0.1)
+        )
+        assert state.theta[0] == pytest.approx(expected)
