@@ -33,6 +33,11 @@ class Path:
         first, last = self.losses[[0, -1]]
         return f"Path(outcome={self.outcome!r}, steps={len(self.losses) - 1}, loss={first:.4g} → {last:.4g})"
 
+    def _repr_svg_(self) -> str:
+        from thalweg._insight.path_drawing import draw_path
+
+        return draw_path(self.points, self.losses, self.outcome)
+
 
 def descend(
     loss: Callable[[Any], Any],

@@ -36,7 +36,7 @@
   }
 
   function setSurface(chosen) {
-    [surface, start, step] = [chosen, chosen.start, Math.round(chosen.steps / 10)];
+    [surface, start, step] = [chosen, chosen.start, Math.round(chosen.steps / 6)];
     [input("log-rate").min, input("log-rate").max] = surface.rates.map((end) => Math.log10(end).toFixed(2));
     input("time").max = surface.steps;
     setRate(surface.rate);
@@ -52,11 +52,23 @@
     if (outcome === "saddle") return "It rests where the ground is level, but this is no minimum.";
     if (outcome === "oscillating") return "It jumps from wall to wall, and the jumps do not shrink.";
     if (outcome === "diverged") return "Each step lands higher than the one before.";
-    if (step === 0) return "At the start. The faint line is the way that it will go.";
+    if (step === 0) return "The faint line lies ahead.";
     const [before, now] = [path[step - 1], path[step]];
-    if (now.loss > before.loss) return "Its last step carried it uphill.";
-    if (dot(before.gradient, now.gradient) < 0) return "It overshoots the floor, but lands lower each time.";
-    return "The loss is falling, and it has not yet arrived.";
+    if (now.loss > before.loss) return "Its last step went uphill.";
+    if (dot(before.gradient, now.gradient) < 0) return "It overshoots, but lands lower.";
+    return "The loss is falling.";
+  }
+
+  // How the whole run ends, so that a rate can be judged without playing it.
+  function fate(outcomeAfter) {
+    const [now, last] = [outcomeAfter(step), outcomeAfter(surface.steps)];
+    if (last === "descending") return step < surface.steps ? `Not there by step ${surface.steps}.` : "";
+    if (last === now) return "";
+    if (last === "diverged") return "It will blow up.";
+    if (last === "oscillating") return "It will not settle.";
+    let arrival = surface.steps;
+    while (arrival > step && outcomeAfter(arrival - 1) === last) arrival -= 1;
+    return `${last === "saddle" ? "Stops on the saddle" : "Converges"} at step ${arrival}.`;
   }
 
   function drawLimits(beta) {
@@ -87,17 +99,19 @@
 
     const series = runners.map(({ optimizer, card, terrain }) => {
       const path = descend(surface, start, rate, surface.steps, optimizer, beta);
-      const outcome = outcomeAt(surface, path, step, rate, optimizer, beta);
+      const outcomeAfter = (steps) => outcomeAt(surface, path, steps, rate, optimizer, beta);
+      const outcome = outcomeAfter(step);
       const now = path[step] ?? { loss: Infinity, limit: NaN, predicted: NaN, real: NaN };
       terrain.draw(surface, path, step);
       show(card, "outcome", outcome).className = `pill ${TONES[outcome]}`;
       show(card, "words", inWords(outcome, path));
+      show(card, "fate", fate(outcomeAfter));
       for (const name of ["loss", "limit", "predicted", "real"]) show(card, name, now[name]);
       return { colour: COLOURS[optimizer], now: step, points: path.map(({ loss }, t) => [t, Math.log10(loss)]) };
     });
     drawChart(root.querySelector(".chart"), series, {
       xTicks: evenTicks(surface.steps, 5),
-      yTicks: [-9, -6, -3, 0, 3].map((power) => [power, rounded(10 ** power, 2)]),
+      yTicks: [-8, -6, -4, -2, 0, 2, 4].map((power) => [power, rounded(10 ** power, 2)]),
       xTitle: "step",
       yTitle: "Loss, on a logarithmic scale",
     });

@@ -31,17 +31,17 @@ function forward(theta, activation, y) {
 // The slopes from the loss back to one parameter, each as [symbol, meaning, value]. Their product is ∂L/∂θ.
 function chain(theta, activation, y, { name, layer, from, to }) {
   const { v, sums, activations, output } = forward(theta, activation, y);
-  const error = ["∂L/∂z", "the output's error, ŷ − y", output - y];
+  const error = ["∂L/∂z", "the error ŷ − y", output - y];
   const last = (z, letter, inputs) =>
     from === undefined
       ? [`∂${z}/∂${name}`, "a bias is added as it is", 1]
-      : [`∂${z}/∂${name}`, `what the weight reads, ${letter}${subscript(from)}`, inputs[from]];
+      : [`∂${z}/∂${name}`, `the input ${letter}${subscript(from)}`, inputs[from]];
   if (layer === 1) return [error, last("z", "a", activations)];
   const j = subscript(to);
   return [
     error,
-    [`∂z/∂a${j}`, `the weight onwards, v${j}`, v[to]],
-    [`∂a${j}/∂z${j}`, `the activation's slope, f′(z${j})`, ACTIVATIONS[activation].slope(sums[to])],
+    [`∂z/∂a${j}`, `the next weight, v${j}`, v[to]],
+    [`∂a${j}/∂z${j}`, `the slope f′(z${j})`, ACTIVATIONS[activation].slope(sums[to])],
     last(`z${j}`, "x", INPUT),
   ];
 }

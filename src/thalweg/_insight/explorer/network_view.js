@@ -34,7 +34,8 @@
         svg("line", { ...ends, stroke: "transparent", "stroke-width": 24 }),
         svg("line", { ...ends, stroke: toneOf(weight), "stroke-width": 1.5 + 5 * Math.tanh(Math.abs(weight)), opacity: on ? 1 : 0.2 }),
       );
-      if (on) edge.append(label((x1 + x2) / 2, (y1 + y2) / 2 - 24, `${parameter.name} = ${fixed(weight, 2)}`, "middle", "strong halo"));
+      const aside = 36 * Math.sin(Math.atan2(y2 - y1, x2 - x1));
+      if (on) edge.append(label((x1 + x2) / 2 + aside, (y1 + y2) / 2 - 16, `${parameter.name} = ${fixed(weight, 2)}`, "middle", "strong halo"));
       edge.addEventListener("pointerdown", () => {
         control("parameter").selectedIndex = index;
         draw();

@@ -14,7 +14,7 @@ const SURFACES = {
     view: [-1.8, 1.8, -0.45, 2.9],
     rates: [0.01, 8],
     rate: 0.75,
-    steps: 40,
+    steps: 50,
     presets: { Creeps: 0.1, Lands: 0.5, Overshoots: 0.75, Bounces: 1, "Blows up": 1.05 },
   },
   bowl: {

@@ -38,7 +38,7 @@ class Terrain {
     this.canvas = frame.querySelector("canvas");
     this.overlay = frame.querySelector("svg");
     // On a touch screen only this grip drags, so that the rest of the map still scrolls the page.
-    this.grip = frame.appendChild(html("div", { class: "grip", style: "inset: auto" }));
+    this.grip = frame.appendChild(html("div", { class: "grip" }));
 
     const follow = (event) => {
       const box = frame.getBoundingClientRect();

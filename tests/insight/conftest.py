@@ -1,0 +1,55 @@
+import os
+import shutil
+
+import pytest
+
+
+def unavailable(reason):
+    if os.environ.get("THALWEG_REQUIRE_ALL") == "1":
+        pytest.fail(f"{reason}, and THALWEG_REQUIRE_ALL=1 forbids skipping")
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium. Playwright holds this thread's event loop, so it stops after each module."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        unavailable("browser tests need chromium on the PATH")
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        unavailable("browser tests need playwright")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def open_page(browser):
+    """`open_page(path, width=1280)` shows a file. Any console error, dialog or request fails the test."""
+    pages, faults = [], []
+
+    def open_file(path, width=1280):
+        address = path.resolve().as_uri()
+        page = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
+        pages.append(page)
+
+        def on_request(request):
+            if request.url != address and not request.url.startswith(("data:", "blob:")):
+                faults.append(f"request: {request.url}")
+
+        def on_dialog(dialog):
+            faults.append(f"dialog: {dialog.message}")
+            dialog.dismiss()
+
+        page.on("request", on_request)
+        page.on("dialog", on_dialog)
+        page.on("pageerror", lambda error: faults.append(f"exception: {error}"))
+        page.on("console", lambda line: line.type == "error" and faults.append(f"console: {line.text}"))
+        page.goto(address)
+        return page
+
+    yield open_file
+    for page in pages:
+        page.close()
+    assert faults == []
