@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from thalweg._encoding.cells import FEW, Cells, as_strings, distinct
 
 # A comma before exactly three digits may mark thousands, so such a cell stays as written.
-_DECIMAL = re.compile(r"(-?)0*([0-9]+)(?:(?:\.|,(?![0-9]{3}$))([0-9]*))?")
+_DECIMAL = re.compile(r"(-?)0*([0-9]+)(?:(?:\.|,(?![0-9]{3}$))([0-9]*))?(e[+-][0-9]{1,2})?")
 
 
 def folded(text: str) -> str:
@@ -27,8 +28,12 @@ def category_key(text: str) -> str:
     number = len(key) < 40 and _DECIMAL.fullmatch(key)
     if not number:
         return key
-    sign, whole, fraction = number.groups("")
-    return f"{sign}{whole}.{fraction.rstrip('0')}".removesuffix(".")
+    sign, whole, fraction, exponent = number.groups("")
+    digits = f"{whole}.{fraction}"
+    if exponent:
+        digits = f"{Decimal(digits + exponent):.120f}"
+    digits = digits.rstrip("0").removesuffix(".")
+    return digits if digits == "0" else sign + digits
 
 
 _cached_key = lru_cache(maxsize=4096)(category_key)

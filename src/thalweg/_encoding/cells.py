@@ -1,6 +1,7 @@
 """One column's cells in a few plain Arrow types, whatever type they came in."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from thalweg._errors import InputError
 # Up to this many cells, a Python loop is quicker than setting up Arrow's kernels.
 FEW = 48
 
-Cells = pa.Array | pa.ChunkedArray
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 _STRINGS = frozenset({pa.string().id, pa.large_string().id})
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
@@ -57,7 +58,7 @@ def as_strings(array: Cells) -> pa.Array:
         array = pc.if_else(pc.is_nan(array), None, array)
     if is_list(array):
         rows = array.to_pylist()
-        joined = [row and ", ".join(str(item) for item in row if item is not None) or None for row in rows]
+        joined = [", ".join(str(item) for item in row or () if item is not None) for row in rows]
         return pa.array(joined, pa.large_string())
     try:
         return array.cast(pa.large_string())

@@ -1,7 +1,7 @@
 """Give each column of a training table its role, and find those columns again in a later table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -150,7 +150,8 @@ def _by_position(table: pa.Table, columns: Sequence[Column], used: list[Column])
         return [0]
     raise InputError(
         f"X has {width} features, but the model is expecting {len(columns)} features as input: "
-        f"{listed([column.name for column in columns], 40)}. Pass them in that order, or in a table with names."
+        f"{listed([column.name for column in columns], 40)}. "
+        "Pass them in that order, or in a table with names."
     )
 
 

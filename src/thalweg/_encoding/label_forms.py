@@ -133,15 +133,16 @@ def _single(y: Any, starts: np.ndarray | None = None) -> Entries:
             raise InputError("Input y contains infinity. Leave out those rows.")
         if isinstance(value, float) and not value.is_integer():
             raise InputError(
-                f"Unknown label type: continuous. y holds {value!r}, and classes are strings or whole numbers. "
-                "To predict a number, use Regressor (--task regression)."
+                f"Unknown label type: continuous. y holds {value!r}, and classes are strings or whole "
+                "numbers. To predict a number, use Regressor (--task regression)."
             )
     return Entries("vector", dtype, values, codes, starts)
 
 
 def missing_labels(count: int, row: int) -> InputError:
     return InputError(
-        f"Input y contains NaN or an empty label: {count:,} missing, the first in row {row}. Leave out those rows."
+        f"Input y contains NaN or an empty label: {count:,} missing, the first in row {row}. "
+        "Leave out those rows."
     )
 
 

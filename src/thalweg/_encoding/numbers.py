@@ -95,7 +95,7 @@ def _parse_bare(values: pa.Array) -> np.ndarray:
     cells = values.filter(bare)
     point, comma = (pc.match_substring(cells, mark).to_numpy(zero_copy_only=False) for mark in ".,")
     decimals = (pc.replace_substring(cells, ",", ".") if comma.any() else cells).cast(pa.float64()).to_numpy()
-    thousands = np.nan
+    thousands = np.full(len(cells), np.nan)
     if point.any() or comma.any():
         thousands = np.where(
             matches(cells, _MAYBE_THOUSANDS), np.rint(decimals.clip(-1e3, 1e3) * 1e3), np.nan

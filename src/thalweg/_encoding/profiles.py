@@ -5,7 +5,7 @@ Every measure is taken over all the distinct values, so the rows' order cannot c
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -65,21 +65,31 @@ def profile(name: str, array: Cells) -> Profile:
 
     cells = distinct(as_strings(array))
     if len(cells.values) <= FEW and all(map(is_marker, cells.values.to_pylist())):
-        return Profile("ignore", EMPTY) if len(cells.values) == 1 else Profile("category")
-    note = ""
+        return Profile("ignore", EMPTY)
     for notation in (NUMBERS, DATES) if is_string(array) else ():
-        if not _may_be(cells, notation):
-            continue
-        readings = Readings(cells, notation)
-        good, bad = cells.counts[readings.readable].sum(), cells.counts[readings.stray].sum()
-        if bad > max(1, (good + bad) / 5) or good <= 2 * bad:
-            continue
-        note = _why_not(name, readings)
-        if not note:
-            return _of_values(name, notation.noun, readings.under("")[cells.codes], readings)
-        break
-    worded = _of_words(name, cells)
-    return Profile(worded.role, note) if note and worded.role != "ignore" else worded
+        if _may_be(cells, notation) and (found := _of_readings(name, Readings(cells, notation))):
+            return found
+    return _of_words(name, cells)
+
+
+def _of_readings(name: str, readings: Readings) -> Profile | None:
+    """The profile of strings that are numbers or dates, or that look enough like them to need a note."""
+    cells, noun = readings.cells, readings.notation.noun
+    if _mostly_parse(readings):
+        if noun == "date" or not are_codes(readings):
+            return _of_values(name, noun, readings.under("")[cells.codes], readings)
+        found = _of_words(name, cells)
+        note = f"read as codes because of their leading zeros; for amounts, use --roles {name}=number"
+        return Profile("category", note) if found.role != "ignore" else found
+    good, bad = cells.counts[readings.readable].sum(), cells.counts[readings.stray].sum()
+    if good <= 2 * bad or (readings.stray.sum() > MAX_STRAYS and good < 4 * bad):
+        return None
+    found = _of_words(name, cells)
+    note = (
+        f"not read as {noun}s because of {readings.example(readings.stray)}; correct such cells, "
+        f"or choose with --roles {name}={noun} or --roles {name}=category"
+    )
+    return replace(found, note=f"{found.note}; {note}" if found.note else note)
 
 
 def _is_prose(strings: Cells) -> bool:
@@ -89,27 +99,22 @@ def _is_prose(strings: Cells) -> bool:
 
 
 def _may_be(cells: Distinct, notation: Notation) -> bool:
-    """Spare the parsing of a column whose sampled rows are plainly something else."""
+    """Spare the parsing of a column whose sampled rows and values are plainly something else."""
     if len(cells.values) <= FEW:
         return True
-    sample = cells.codes[np.random.default_rng(0).integers(len(cells.codes), size=64)]
-    values = [np.fmin(*notation.parse(cell)) for cell in cells.values.take(sample).to_pylist()]
-    return sum(map(math.isnan, values)) <= 10 + 2 * sum(map(math.isfinite, values))
+    rng = np.random.default_rng(0)
+    sample = np.concatenate([rng.choice(cells.codes, 32), rng.integers(len(cells.values), size=32)])
+    pairs = [notation.parse(cell) for cell in cells.values.take(sample).to_pylist()]
+    return sum(math.isfinite(first) or math.isfinite(second) for first, second in pairs) >= 12
 
 
-def _why_not(name: str, readings: Readings) -> str:
-    """The reason, if any, that cells which mostly parse are still not numbers or dates."""
-    noun, strays = readings.notation.noun, readings.stray.sum()
-    if strays > MAX_STRAYS or (strays and readings.readable.sum() < 8 * strays):
-        return (
-            f"not read as {noun}s, because of {readings.example(readings.stray)}; "
-            f"correct such cells, or choose with --roles {name}={noun} or --roles {name}=category"
-        )
-    if readings.notation is NUMBERS and are_codes(readings):
-        return (
-            f"read as codes, because of their leading zeros; if they are amounts, use --roles {name}=number"
-        )
-    return ""
+def _mostly_parse(readings: Readings) -> bool:
+    """Whether the words among these numbers or dates are so few that they stand for missing values."""
+    strays, counts = readings.stray.sum(), readings.cells.counts
+    rare = counts[readings.stray].sum() <= 0.02 * counts[readings.readable].sum()
+    return bool(
+        readings.readable.any() and strays <= MAX_STRAYS and (rare or readings.readable.sum() >= 8 * strays)
+    )
 
 
 def are_codes(readings: Readings, digits: int = 3) -> bool:

@@ -71,7 +71,17 @@ class Readings:
         self.readable = ~self.missing & ~self.stray
         self.only = (self.readable & fails[:, 1], self.readable & fails[:, 0])
         self.ambiguous = self.readable & ~fails[:, 0] & ~fails[:, 1] & (both[:, 0] != both[:, 1])
+        if self.ambiguous.any() and self.only[0].any() != self.only[1].any():
+            self._doubt_a_slip()
         self.shown = {way for way, only in zip(notation.ways, self.only, strict=True) if only.any()}
+
+    def _doubt_a_slip(self) -> None:
+        """One 93,9 among many like 93.918 shows a mixture, not that the many are a thousand times larger."""
+        side = int(self.only[1].any())
+        sizes, counts = np.abs(self.both[:, side]), self.cells.counts
+        inflated = self.ambiguous & (sizes > 100 * np.abs(self.both[:, 1 - side]))
+        if counts[inflated].sum() > 4 * counts[self.only[side]].sum() and sizes[self.only[side]].max() < 1000:
+            self.only = (inflated, self.only[1]) if side else (self.only[0], inflated)
 
     def example(self, mask: np.ndarray, first_row: int = 1) -> str:
         """The first cell under `mask`, with its row, for a message."""

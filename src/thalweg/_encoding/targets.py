@@ -1,280 +1,46 @@
-"""What a model predicts: y turned into the head's targets, and the head's outputs turned back."""
+"""Learn what a model is to predict from its target: the task, and the classes or the numbers' spelling."""
 
-from __future__ import annotations
-
-from collections import Counter
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
+import pyarrow.compute as pc
 
-from thalweg._encoding.categories import category_key, commonest, folded
-from thalweg._encoding.cells import check_choice, distinct, is_string, listed, quoted
-from thalweg._encoding.columns import Column
-from thalweg._encoding.label_forms import Entries, Label, missing_labels, read_columns, read_entries
-from thalweg._encoding.numbers import NUMBERS, read_numbers, settle_decimal
+from thalweg._encoding.cells import (
+    Cells,
+    as_strings,
+    check_choice,
+    distinct,
+    is_list,
+    is_string,
+    plain,
+    quoted,
+)
+from thalweg._encoding.label_forms import read_columns, read_entries
+from thalweg._encoding.labels import (
+    MAX_CLASSES,
+    Labels,
+    count_labels,
+    declared_classes,
+    dtype_for,
+    merge_spellings,
+    sorted_classes,
+)
+from thalweg._encoding.numbers import NUMBERS, is_numeric, settle_decimal, typed_numbers
+from thalweg._encoding.profiles import are_codes
 from thalweg._encoding.spelling import Readings
-from thalweg._encoding.target_column import guess_task, has_label, split_labels
 from thalweg._errors import InputError
 
 __all__ = ["MAX_CLASSES", "Labels", "guess_task", "has_label", "learn_labels", "split_labels"]
 
-MAX_CLASSES = 20_000
 # A set this small may well have one example of each class.
 _TOY_ROWS = 10
-_FORMS = {
-    "binary": ("vector",),
-    "multiclass": ("vector",),
-    "multilabel": ("lists", "matrix", "sparse"),
-    "regression": ("vector", "matrix"),
-}
-
-
-@dataclass(frozen=True)
-class Labels:
-    """The task, and what is needed to answer in the form that y had.
-
-    `classes` are sorted. For an indicator matrix, and in regression, they number y's columns.
-    `decimal` is how a regression target was spelled. The command sets `separator` and `name`.
-    """
-
-    task: str
-    classes: tuple[Label, ...]
-    form: str
-    dtype: str = "object"
-    decimal: str = "point"
-    separator: str | None = None
-    name: str | None = None
-
-    @property
-    def outputs(self) -> int:
-        return 1 if self.task == "binary" else len(self.classes)
-
-    @property
-    def head(self) -> str:
-        return {"multiclass": "softmax", "regression": "identity"}.get(self.task, "sigmoid")
-
-    @cached_property
-    def class_array(self) -> np.ndarray:
-        """The classes with y's dtype: scikit-learn's `classes_`."""
-        if self.form in ("matrix", "sparse") or self.task == "regression":
-            return np.arange(len(self.classes))
-        if self.dtype == "bytes":
-            return np.array([str(label).encode("latin-1") for label in self.classes])
-        return np.array(self.classes, self.dtype)
-
-    @cached_property
-    def _places(self) -> dict[Label, int]:
-        return {_key(label): place for place, label in enumerate(self.classes)}
-
-    @cached_property
-    def _loose_places(self) -> dict[str, int]:
-        """The classes as strings, so that 1, 1.0 and "1" agree when the files differ in their typing."""
-        keys = [_loose_key(label) for label in self.classes]
-        counts = Counter(keys)
-        return {key: place for place, key in enumerate(keys) if counts[key] == 1}
-
-    def _place(self, label: Label) -> int:
-        place = self._places.get(_key(label))
-        return self._loose_places.get(_loose_key(label), -1) if place is None else place
-
-    def _entries(self, y: Any) -> Entries:
-        entries = read_entries(y, as_lists=self.form == "lists")
-        if entries.rows and entries.form != "vector" and self.task != "multilabel":
-            raise InputError("y has several labels a row, but the model predicts one. Pass one label a row.")
-        if entries.form in ("matrix", "sparse"):
-            if len(entries.values) != len(self.classes):
-                raise InputError(
-                    f"y has {len(entries.values)} columns, but the model has {len(self.classes)} labels. "
-                    "Pass a column for each, or a list of label lists."
-                )
-            return replace(entries, values=list(self.classes))
-        return entries
-
-    def locate(self, y: Any) -> tuple[sparse.csr_array, list[Label]]:
-        """Which labels each row has, with a column for each class and then one for each unknown label."""
-        entries = self._entries(y)
-        places = np.array([self._place(value) for value in entries.values], np.intp)
-        unknown = np.flatnonzero(places < 0)
-        places[unknown] = len(self.classes) + np.arange(len(unknown))
-        shape = (entries.rows, len(self.classes) + len(unknown))
-        ones = np.ones(len(entries.codes))
-        found = sparse.csr_array((ones, places[entries.codes], entries.starts.copy()), shape=shape)
-        found.sum_duplicates()
-        found.data[:] = 1.0
-        return found, [entries.values[index] for index in unknown]
-
-    def values(self, y: Any) -> np.ndarray:
-        """Regression targets as a dense (rows, outputs) array."""
-        columns, _ = read_columns(y)
-        if len(columns) != self.outputs:
-            raise InputError(f"y has {len(columns)} columns, but the model predicts {self.outputs}.")
-        column = Column(self.name or "y", "number", self.decimal)
-        values = np.column_stack([read_numbers(cells, column) for cells in columns])
-        gaps = np.flatnonzero(np.isnan(values).any(axis=1))
-        if len(gaps):
-            raise missing_labels(len(gaps), gaps[0] + 1)
-        return values
-
-    def encode(self, y: Any) -> sparse.csr_array:
-        """The head's targets, (rows, outputs). For two classes, 1 means `classes[1]`."""
-        if self.task == "regression":
-            return sparse.csr_array(self.values(y))
-        found, unknown = self.locate(y)
-        if unknown:
-            raise InputError(
-                f"y has labels that the model does not know: {listed(unknown)}. "
-                f"Its classes are {listed(list(self.classes))}."
-            )
-        return found[:, 1:] if self.task == "binary" else found
-
-    def extended(self, y: Any, classes: Any = None) -> Labels:
-        """These labels and any new ones in `y` or `classes`. Old classes keep their spelling, not their place."""
-        if self.task == "regression":
-            return self
-        parts = [self._entries(y), *([] if classes is None else [_declared(classes)])]
-        counts: Counter[Label] = Counter()
-        for part in parts:
-            counts.update({label: n for label, n in _counts(part).items() if self._place(label) < 0})
-        if not counts:
-            return self
-        if self.form in ("matrix", "sparse"):
-            raise InputError(
-                f"A model trained on an indicator matrix cannot learn the labels {listed(list(counts))}. "
-                "Train it on lists of labels."
-            )
-        merged = _sorted([*self.classes, *_merge(counts)[0]])
-        task = "multilabel" if self.task == "multilabel" else "multiclass"
-        return replace(self, task=task, classes=merged, dtype=_dtype_for(merged, self.dtype))
-
-    def decode(self, outputs: np.ndarray, threshold: float = 0.5) -> Any:
-        """Predictions, in the form that y had, from the head's (rows, outputs)."""
-        if self.task == "regression":
-            return np.asarray(outputs[:, 0] if self.form == "vector" else outputs, np.float64)
-        if self.task == "multiclass":
-            return self.class_array[outputs.argmax(axis=1)]
-        chosen = outputs > threshold
-        if self.task == "binary":
-            return self.class_array[chosen[:, 0].astype(np.intp)]
-        if self.form == "lists":
-            lists: list[list[Label]] = [[] for _ in range(len(chosen))]
-            for row, place in np.argwhere(chosen).tolist():
-                lists[row].append(self.classes[place])
-            return lists
-        return (
-            sparse.csr_array(chosen, dtype=self.dtype) if self.form == "sparse" else chosen.astype(self.dtype)
-        )
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"classes": list(self.classes)}
-
-    @classmethod
-    def from_json(cls, stored: Any) -> Labels:
-        """Rebuild labels from a model file, trusting nothing in it."""
-        try:
-            labels = cls(**{**stored, "classes": tuple(stored["classes"])})
-            if isinstance(stored["classes"], list) and labels._is_sound():
-                return labels
-        except (TypeError, ValueError, KeyError, OverflowError):
-            pass
-        raise InputError("The stored labels are damaged.")
-
-    def _is_sound(self) -> bool:
-        count = len(self.classes)
-        fewest, most = {"binary": (2, 2), "multiclass": (3, MAX_CLASSES)}.get(self.task, (1, MAX_CLASSES))
-        numbered = self.task == "regression" or self.form in ("matrix", "sparse")
-        return (
-            self.form in _FORMS[self.task]
-            and fewest <= count <= most
-            and all(isinstance(label, Label) and label == label for label in self.classes)
-            and self.classes == (tuple(range(count)) if numbered else _sorted(list(self.classes)))
-            and len(self._places) == count
-            and self.decimal in NUMBERS.ways
-            and all(text is None or isinstance(text, str) for text in (self.separator, self.name))
-            and self.separator != ""
-            and isinstance(self.dtype, str)
-            and (self.dtype in _NUMERIC if numbered else self.dtype == _dtype_for(self.classes, self.dtype))
-            and len(self.class_array) == count
-        )
-
-
-_NUMERIC = {"bool", "float16", "float32", "float64"} | {
-    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
-
-
-def _dtype_for(classes: tuple[Label, ...], wanted: str) -> str:
-    """`wanted` if it holds every class exactly, otherwise a dtype that does."""
-    strings = sum(isinstance(label, str) for label in classes)
-    if wanted == "object" or 0 < strings < len(classes):
-        return "object"
-    if strings:
-        return wanted if wanted == "bytes" or wanted.startswith("datetime64[") else "str"
-    natural = np.array(classes)
-    with np.errstate(all="ignore"):
-        fits = wanted in _NUMERIC and natural.dtype != object and (natural.astype(wanted) == natural).all()
-    return wanted if fits else natural.dtype.name
-
-
-def _key(label: Label) -> Label:
-    return folded(label) if isinstance(label, str) else label
-
-
-def _loose_key(label: Label) -> str:
-    text = folded(str(label))
-    is_code = text[:1] == "0" and text[1:2].isdigit()
-    return text if is_code else category_key(text)
-
-
-def _sorted(classes: list[Label]) -> tuple[Label, ...]:
-    if len(classes) > MAX_CLASSES:
-        raise InputError(
-            f"The target has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
-            "Merge rare classes or, to predict a number, use Regressor (--task regression)."
-        )
-    return tuple(sorted(classes, key=lambda label: (isinstance(label, str), label)))
-
-
-def _declared(classes: Any) -> Entries:
-    entries = read_entries(sorted(classes, key=str) if isinstance(classes, set | frozenset) else classes)
-    if entries.form != "vector":
-        raise InputError("classes must be a flat list of labels.")
-    return entries
-
-
-def _counts(entries: Entries) -> Counter[Label]:
-    counts = np.bincount(entries.codes, minlength=len(entries.values))
-    return Counter(dict(zip(entries.values, counts.tolist(), strict=True)))
-
-
-def _merge(counts: Counter[Label]) -> tuple[list[Label], list[str]]:
-    """One class for the labels that differ only in case or outer spaces, and notes that say so."""
-    groups: dict[Label, list[Label]] = {}
-    for label in counts:
-        groups.setdefault(_key(label), []).append(label)
-    classes, notes = [], []
-    for group in groups.values():
-        if len(group) == 1:
-            classes.append(group[0])
-            continue
-        spellings: Counter[str] = Counter()
-        for label in group:
-            spellings[str(label).strip()] += counts[label]
-        classes.append(commonest(spellings))
-        notes.append(f"The labels {listed(sorted(group), 5)} are read as one class, {quoted(classes[-1])}.")
-    notes.sort()
-    if len(notes) > 5:
-        notes[4:] = [f"{len(notes) - 4:,} more classes were each written in several ways."]
-    return classes, notes
 
 
 def learn_labels(
     y: Any, regression: bool, classes: Any = None, decimal: str = "auto"
 ) -> tuple[Labels, list[str]]:
-    """Find the task and the classes. `classes` may name some that `y` lacks. Also returns notes for the user."""
+    """The labels of `y` and of `classes`, which may name some that `y` lacks, with notes for the user."""
     check_choice("decimal", decimal, ("auto", *NUMBERS.ways))
     if regression:
         return _learn_numbers(y, decimal)
@@ -282,15 +48,15 @@ def learn_labels(
     _need_rows(entries.rows)
     if entries.form in ("matrix", "sparse"):
         _need_rows(len(entries.values))
-        return Labels("multilabel", _sorted(entries.values), entries.form, entries.dtype), []
-    counts = _counts(entries)
+        return Labels("multilabel", sorted_classes(entries.values), entries.form, entries.dtype), []
+    counts = count_labels(entries)
     if classes is not None:
-        counts.update(_counts(_declared(classes)))
-    found, notes = _merge(counts)
+        counts.update(count_labels(declared_classes(classes)))
+    found, notes = merge_spellings(counts)
     if entries.form == "vector" and classes is None and len(found) == entries.rows > _TOY_ROWS:
         raise InputError(
-            f"The target is unique in every row ({entries.rows:,} labels, such as {quoted(found[0])}), so there "
-            "are no classes to learn. Choose another target or, to predict a number, use Regressor "
+            f"The target is unique in every row ({entries.rows:,} labels, such as {quoted(found[0])}), so "
+            "there are no classes to learn. Choose another target or, to predict a number, use Regressor "
             "(--task regression)."
         )
     if not found:
@@ -300,8 +66,8 @@ def learn_labels(
             f"The target has only one class, {quoted(found[0])}. Give rows of at least two classes."
         )
     task = "multilabel" if entries.form == "lists" else "binary" if len(found) == 2 else "multiclass"
-    ordered = _sorted(found)
-    return Labels(task, ordered, entries.form, _dtype_for(ordered, entries.dtype)), notes
+    ordered = sorted_classes(found)
+    return Labels(task, ordered, entries.form, dtype_for(ordered, entries.dtype)), notes
 
 
 def _need_rows(rows: int) -> None:
@@ -321,6 +87,75 @@ def _learn_numbers(y: Any, decimal: str) -> tuple[Labels, list[str]]:
                 "that cell or, to predict classes, use Classifier (--task classification)."
             )
         way, note = settle_decimal("target", readings, decimal, set())
-    labels = Labels("regression", _sorted(list(range(len(columns)))), form, "float64", way)
+    labels = Labels("regression", sorted_classes(list(range(len(columns)))), form, "float64", way)
     labels.values(y)
     return labels, [f"In the target, {note}."] if note else []
+
+
+def has_label(array: Cells, regression: bool = False) -> np.ndarray:
+    """Which rows have a label. NA and None can be classes, but in `regression` they mean no value."""
+    array = plain(array)
+    if is_list(array):
+        return pc.list_value_length(array).fill_null(0).to_numpy() > 0
+    if is_numeric(array.type):
+        return ~np.isnan(typed_numbers(array))
+    cells = distinct(array)
+    if regression:
+        return ~Readings(cells, NUMBERS).missing[cells.codes]
+    return (pc.binary_length(cells.values).to_numpy() > 0)[cells.codes]
+
+
+def split_labels(array: Cells, separator: str) -> pa.Array:
+    """Each cell as its list of labels, stripped. An empty cell has none."""
+    if not separator:
+        raise InputError("The label separator is empty. Give the sign between labels, such as '|'.")
+    array = plain(array)
+    if is_list(array):
+        return array
+    lists = pc.split_pattern(as_strings(array).fill_null(""), separator)
+    labels = pc.utf8_trim_whitespace(lists.flatten())
+    kept = pc.binary_length(labels).to_numpy() > 0
+    starts = np.concatenate([[0], np.cumsum(kept)])[lists.offsets.to_numpy()]
+    return pa.ListArray.from_arrays(starts.astype(np.int32), labels.filter(kept))
+
+
+def guess_task(array: Cells, decimal: str = "auto") -> str:
+    """Return "regression" if the column holds amounts, "classification" if it holds names or codes."""
+    array = plain(array)
+    if is_numeric(array.type):
+        values = typed_numbers(array)
+    elif is_string(array):
+        readings = Readings(distinct(array), NUMBERS)
+        counts, strays = readings.cells.counts, readings.stray.sum()
+        # Many amounts beside a few words are amounts with mistakes, which `learn_labels` will name.
+        worded = readings.readable.sum() < 20 * strays or counts[readings.stray].sum() > 0.1 * counts.sum()
+        if worded or are_codes(readings, digits=2):
+            return "classification"
+        values = readings.under(decimal)[readings.cells.codes]
+    else:
+        return "classification"
+    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return "classification" if _are_classes(levels, counts) else "regression"
+
+
+def _are_classes(levels: np.ndarray, counts: np.ndarray) -> bool:
+    if len(levels) <= 2:
+        return True
+    if (levels != np.floor(levels)).any():
+        return False
+    if counts.mean() < 2:
+        return False
+    span = levels[-1] - levels[0] + 1
+    if levels[0] in (-1, 0, 1) and span <= 1.1 * len(levels):
+        # Classes are numbered from the start without gaps. So are counts, but those thin out as they rise.
+        tail = counts[-max(1, len(levels) // 5) :]
+        return len(levels) <= 10 or tail.mean() >= counts.mean() / 3
+    if len(levels) <= 4:
+        return True
+    # A few values far apart, each of them common, are codes: 200, 301, 404, 418, 500.
+    steps = np.diff(levels)
+    return bool(
+        len(levels) <= 20
+        and span > 3 * len(levels) * np.gcd.reduce(steps.clip(max=2**53).astype(int))
+        and counts.min() >= 5
+    )

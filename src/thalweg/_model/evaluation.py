@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from thalweg._encoding.categories import folded
 from thalweg._encoding.label_forms import Label
 from thalweg._encoding.targets import Labels
 from thalweg._errors import InputError
@@ -83,6 +84,7 @@ class _Tally:
         self.labels, self.threshold = labels, threshold
         self.support, self.chosen, self.hits = np.zeros((3, len(labels.classes)), np.int64)
         self.unknown: Counter[Label] = Counter()
+        self._spellings: dict[str, Label] = {}
         self.confusions: Counter[tuple[Label, Label]] = Counter()
         self.ranking = Ranking(labels.outputs)
         self.confidence: list[np.ndarray] = []
@@ -93,6 +95,7 @@ class _Tally:
         task, classes = self.labels.task, self.labels.classes
         found, unknown = self.labels.locate(y)
         _check_rows(len(outputs), found.shape[0])
+        unknown = [self._spellings.setdefault(folded(str(label)), label) for label in unknown]
         for label, count in zip(unknown, found.sum(axis=0)[len(classes) :], strict=True):
             self.unknown[label] += int(count)
         truth = found[:, : len(classes)].astype(bool).toarray()

@@ -40,7 +40,7 @@ def hold_out(
 
     oversized = sizes > 2 * np.maximum(quota, 1)[stratum]
     keeper = np.zeros(strata, np.intp)
-    np.maximum.at(keeper, label, unit + units * oversized[unit])
+    np.maximum.at(keeper, label, unit + units * (sizes * oversized)[unit])
     free = np.ones(units, bool)
     free[keeper % units] = False
 
@@ -91,7 +91,7 @@ def _joined(unit: np.ndarray, group: np.ndarray) -> np.ndarray:
 
 
 def latest_rows(times: np.ndarray, fraction: float) -> np.ndarray:
-    """Mark about the last `fraction` of the rows. Equal times stay together; rows without one are not marked."""
+    """Mark about the last `fraction` of the rows. Equal times stay together, and NaN is never marked."""
     moments, counts = np.unique(times[~np.isnan(times)], return_counts=True)
     if len(moments) < 2 or fraction <= 0:
         return np.zeros(len(times), bool)
