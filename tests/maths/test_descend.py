@@ -136,6 +136,19 @@ def test_momentum_is_stable_up_to_its_own_limit(rate, outcome):
     assert descend(*PARABOLA, 1, rate, 400, optimizer="momentum").outcome == outcome
 
 
+@pytest.mark.parametrize(("optimizer", "limit"), [("sgd", 2), ("momentum", 3.8)])
+@pytest.mark.parametrize("seed", range(10))
+def test_no_stable_rate_on_any_quadratic_is_called_unstable(optimizer, limit, seed):
+    random = np.random.default_rng(seed)
+    turn = np.linalg.qr(random.normal(size=(5, 5)))[0]
+    hessian = turn * [1, *random.uniform(0.01, 0.9, 4)] @ turn.T
+    for steps in (1, 3, 10, 100, 300):
+        path = descend(
+            lambda p: p @ hessian @ p / 2, hessian.dot, np.ones(5), 0.97 * limit, steps, optimizer=optimizer
+        )
+        assert path.outcome in ("descending", "converged")
+
+
 def test_adams_ringing_is_not_divergence():
     outcomes = {descend(*ravine(), [-4, 1], 0.1, steps, optimizer="adam").outcome for steps in range(1, 120)}
     assert outcomes == {"descending"}

@@ -18,20 +18,24 @@ def motion(points: Array, gradients: Array, losses: Array, rule: Rule, rate: flo
     """Whether a path that is still moving has "diverged", is "oscillating", or is "descending"."""
     points, gradients = (rows[-RECENT:].reshape(-1, points[0].size) for rows in (points, gradients))
     # Differencing again and again cancels whatever drifts, and leaves the direction that alternates.
-    across = np.diff(gradients / (np.abs(gradients).max() or 1), n=len(gradients) - 1, axis=0)[0]
-    slopes, moves = gradients @ across, np.diff(points @ across)
-    felt = np.abs(moves) > 1e-12 * np.abs(points).max() * norm(across)
-    curvatures = np.diff(slopes)[felt] / moves[felt]
-    too_fast = (rate * curvatures >= NEARLY * stability_bound(rule)).any()
+    # Each difference also shows a curvature that the path met, which on a quadratic is at most λ.
+    moves, changes, curvatures = points, gradients, []
+    while len(moves) > 1:
+        moves, changes = np.diff(moves, axis=0) / 2, np.diff(changes, axis=0) / 2
+        for move, change in zip(moves, changes, strict=True):
+            if np.abs(move).max() > 1e-12 * np.abs(points).max() and move @ change > 0:
+                curvatures.append(np.hypot.reduce(change) / np.hypot.reduce(move))
+    slopes = gradients @ (changes[0] / (np.abs(changes).max() or 1))
+    too_fast = rate * max(curvatures, default=0) >= NEARLY * stability_bound(rule)
 
     # Under its limit, momentum may swing far uphill, but it comes back.
-    if rule.name == "momentum" and not too_fast and (curvatures > 0).any():
+    if rule.name == "momentum" and not too_fast and curvatures:
         return "descending"
     latest = losses[-5:]
     rising = len(latest) > 1 and (np.diff(latest) > 1e-12 * np.abs(latest[1:])).all()
     if rising and (losses[-1] > losses[0] or (too_fast and rule.name not in ADAPTIVE)):
         return "diverged"
-    if felt.any() and (too_fast or rule.name in ADAPTIVE):
+    if curvatures and (too_fast or rule.name in ADAPTIVE):
         alternates = (np.abs(np.diff(np.sign(slopes[-4:]))) == 2).all()
         earlier, later = np.array_split(np.abs(slopes), 2)
         if alternates and later.max() >= NEARLY * np.median(earlier):

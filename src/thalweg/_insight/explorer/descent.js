@@ -57,18 +57,22 @@ function outcomeAt(surface, wholePath, step, rate, optimizer, beta) {
 function motion(path, rate, optimizer, beta) {
   const NEARLY = 1 - 1e-6;
   const recent = path.slice(-12);
-  const steepest = longest(recent.flatMap(({ gradient }) => gradient)) || 1;
-  let rows = recent.map(({ gradient }) => gradient.map((g) => g / steepest));
-  while (rows.length > 1) rows = rows.slice(1).map((row, i) => minus(row, rows[i]));
-  const [across] = rows;
+  const halfSteps = (rows) => rows.slice(1).map((row, i) => minus(row, rows[i]).map((value) => value / 2));
+  let [moves, changes] = [recent.map(({ point }) => point), recent.map(({ gradient }) => gradient)];
+  const rounding = 1e-12 * longest(moves.flat());
+  const curvatures = [];
+  while (moves.length > 1) {
+    [moves, changes] = [halfSteps(moves), halfSteps(changes)];
+    moves.forEach((move, i) => {
+      if (longest(move) > rounding && dot(move, changes[i]) > 0) curvatures.push(Math.hypot(...changes[i]) / Math.hypot(...move));
+    });
+  }
+  const across = changes[0].map((value) => value / (longest(changes[0]) || 1));
   const slopes = recent.map(({ gradient }) => dot(gradient, across));
-  const moves = differences(recent.map(({ point }) => dot(point, across)));
-  const rounding = 1e-12 * longest(recent.flatMap(({ point }) => point)) * Math.hypot(...across);
-  const curvatures = differences(slopes).flatMap((change, i) => (Math.abs(moves[i]) > rounding ? [change / moves[i]] : []));
   const tooFast = curvatures.some((curvature) => rate * curvature >= NEARLY * stabilityBound(optimizer, beta));
   const adaptive = optimizer === "adam";
 
-  if (optimizer === "momentum" && !tooFast && curvatures.some((curvature) => curvature > 0)) return "descending";
+  if (optimizer === "momentum" && !tooFast && curvatures.length > 0) return "descending";
   const latest = path.slice(-5).map(({ loss }) => loss);
   const rising = latest.length > 1 && differences(latest).every((rise, i) => rise > 1e-12 * Math.abs(latest[i + 1]));
   if (rising && (latest.at(-1) > path[0].loss || (tooFast && !adaptive))) return "diverged";
