@@ -1,12 +1,12 @@
 """CSV and its relatives, parsed by DuckDB.
 
 DuckDB gets a block of decoded lines at a time. That bounds memory and temporary disk whatever the rows'
-sizes, and every row that it rejects is accounted for before the block's other rows are handed on.
+sizes, and a block is accounted for to its last line before any of its rows is handed on.
 """
 
 import glob
-import re
 import tempfile
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,21 +17,17 @@ import pyarrow.compute as pc
 
 from thalweg._errors import InputError
 from thalweg._reading import limits
-from thalweg._reading.dialect import NO_DELIMITER, Sample, take_sample
-from thalweg._reading.files import File, Reader, counted, excerpt
+from thalweg._reading.dialect import Sample, take_sample
+from thalweg._reading.files import File, Reader, excerpt
+from thalweg._reading.grammar import QUOTE_CURE, Grammar
 from thalweg._reading.header import filled, find_header, read_header
 
 _READ = """
     from read_csv($path, columns = $columns, delim = $delimiter, quote = $quote, escape = $quote,
         max_line_size = $size, buffer_size = $size, auto_detect = false, header = true, comment = '',
-        new_line = '\\n', store_rejects = true, hive_partitioning = false, parallel = false)
+        new_line = '\\n', hive_partitioning = false, parallel = false)
 """
-_REJECTS = "select distinct line_byte_position from reject_errors order by all"
 _SETTINGS = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false", "threads": "1"}
-_QUOTED = r'"[^"]*+(?:""[^"]*+)*+'
-_QUOTE_CURE = (
-    'Write a quote inside a quoted cell as "", or add --no-quotes if quotes are ordinary characters here.'
-)
 
 
 class DelimitedReader(Reader):
@@ -54,105 +50,71 @@ class DelimitedReader(Reader):
             names = [str(position + 1) for position in range(width)]
             self.lines_above = sample.starts[0]
         self.schema = pa.schema((name, pa.string()) for name in names)
+        self.grammar = Grammar(self.delimiter, file.options.quotes, len(names))
+        self.blanks = " \t\n".replace(self.delimiter, "")
 
     def batches(self) -> Iterator[pa.Table]:
         first_line = self.file.options.skip + self.lines_above + 1
-        size = min(limits.BATCH_BYTES, 4 * limits.BATCH_CELLS * max(len(self.schema) // 1000, 1))
-        carried = ""
-        for line, block in self.file.blocks(size):
-            if line < first_line:
-                *above, block = block.split("\n", first_line - line)
-                line += len(above)
-            line -= carried.count("\n")
-            block = carried + block
-            # Blank lines wait for the next block: at the very end they are no rows, even of a single column.
-            body = block.rstrip()
-            end = block.find("\n", len(body)) + 1 if body else 0
-            table, unfinished = self._parse(block[:end], line)
-            carried = unfinished + block[end:]
-            if len(carried) > limits.MAX_CELL_BYTES and not unfinished:
-                raise limits.too_long(f"The run of blank lines at line {line:,} of {self.name}")
-            carried_line = line + block.count("\n") - carried.count("\n")
-            if len(carried) > limits.MAX_CELL_BYTES:
-                break
-            if table.num_rows:
-                yield self._without_repeated_header(table)
+        size = min(limits.BATCH_BYTES, 4 * limits.BATCH_CELLS)
+        carried, line = "", first_line
+        with duckdb.connect(config=dict(_SETTINGS)) as duck:
+            for start, block in self.file.blocks(size):
+                block = carried + block.split("\n", max(first_line - start, 0))[-1]
+                # Blank lines wait for the next block: at the very end they are no rows, even of one column.
+                body = len(block.rstrip(self.blanks))
+                end = block.find("\n", body) + 1 if body else 0
+                table, unfinished = self._read_block(duck, block[:end], line)
+                carried = unfinished + block[end:]
+                line += block.count("\n") - carried.count("\n")
+                if len(carried) > limits.MAX_CELL_BYTES:
+                    raise InputError(
+                        f"{self.file.place(line)} starts a row that runs on past 16 MB, which is the limit: "
+                        f"{excerpt(carried)}. {QUOTE_CURE}"
+                    )
+                if table.num_rows:
+                    yield self._without_repeated_header(table)
         if carried.strip():
             raise InputError(
-                f"{self.file.place(carried_line)} opens a quote that is not closed"
-                f"{' within the limit of 16 MB' if len(carried) > limits.MAX_CELL_BYTES else ''}: "
-                f"{excerpt(carried)}. {_QUOTE_CURE}"
+                f"{self.file.place(line)} opens a quote that is not closed: {excerpt(carried)}. {QUOTE_CURE}"
             )
 
-    def _parse(self, block: str, line: int) -> tuple[pa.Table, str]:
+    def _read_block(self, duck: duckdb.DuckDBPyConnection, block: str, line: int) -> tuple[pa.Table, str]:
         """The block's rows, and its last one as text if the block ends inside a quoted cell."""
+        block, unfinished = self.grammar.without_padding(block), ""
+        table = self._parse(duck, block)
+        if table is None:
+            block, unfinished = self.grammar.sift(block, lambda lines: self.file.place(line + lines))
+            table = self._parse(duck, block)
+        if table is None:
+            raise InputError(f"The rows from line {line:,} of {self.name} cannot be parsed. {QUOTE_CURE}")
+        if self.file.options.quotes and '"' in block and table.num_rows < block.count("\n"):
+            self._note_swallowed_rows(table)
+        return table, unfinished
+
+    def _parse(self, duck: duckdb.DuckDBPyConnection, block: str) -> pa.Table | None:
+        """None unless the whole block is well-formed."""
         if not block:
-            return self.schema.empty_table(), ""
-        header = self.delimiter.join("x" * len(self.schema)) + "\n"
-        data = (header + self._without_padding(block)).encode()
-        with (
-            tempfile.TemporaryDirectory(prefix="thalweg-") as folder,
-            duckdb.connect(config=dict(_SETTINGS)) as duck,
-        ):
+            return self.schema.empty_table()
+        # DuckDB can drop an unclosed quote and all after it without a word, so a known row must come last.
+        mark = uuid.uuid4().hex
+        frame = self.delimiter.join([mark] + [""] * (len(self.schema) - 1)) + "\n"
+        with tempfile.TemporaryDirectory(prefix="thalweg-") as folder:
             path = Path(folder, "block.csv")
-            path.write_bytes(data)
+            size = path.write_bytes(f"{frame}{block}{frame}".encode())
             parameters = {
                 "path": glob.escape(str(path)),
                 "columns": {f"c{index}": "varchar" for index in range(len(self.schema))},
                 "delimiter": self.delimiter,
                 "quote": '"' if self.file.options.quotes else "",
-                "size": len(data) + 1024,
+                "size": size + 1024,
             }
-            table = duck.sql(_READ, params=parameters).to_arrow_table().rename_columns(self.schema.names)
-            rejects = [position - 1 for (position,) in duck.sql(_REJECTS).fetchall()]
-        unfinished = ""
-        blank = re.compile(rb"\n*+(?:[ \t\x1a]|\xc2\xa0|%s)*+\n" % re.escape(self.delimiter.encode()))
-        for start in rejects:
-            if not blank.match(data, start):
-                rest = data[start:].lstrip(b"\n")
-                unfinished = rest.decode()
-                self._refuse_unless_open(unfinished, line - 1 + data.count(b"\n", 0, len(data) - len(rest)))
-                break
-        if self.file.options.quotes and '"' in block and table.num_rows < block.count("\n"):
-            self._note_swallowed_rows(table)
-        return table, unfinished
-
-    def _without_padding(self, block: str) -> str:
-        """Close up the spaces that align columns, where they would hide a quote or count as separators."""
-        separator = re.escape(self.delimiter)
-        if self.delimiter == " ":
-            quoted = f'(?<![^ \n]){_QUOTED}"?' if self.file.options.quotes else "(?!)"
-            return re.sub(f"(?m)({quoted})|^ +| +(?= |$)", r"\1", block)
-        if self.file.options.quotes and '  "' in block and re.search(f'(?m)(?:^|{separator})  +"[^"]', block):
-            return re.sub(f'(?m)(^|{separator}) *+({_QUOTED}"?)', r"\1\2", block)
-        return block
-
-    def _refuse_unless_open(self, text: str, line: int) -> None:
-        """Say what is wrong with the row that starts `text`, unless it is only cut short inside a quote."""
-        separator = re.escape(self.delimiter)
-        quoted = f' ?({_QUOTED})(" *)?|' if self.file.options.quotes else "(?!)()()|"
-        cell = re.compile(f"{quoted}[^{separator}\n]*")
-        cells, position = 0, 0
-        while match := cell.match(text, position):
-            cells, position = cells + 1, match.end() + 1
-            if match[1] and not match[2]:
-                return
-            if text[match.end()] != self.delimiter:
-                break
-        place, shown = self.file.place(line), excerpt(text.partition("\n")[0])
-        if text[position - 1] != "\n" or cells == len(self.schema):
-            raise InputError(f"{place} has a stray quote: {shown}. {_QUOTE_CURE}")
-        if "\n" in text[: position - 1]:
-            cure = _QUOTE_CURE
-        elif cells > len(self.schema):
-            cure = "Put quotes around a cell that holds the separator, or name another with --delimiter."
-        else:
-            cure = "Complete or remove the line. If a title stands above the header, --skip N passes over it."
-        separated = "" if self.delimiter == NO_DELIMITER else f", separated by {self.delimiter!r}"
-        raise InputError(
-            f"{place} has {counted(cells, 'cell')} where the table has {len(self.schema):,}{separated}: "
-            f"{shown}. {cure}"
-        )
+            try:
+                table = duck.sql(_READ, params=parameters).to_arrow_table()
+            except duckdb.InvalidInputException:
+                return None
+        if not table.num_rows or table.column(0)[-1].as_py() != mark:
+            return None
+        return table.slice(0, table.num_rows - 1).rename_columns(self.schema.names)
 
     def _note_swallowed_rows(self, table: pa.Table) -> None:
         """Two stray quotes can pair up, and make one well-formed cell of the rows between them."""
@@ -162,7 +124,7 @@ class DelimitedReader(Reader):
             for text in column.filter(pc.match_substring(column, "\n")).to_pylist():
                 counts = [line.count(self.delimiter) for line in text.split("\n")]
                 if counts != [separators - index, *[separators] * (len(counts) - 2), index]:
-                    return  # This file does have text with line breaks, so the others are likely such text too.
+                    return  # This file has true line breaks in its text.
         if text:
             self.note(
                 f"In {self.name}, quotes join lines that look like rows into one cell, starting "

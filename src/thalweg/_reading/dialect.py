@@ -21,7 +21,7 @@ NO_DELIMITER = "\x1f"
 
 @dataclass(frozen=True)
 class Sample:
-    """The first rows, split at `delimiter`. Row i starts after `starts[i]` lines, and the last one is the end."""
+    """The first rows, split at `delimiter`. `starts[i]` lines come before row i."""
 
     delimiter: str
     rows: list[list[str]]

@@ -69,9 +69,8 @@ class File:
                 yield text
         except UnicodeError:
             raise InputError(
-                f"{self.name} is not {encoding} text{self._undecodable_line()}. Name its encoding: for example "
-                "--encoding cp1252 for a CSV file from Excel, --encoding utf-16 for its Unicode text, "
-                "or --encoding latin-1."
+                f"{self.name} is not {encoding} text{self._undecodable_line()}. Name its encoding, as in "
+                "--encoding cp1252 (a CSV file from Excel), --encoding utf-16 or --encoding latin-1."
             ) from None
 
     def _undecodable_line(self) -> str:

@@ -1,6 +1,7 @@
 """Which reader a file needs. The content decides, since standard input and many data sets have no suffix."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 from thalweg._errors import InputError
@@ -26,7 +27,7 @@ TABLE_SUFFIXES = {
 }
 _SIGNATURES = {b"PAR1\x15": "parquet", b"PK\x03\x04": "xlsx"}
 _FOREIGN = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as xlsx or CSV, without a password",
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as xlsx, without a password",
     b"%PDF-": "a PDF document. Save its table as CSV",
     b"SQLite format 3\0": "an SQLite database. Export its table as CSV",
     b"ARROW1": "an Arrow file. Save it as Parquet",
@@ -114,8 +115,9 @@ def _is_table(file: File) -> bool:
         return True
     sample = take_sample(_head(file), replace(options, expected=(column,)))
     named = row_with_names(sample.rows, [column])
-    if options.header and named is not None and (named == 0 or sample.regularity > 0.9):
-        return len(sample.rows[named]) == 1 or sample.regularity > 0.5
+    if options.header and named is not None and (named == 0 or len(sample.rows[named]) > 1):
+        below = Counter(len(row) for row in sample.rows[named + 1 :] if row)
+        return len(sample.rows[named]) == 1 or 2 * below[len(sample.rows[named])] >= below.total()
     if not options.header and (column.isdigit() or file.suffix in TABLE_SUFFIXES):
         return column.isdigit() or sample.regularity == 1
     # In prose, a comma or a semicolon has a space after it.

@@ -55,7 +55,7 @@ class FastTextReader(Reader):
                 parts = LABEL.split(line)
                 if "" in parts[1::2]:
                     raise InputError(
-                        f"{self.file.place(number)} has {LABEL_PREFIX} with no name after it: {excerpt(line)}. "
+                        f"{self.file.place(number)} has {LABEL_PREFIX} without a name: {excerpt(line)}. "
                         f"Write it as {LABEL_PREFIX}name, without a space."
                     )
                 rows.append(("".join(parts[::2]).strip(), list(dict.fromkeys(parts[1::2]))))

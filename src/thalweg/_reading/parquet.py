@@ -34,7 +34,8 @@ class ParquetReader(Reader):
                 yield pq.ParquetFile(stream, buffer_size=limits.MEGABYTE // 16, pre_buffer=False)
             except (pa.ArrowException, OSError, UnicodeError) as error:
                 raise InputError(
-                    f"{self.name} is a damaged or incomplete Parquet file ({str(error).strip()}). Save it again."
+                    f"{self.name} is a damaged or incomplete Parquet file "
+                    f"({str(error).strip()}). Save it again."
                 ) from None
 
     def batches(self) -> Iterator[pa.Table]:

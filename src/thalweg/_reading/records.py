@@ -129,8 +129,8 @@ class _Stream:
         held = len(self.buffer) - self.end
         if held > limits.MAX_JSON_BYTES:
             raise InputError(
-                f"{self.place(self.end)} starts a JSON value of more than {limits.MAX_JSON_BYTES >> 20} MB, "
-                "which is the limit. Save a large table as JSON Lines, a record a line."
+                f"{self.place(self.end)} starts a JSON value of more than "
+                f"{limits.MAX_JSON_BYTES >> 20} MB, which is the limit. Save a large table as JSON Lines."
             )
         more = self.text.read(min(max(held, limits.BATCH_BYTES // 16), limits.MAX_JSON_BYTES + 1 - held))
         if more:

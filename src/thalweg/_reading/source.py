@@ -48,7 +48,7 @@ class Source:
 
     @property
     def notes(self) -> list[str]:
-        """What the user should know about the reading. Some notes appear only once the rows have been read."""
+        """What the user should know. Some notes appear only once the rows have been read."""
         return [note for reader in self._readers for note in reader.notes]
 
     def batches(self) -> Iterator[pa.Table]:
@@ -91,7 +91,7 @@ def open_source(paths: PathLike | Iterable[PathLike], options: ReadOptions | Non
 def expand(paths: Iterable[PathLike]) -> list[str]:
     """The paths, which all exist, with patterns such as `parts/*.csv` filled in where the shell did not."""
     names = []
-    for name in map(os.fspath, paths):
+    for name in (os.fspath(path) for path in paths):
         if name == STANDARD_INPUT or (name and Path(name).exists()):
             names.append(name)
         elif "://" in name:

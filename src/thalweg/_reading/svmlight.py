@@ -73,17 +73,18 @@ class SvmlightReader(Reader):
         indices, values = flat[::2], flat[1::2]
         rows = np.repeat(np.arange(len(pairs)), counts)
         if indices.max(initial=0) > limits.MAX_SPARSE_INDEX:
+            place = self.file.place(numbers[rows[np.argmax(indices > limits.MAX_SPARSE_INDEX)]])
             raise InputError(
-                f"{self.file.place(numbers[rows[np.argmax(indices > limits.MAX_SPARSE_INDEX)]])} has an index above "
-                f"{limits.MAX_SPARSE_INDEX:,}, which is the limit. Number the features from 1, without gaps."
+                f"{place} has an index above {limits.MAX_SPARSE_INDEX:,}, which is the limit. "
+                "Number the features from 1, without gaps."
             )
         keys = rows * (limits.MAX_SPARSE_INDEX + 1) + indices.astype(np.int64)
         order = np.argsort(keys, kind="stable")
         repeats = np.flatnonzero(np.diff(keys[order]) == 0)
         if len(repeats):
+            place = self.file.place(numbers[rows[repeats[0]]])
             raise InputError(
-                f"{self.file.place(numbers[rows[repeats[0]]])} gives index {indices[order[repeats[0]]]:.0f} twice. "
-                "Keep one of its values."
+                f"{place} gives index {indices[order[repeats[0]]]:.0f} twice. Keep one of its values."
             )
         offsets = pa.array(np.cumsum([0, *counts]), pa.int32())
         return (

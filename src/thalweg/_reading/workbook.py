@@ -1,11 +1,12 @@
 """Excel workbooks, through fastexcel. A sheet is read whole."""
 
-import io
 import logging
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
 import fastexcel
 import pyarrow as pa
@@ -27,11 +28,9 @@ class WorkbookReader(Reader):
     def __init__(self, file: File) -> None:
         super().__init__(file.name)
         self.options = file.options
-        with file.binary() as stream:
-            content = stream.read(limits.MAX_WORKBOOK_BYTES)
         try:
-            self._check_size(content)
-            self.table = self._read(fastexcel.read_excel(content))
+            self._check_size(file.path)
+            self.table = self._read(fastexcel.read_excel(file.path.read_bytes()))
         except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             reason = str(error).partition("\n")[0]
             raise InputError(
@@ -44,9 +43,9 @@ class WorkbookReader(Reader):
         for start in range(0, self.table.num_rows, rows):
             yield self.table.slice(start, rows)
 
-    def _check_size(self, content: bytes) -> None:
+    def _check_size(self, path: Path) -> None:
         """The parser sets memory aside for the whole rectangle that a sheet's cells span."""
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        with zipfile.ZipFile(path) as archive:
             if not any(name.startswith("xl/") for name in archive.namelist()):
                 raise InputError(
                     f"{self.name} is a zip archive and no xlsx workbook. Unpack it, or save as xlsx."
@@ -69,8 +68,9 @@ class WorkbookReader(Reader):
                         tail = piece[-200:]
                 if width * height > limits.MAX_WORKBOOK_CELLS:
                     raise InputError(
-                        f"A sheet of {self.name} spans {height:,} rows and {width:,} columns, and the limit is "
-                        f"{limits.MAX_WORKBOOK_CELLS:,} cells. Delete stray cells far from the table, or save it as CSV."
+                        f"A sheet of {self.name} spans {height:,} rows and {width:,} columns, and the "
+                        f"limit is {limits.MAX_WORKBOOK_CELLS:,} cells. Delete any stray cells far from "
+                        "the table, or save it as CSV."
                     )
 
     def _read(self, book: fastexcel.ExcelReader) -> pa.Table:
@@ -86,12 +86,13 @@ class WorkbookReader(Reader):
             names = [str(position + 1) for position in range(written.num_columns)]
         columns = written.slice(start).columns
         if start < written.num_rows:
-            skip = self.options.skip + start
+            load = partial(book.load_sheet, sheet, header_row=None, skip_rows=self.options.skip + start)
+            numbers = load(dtypes="float").to_arrow().columns
             try:
-                typed = book.load_sheet(sheet, header_row=None, skip_rows=skip, schema_sample_rows=None)
-                columns = list(map(_best_form, columns, typed.to_arrow().columns))
+                typed = load(schema_sample_rows=None).to_arrow().columns
             except fastexcel.UnsupportedColumnTypeCombinationError:
-                self.note(f"A column of {self.name} mixes kinds of cell, so all cells are read as text.")
+                typed = columns
+            columns = list(map(_best_form, columns, typed, numbers))
         return pa.table(columns, names=names)
 
     def _choose_sheet(self, book: fastexcel.ExcelReader) -> tuple[str, pa.RecordBatch]:
@@ -133,11 +134,14 @@ def _first_rows(written: pa.RecordBatch) -> list[list[str]]:
     return [list(row) for row in zip(*columns, strict=True)]
 
 
-def _best_form(written: pa.Array, typed: pa.Array) -> pa.Array:
+def _best_form(written: pa.Array, typed: pa.Array, numbers: pa.Array) -> pa.Array:
     """The column with its type, unless that would lose a cell such as the label None."""
-    if len(typed) != len(written) or typed.null_count != written.null_count or pa.types.is_null(typed.type):
-        return written
-    if typed.type == pa.float64():
+    if typed.type == pa.float64() and typed.null_count == written.null_count < len(written):
         whole = pc.and_(pc.equal(pc.floor(typed), typed), pc.less(pc.abs(typed), 2.0**53))
         return typed.cast(pa.int64()) if pc.all(whole).as_py() else typed
-    return typed
+    if typed.type not in (pa.string(), pa.null()) and typed.null_count == written.null_count < len(written):
+        return typed
+    # Among text, fastexcel writes a number with nine decimals at most.
+    decimals = pc.if_else(pc.match_substring_regex(written, r"^-?[0-9]+(\.[0-9]+)?$"), written, None)
+    rounded = pc.not_equal(decimals.cast(pa.float64()), numbers).fill_null(False)
+    return pc.if_else(rounded, numbers.cast(pa.string()), written)

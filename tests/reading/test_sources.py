@@ -1,0 +1,89 @@
+import io
+import os
+import pickle
+import threading
+
+import pytest
+
+from thalweg._errors import InputError
+from thalweg._reading import ReadOptions, open_source
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content, encoding="utf-8")
+    return [folder / name for name in files]
+
+
+def test_several_files_are_joined_by_column_name(tmp_path):
+    paths = write(tmp_path, {"a.csv": "n,label\n1,x\n", "b.jsonl": '{"Label": "y", "N": 2}\n'})
+    assert open_source(paths).read().to_pydict() == {"n": ["1", "2"], "label": ["x", "y"]}
+
+
+def test_a_file_that_lacks_a_column_is_named(tmp_path):
+    paths = write(tmp_path, {"a.csv": "n,label\n1,x\n", "b.csv": "label\ny\n"})
+    for order in (paths, paths[::-1]):
+        with pytest.raises(InputError, match=r"b\.csv has no column 'n'"):
+            open_source(order)
+
+
+def test_single_and_multiple_labels_join_as_lists(tmp_path):
+    paths = write(tmp_path, {"a.txt": "__label__a one\n", "b.txt": "__label__a __label__b two\n"})
+    assert open_source(paths).read()["label"].to_pylist() == [["a"], ["a", "b"]]
+
+
+def test_a_folder_of_tables_or_a_pattern_stands_for_its_files(tmp_path):
+    write(tmp_path, {"1.csv": "n\n1\n", "2.csv": "n\n2\n", "_SUCCESS": ""})
+    for path in (tmp_path, tmp_path / "*.csv"):
+        assert open_source(path).read().to_pydict() == {"n": ["1", "2"]}
+
+
+def test_a_name_with_pattern_characters_means_only_itself(tmp_path):
+    paths = write(tmp_path, {"k=v/a[1]*.csv": "n\n1\n", "k=v/a1.csv": "n\n2\n"})
+    assert open_source(paths[0]).read().to_pydict() == {"n": ["1"]}
+
+
+def test_a_folder_for_each_class(tmp_path):
+    write(
+        tmp_path, {"bad/1.txt": "no\r\nway", "good/old/2.txt": "yes", "good/.DS_Store": "", "README": "about"}
+    )
+    source = open_source(tmp_path)
+    assert (source.target, source.spare) == ("label", ("file",))
+    assert source.read().to_pydict() == {
+        "text": ["no\nway", "yes"],
+        "label": ["bad", "good"],
+        "file": ["bad/1.txt", "good/old/2.txt"],
+    }
+    assert "Skipped 1 file" in source.notes[0]
+
+
+def test_standard_input_can_be_read_twice_and_leaves_no_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"a,b\n1,2\n")))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    source = open_source("-")
+    assert source.read().to_pydict() == source.read().to_pydict() == {"a": ["1"], "b": ["2"]}
+    del source
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_named_pipe_is_read_like_a_file(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    threading.Thread(target=(tmp_path / "pipe").write_text, args=["a,b\n1,2\n"], daemon=True).start()
+    assert open_source(tmp_path / "pipe").read().num_rows == 1
+
+
+def test_a_missing_file_is_named_with_its_likely_spelling(tmp_path):
+    write(tmp_path, {"reviews.csv": "a\n"})
+    with pytest.raises(InputError, match=r"review\.csv does not exist.*reviews\.csv"):
+        open_source(tmp_path / "review.csv")
+
+
+def test_an_address_is_not_a_file():
+    with pytest.raises(InputError, match="local files only"):
+        open_source("scheme://no-such-place/data.csv")
+
+
+def test_options_travel_to_other_processes():
+    options = ReadOptions(delimiter="tab", expected=("label",))
+    assert pickle.loads(pickle.dumps(options)) == ReadOptions(delimiter="\t", expected=("label",))
