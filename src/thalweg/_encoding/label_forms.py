@@ -141,7 +141,7 @@ def _single(y: Any, starts: np.ndarray | None = None) -> Entries:
 
 def missing_labels(count: int, row: int) -> InputError:
     return InputError(
-        f"Input y contains NaN or an empty label: {count:,} missing, the first in row {row}. "
+        f"Input y contains NaN, infinity or an empty label: {count:,} missing, the first in row {row}. "
         "Leave out those rows."
     )
 
