@@ -147,9 +147,10 @@ class _Stream:
             except json.JSONDecodeError as error:
                 cut_short = error.msg.startswith("Unterminated") or error.pos + 16 > len(self.buffer)
                 if not (cut_short and self._read_more()):
+                    rest = self.buffer[error.pos : error.pos + 40]
                     raise InputError(
                         f"{self.place()} starts a record that is not valid JSON: "
-                        f"{error.msg.lower().removesuffix(' at')} at {excerpt(self.buffer[error.pos :][:40], 30)}. "
+                        f"{error.msg.lower().removesuffix(' at')} at {excerpt(rest, 30)}. "
                         "Mend or remove it, or name the file's format with --format."
                     ) from None
             except RecursionError:

@@ -1,0 +1,67 @@
+"""The list of subcommands. To add one, write its function in a file of its own and name it here."""
+
+from typing import Annotated
+
+import typer
+
+from thalweg import __version__
+from thalweg._cli.evaluate import evaluate
+from thalweg._cli.explore import explore
+from thalweg._cli.predict import predict
+from thalweg._cli.train import train
+from thalweg._errors import InputError
+
+COMMANDS = (
+    train,
+    predict,
+    evaluate,
+    explore,
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"thalweg {__version__}")
+        raise typer.Exit
+
+
+def _thalweg(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", metavar="", callback=_show_version, is_eager=True, help="Show the version."
+        ),
+    ] = False,
+) -> None:
+    """Train small neural networks on text and tables, in seconds, with no learning rate to choose.
+
+    \b
+    thalweg train reviews.csv --target label -o reviews.thalweg
+    thalweg predict reviews.thalweg new.csv -o predictions.csv
+    thalweg evaluate reviews.thalweg test.csv
+    """
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_thalweg)
+    for command in COMMANDS:
+        app.command()(command)
+    return app
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        return build()(arguments or ["--help"], prog_name="thalweg", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "thalweg")
+        raise InputError(f"{error.format_message()} See {command} --help.") from None
+    except SystemExit as end:
+        # Typer turns a closed pipe into a plain failure.
+        if isinstance(end.__context__, BrokenPipeError):
+            raise end.__context__ from None
+        raise

@@ -1,0 +1,111 @@
+"""Handing a file's rows to a saved model, for `predict` and `evaluate`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+import thalweg
+from thalweg._cli.rows import counting_rows, describe_columns, raw_matrix
+from thalweg._encoding.cells import listed
+from thalweg._encoding.columns import Column, match_columns
+from thalweg._errors import InputError
+from thalweg._reading import ReadOptions, Source, open_source, sparse_matrix
+
+# A batch's outputs hold a number for each row and class.
+_MOST_OUTPUTS = 2_000_000
+
+
+def load_model(path: str) -> Any:
+    if not Path(path).exists():
+        raise InputError(f"The model {path} does not exist. Check its name, or make it with thalweg train.")
+    return thalweg.load(path)._model
+
+
+def open_for(model: Any, paths: Sequence[str], options: ReadOptions, target: str | None = None) -> Source:
+    """Open files for a model. With no `target` to find, a model of one text also takes plain lines."""
+    used = [column for column in model.encoder.columns if column.role != "ignore"]
+    one_text = used[0].name if len(used) == 1 and used[0].role == "text" else None
+    options = replace(options, expected=(*(column.name for column in used), *filter(None, [target])))
+    return open_source(paths, replace(options, text_column=None if target else one_text))
+
+
+class Feeder:
+    """Turns a source's batches into a model's outputs. `rows` counts those fed so far."""
+
+    def __init__(
+        self, model: Any, source: Source, header: bool, kept: Sequence[str] = (), target: str | None = None
+    ) -> None:
+        self.model, self.source = model, source
+        self.rows = self.unseen = 0
+        self.names: dict[str, str] = {}
+        columns = model.encoder.columns
+        if source.sparse is not None:
+            if columns:
+                raise InputError(
+                    f"{source.name} is in the svmlight format, but the model was trained on the columns "
+                    f"{listed([column.name for column in columns])}. Give it a table."
+                )
+            return
+        wanted = [column.name for column in columns] or model.summary.get("columns")
+        spare = [name for name in source.columns if name not in (*kept, target, *source.spare)]
+        if (
+            not header
+            and not source.target
+            and target not in kept
+            and len(source.columns) == len(wanted or ())
+        ):
+            spare = source.columns
+        if wanted is None or (not header and len(spare) == len(wanted)):
+            self.names = dict(zip(spare, wanted or spare, strict=True))
+        elif source.target and len(used := [c for c in columns if c.role != "ignore"]) == 1:
+            self.names = {source.columns[0]: used[0].name}
+        self._check_columns(columns or [Column(name, "number") for name in wanted or ()])
+
+    def _check_columns(self, columns: list[Column]) -> None:
+        if not columns and len(self.names) != self.model.encoder.n_inputs:
+            raise InputError(
+                f"The model takes {self.model.encoder.n_inputs:,} numbers a row, but {self.source.name} has "
+                f"{len(self.names):,} columns. Give it the columns that it was trained on, in order."
+            )
+        self.columns = columns or [Column(name, "number") for name in self.names]
+        try:
+            match_columns(self._table(self.source.schema.empty_table()), self.columns)
+        except InputError as error:
+            cause = str(error).partition(" The columns here")[0]
+            plain_text = " For plain text, a line a row, add --format text." * (len(self.columns) == 1)
+            raise InputError(
+                f"{self.source.name}: {cause} {describe_columns(self.source)}{plain_text}"
+            ) from None
+
+    def outputs(self, batch: pa.Table, numbers: np.ndarray) -> Iterator[tuple[pa.Table, np.ndarray]]:
+        """The batch in slices, each with its outputs. `numbers` are its rows' numbers in the file."""
+        step = max(_MOST_OUTPUTS // max(self.model.labels.outputs, 16), 1)
+        for start in range(0, batch.num_rows, step):
+            rows = batch.slice(start, step)
+            with counting_rows(numbers[start : start + step]):
+                outputs = self.model.outputs(self._input(rows))
+            self.rows += rows.num_rows
+            yield rows, outputs
+
+    @property
+    def notes(self) -> list[str]:
+        unseen = f"Left out {self.unseen:,} values of features that the model never saw in training."
+        return [*self.source.notes, *[unseen] * bool(self.unseen)]
+
+    def _table(self, rows: pa.Table) -> pa.Table:
+        return rows.select(list(self.names)).rename_columns(list(self.names.values())) if self.names else rows
+
+    def _input(self, rows: pa.Table) -> Any:
+        if self.source.sparse is not None:
+            first_index = self.model.summary.get("first_index")
+            first_index = first_index if first_index in (0, 1) else self.source.sparse.start
+            matrix = sparse_matrix(rows, self.model.encoder.n_inputs, first_index)
+            self.unseen += sum(len(chunk.flatten()) for chunk in rows["indices"].chunks) - matrix.nnz
+            return matrix
+        if self.model.encoder.columns:
+            return self._table(rows)
+        return raw_matrix(match_columns(self._table(rows), self.columns), self.columns)

@@ -1,0 +1,90 @@
+"""Arguments and groups of flags that several subcommands take."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from thalweg._errors import InputError
+
+if TYPE_CHECKING:
+    from thalweg._reading import ReadOptions
+
+Command = Callable[..., None]
+
+ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model that thalweg train saved.")]
+Files = Annotated[
+    list[str], typer.Argument(metavar="FILE", help="Files or folders of data, or - for standard input.")
+]
+Threshold = Annotated[
+    float | None,
+    typer.Option(
+        metavar="P", help="Two classes or multi-label: choose a label above this probability, not 0.5."
+    ),
+]
+
+
+def with_flags(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Give a command each group's parameters as flags, and what the group returns as that keyword."""
+
+    def decorate(command: Command) -> Command:
+        own = [flag for name, flag in inspect.signature(command).parameters.items() if name not in groups]
+        members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+        @wraps(command)
+        def gathered(**given: Any) -> None:
+            for name, group in groups.items():
+                given[name] = group(**{flag: given.pop(flag) for flag in members[name]})
+            command(**given)
+
+        flags = [*own, *(flag for group in members.values() for flag in group.values())]
+        gathered.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+            [flag.replace(kind=inspect.Parameter.KEYWORD_ONLY) for flag in flags]
+        )
+        gathered.__annotations__ = {flag.name: flag.annotation for flag in flags}
+        return gathered
+
+    return decorate
+
+
+def option(panel: str, metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+def reading_flags(
+    delimiter: Annotated[
+        str | None, option("Reading", "CHAR", "What separates cells: ';', tab, space.")
+    ] = None,
+    encoding: Annotated[str, option("Reading", "NAME", "The text encoding, if not UTF-8.")] = "utf-8",
+    skip: Annotated[int, option("Reading", "N", "Pass over the first N lines.")] = 0,
+    no_header: Annotated[
+        bool, option("Reading", "", "The first row is data. Columns are named 1, 2, ...", "--no-header")
+    ] = False,
+    no_quotes: Annotated[
+        bool, option("Reading", "", "Quotes are ordinary characters.", "--no-quotes")
+    ] = False,
+    sheet: Annotated[str | None, option("Reading", "NAME", "The workbook's sheet.")] = None,
+    file_format: Annotated[
+        str | None,
+        option("Reading", "NAME", "csv, json, parquet, xlsx, fasttext, svmlight or text.", "--format"),
+    ] = None,
+) -> "ReadOptions":
+    from thalweg._reading import ReadOptions
+
+    return ReadOptions(file_format, delimiter, encoding, skip, not no_header, not no_quotes, sheet)
+
+
+def pairs(flag: str, entries: list[str], example: str) -> dict[str, str]:
+    """NAME=VALUE entries, from repeats of a flag or joined by commas. A name may hold commas and = signs."""
+    found, name = {}, ""
+    for piece in ",".join(entries).split(",") if entries else ():
+        start, equals, value = piece.rpartition("=")
+        if equals:
+            found[(name + start).strip()], name = value.strip(), ""
+        else:
+            name += piece + ","
+    if name.strip(", "):
+        raise InputError(f"{flag} cannot read {name[:-1]!r}. Write it as in {flag} {example}.")
+    return found

@@ -1,0 +1,111 @@
+"""The estimators' parameters as flags. The estimators check the values; this only reads their spelling."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from thalweg._cli.flags import option, pairs
+from thalweg._errors import InputError
+
+Text = str | None
+
+_NETWORK = "Network (each is chosen from the data unless set)"
+_DESCENT = "Descent (each is chosen from the data unless set)"
+_RUN = "Running"
+
+
+def parameter_flags(
+    roles: Annotated[
+        list[str] | None,
+        option("Columns", "NAME=ROLE,...", "Read columns as text, number, category, date or ignore; or raw."),
+    ] = None,
+    decimal: Annotated[Text, option("Columns", "point|comma", "How to read a number such as 1,234.")] = None,
+    date_order: Annotated[
+        Text, option("Columns", "dmy|mdy", "How to read a date such as 01/02/2024.")
+    ] = None,
+    class_weight: Annotated[
+        Text, option("Columns", "LABEL=W,...", "A weight for each class's rows, or balanced.")
+    ] = None,
+    validation_fraction: Annotated[
+        Text, option("Held-out rows", "SHARE", "The share to hold out; 0 for none.")
+    ] = None,
+    hidden: Annotated[
+        Text, option(_NETWORK, "N,N", "Hidden layers' widths, such as 128,64; 0 for none.")
+    ] = None,
+    activation: Annotated[Text, option(_NETWORK, "NAME", "linear, sigmoid, relu or tanh.")] = None,
+    init: Annotated[Text, option(_NETWORK, "zeros", "Start every weight at zero.")] = None,
+    dropout: Annotated[Text, option(_NETWORK, "SHARE", "The share of hidden units dropped.")] = None,
+    input_dropout: Annotated[Text, option(_NETWORK, "SHARE", "The share of inputs dropped.")] = None,
+    embedding: Annotated[
+        Text, option(_NETWORK, "NAME", "A pretrained sentence encoder, or its folder.")
+    ] = None,
+    recipe: Annotated[
+        Text, option(_DESCENT, "textbook", "Leave all that is not set to the bare equations.")
+    ] = None,
+    optimizer: Annotated[Text, option(_DESCENT, "NAME", "sgd, momentum, adam or adagrad.")] = None,
+    learning_rate: Annotated[Text, option(_DESCENT, "RATE", "The step size.")] = None,
+    batch_size: Annotated[Text, option(_DESCENT, "N|full", "Rows a step.")] = None,
+    epochs: Annotated[Text, option(_DESCENT, "N", "Passes over the rows.")] = None,
+    schedule: Annotated[Text, option(_DESCENT, "NAME", "constant or linear.")] = None,
+    momentum: Annotated[Text, option(_DESCENT, "BETA", "Momentum's coefficient.")] = None,
+    weight_decay: Annotated[Text, option(_DESCENT, "RATE", "Decoupled weight decay.")] = None,
+    shuffle: Annotated[
+        bool | None, option(_DESCENT, "", "Shuffle the rows each epoch.", "--shuffle/--no-shuffle")
+    ] = None,
+    random_state: Annotated[
+        int,
+        option(_RUN, "N", "The seed, which decides everything; 0 unless set.", "--seed", "--random-state"),
+    ] = 0,
+    engine: Annotated[Text, option(_RUN, "NAME", "fused or reference.")] = None,
+    device: Annotated[Text, option(_RUN, "NAME", "cpu or cuda.")] = None,
+    n_jobs: Annotated[Text, option(_RUN, "N", "Cores to use; all unless set.")] = None,
+) -> dict[str, Any]:
+    """The parameters that were set, by the estimators' names for them."""
+    given = {name: value for name, value in locals().items() if value not in (None, "auto", ["auto"])}
+    return {name: _read(name, value) for name, value in given.items()}
+
+
+def _read(name: str, value: Any) -> Any:
+    if name not in _SPELLINGS:
+        return value.lower() if isinstance(value, str) and name != "embedding" else value
+    convert, wanted = _SPELLINGS[name]
+    try:
+        return convert(value)
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError(f"--{name.replace('_', '-')} cannot be {value!r}. Give {wanted}.") from None
+
+
+def _widths(text: str) -> tuple[int, ...]:
+    text = text.strip("()[] ").lower()
+    return () if text in ("0", "none") else tuple(map(int, text.replace(",", " ").split()))
+
+
+def _roles(entries: list[str]) -> str | dict[str, str]:
+    if entries == ["raw"]:
+        return "raw"
+    return {name: role.lower() for name, role in pairs("--roles", entries, "zip=category,notes=text").items()}
+
+
+def _class_weights(text: str) -> str | dict[str, float]:
+    if text == "balanced":
+        return text
+    return {label: float(weight) for label, weight in pairs("--class-weight", [text], "spam=5,ham=1").items()}
+
+
+_NUMBER = (float, "a number, such as 0.1")
+_COUNT = (int, "a whole number")
+_SPELLINGS: dict[str, tuple[Callable[[Any], Any], str]] = {
+    "roles": (_roles, ""),
+    "class_weight": (_class_weights, "balanced, or numbers as in spam=5,ham=1"),
+    "hidden": (_widths, "widths, such as 128,64, or 0 for no hidden layer"),
+    "batch_size": (lambda text: "full" if text.lower() == "full" else int(text), "a whole number, or full"),
+    "epochs": _COUNT,
+    "n_jobs": _COUNT,
+    "learning_rate": _NUMBER,
+    "momentum": _NUMBER,
+    "weight_decay": _NUMBER,
+    "dropout": _NUMBER,
+    "input_dropout": _NUMBER,
+    "validation_fraction": _NUMBER,
+}

@@ -1,0 +1,101 @@
+"""What `train` says about its task at the start, and about its model at the end."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
+
+from thalweg._cli.examples import Examples
+from thalweg._cli.terminal import (
+    METRIC_NAMES,
+    console,
+    counted,
+    entry,
+    figure,
+    indented,
+    plain,
+    score,
+    short,
+    table,
+)
+from thalweg._cli.watching import Watcher
+from thalweg._encoding.categories import folded
+from thalweg._encoding.cells import distinct
+
+_MOST_CLASSES = 4
+
+
+def describe_task(examples: Examples, guessed: bool) -> list[object]:
+    target, y = repr(short(examples.layout.target)), examples.y
+    if examples.task == "regression":
+        return [
+            plain("regression", "bold"),
+            f" of {target}" + " (--task classification if these are classes)" * guessed,
+        ]
+    cells = distinct(pc.list_flatten(y) if examples.task == "multilabel" else y)
+    rows: Counter[str] = Counter()
+    spellings: dict[str, str] = {}
+    for label, count in Counter(
+        dict(zip(cells.values.to_pylist(), cells.counts.tolist(), strict=True))
+    ).most_common():
+        rows[spellings.setdefault(folded(label), label)] += count
+    shares = [f"{short(label, 24)} {count / len(y):.0%}" for label, count in rows.most_common(_MOST_CLASSES)]
+    commonest = ", ".join(shares) + ", ..." * (len(rows) > _MOST_CLASSES)
+    if examples.task == "multilabel":
+        return [plain("multi-label", "bold"), f" in {target}, {counted(len(rows), 'label')}: {commonest}"]
+    numeric = guessed and len(rows) > 2 and all(label.isdigit() for label in rows)
+    return [
+        plain("classification", "bold"),
+        f" of {target}, {counted(len(rows), 'class', 'classes')}: {commonest}",
+        " (--task regression if these are amounts)" * numeric,
+    ]
+
+
+def show_summary(estimator: Any, path: Path, seconds: float, watcher: Watcher) -> None:
+    summary = estimator._model.summary
+    for text in summary["notes"]:
+        watcher.note(text)
+    if not watcher.quiet:
+        _show_recipe(estimator, watcher)
+        watcher.screen.print()
+    screen = console()
+    if summary.get("score") is None:
+        entry(
+            screen,
+            "Score",
+            "not measured, since no rows were held out; thalweg evaluate measures it on others",
+        )
+    else:
+        metric = summary["metric"]
+        entry(
+            screen,
+            "Score",
+            plain(f"{METRIC_NAMES[metric]} {score(metric, summary['score'])}", "bold"),
+            f" on {counted(summary['held_out_rows'], 'held-out row')}; "
+            f"a constant guess gets {score(metric, summary['baseline'])}",
+        )
+    size = path.stat().st_size
+    amount = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{max(size / 1e3, 1):.0f} kB"
+    entry(screen, "Saved", f"{path}, {amount}, after {seconds:.1f} s")
+
+
+def _show_recipe(estimator: Any, watcher: Watcher) -> None:
+    recipe, reasons = estimator.recipe_, estimator._model.summary["reasons"]
+    widths = [len(estimator.weights_[0]), *(len(bias) for bias in estimator.biases_)]
+    activation = f", {recipe['activation']}" if len(widths) > 2 else ""
+    shape = plain("-".join(f"{width:,}" for width in widths), "bold")
+    watcher.say("Network", shape, f"{activation}, {counted(estimator.n_parameters_, 'parameter')}")
+    shown = dict.fromkeys(["optimizer", "learning_rate", "batch_size", "epochs", *reasons])
+    rows = [
+        (name.replace("_", " "), _value(recipe.get(name)), plain(reasons.get(name, ""), "dim"))
+        for name in shown
+    ]
+    watcher.say("Recipe", "what was chosen, and why")
+    indented(watcher.screen, table(["", "", ""], rows, words=3))
+
+
+def _value(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return ",".join(map(str, value)) or "none"
+    return figure(value) if isinstance(value, float) else "" if value is None else short(value)

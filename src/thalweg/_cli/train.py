@@ -1,0 +1,94 @@
+"""thalweg train"""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from thalweg._cli.flags import Files, option, reading_flags, with_flags
+from thalweg._cli.outputs import check_output
+from thalweg._cli.parameters import parameter_flags
+from thalweg._errors import InputError
+
+if TYPE_CHECKING:
+    from thalweg._reading import ReadOptions
+
+_HELD_OUT = "Held-out rows"
+
+
+def column_flags(
+    target: Annotated[
+        str | None, typer.Option("--target", "-t", metavar="COLUMN", help="The column to predict.")
+    ] = None,
+    task: Annotated[
+        str | None, option("Columns", "NAME", "classification, multilabel or regression.")
+    ] = None,
+    label_separator: Annotated[
+        str | None, option("Columns", "SIGN", "What joins a row's several labels, such as '|'.")
+    ] = None,
+    ignore: Annotated[list[str] | None, option("Columns", "COLUMN,...", "Columns not to learn from.")] = None,
+    weight: Annotated[str | None, option("Columns", "COLUMN", "Each row's weight.")] = None,
+    validation: Annotated[
+        list[str] | None, option(_HELD_OUT, "FILE", "Use these rows as the held-out ones.")
+    ] = None,
+    group: Annotated[
+        str | None, option(_HELD_OUT, "COLUMN", "Hold out whole groups, such as customers.")
+    ] = None,
+    time: Annotated[str | None, option(_HELD_OUT, "COLUMN", "Hold out the latest rows.")] = None,
+) -> dict[str, Any]:
+    asked = dict(locals())
+    holdouts = [f"--{flag}" for flag in ("validation", "group", "time") if asked[flag]]
+    if len(holdouts) > 1:
+        raise InputError(f"{' and '.join(holdouts)} each decide what is held out. Give only one.")
+    return asked
+
+
+@with_flags(columns=column_flags, reading=reading_flags, parameters=parameter_flags)
+def train(
+    files: Files,
+    columns: dict[str, Any],
+    reading: "ReadOptions",
+    parameters: dict[str, Any],
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="MODEL",
+            help="Where to save the model; FILE's name with .thalweg if none.",
+        ),
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", metavar="", help="Go on from where the same command was stopped.")
+    ] = False,
+    verbose: Annotated[
+        bool,
+        typer.Option(
+            "--verbose/--quiet",
+            "-v/-q",
+            metavar="",
+            show_default=False,
+            help="Quiet prints only notes and the result.",
+        ),
+    ] = True,
+) -> None:
+    """Learn to predict a column from a labelled file, and save the model."""
+    started = time.perf_counter()
+    from thalweg._cli.run import Run
+    from thalweg._cli.summary import show_summary
+    from thalweg._cli.watching import Watcher
+    from thalweg._reading.source import expand
+
+    files = expand(files)
+    inputs = [*files, *expand(columns["validation"] or ())]
+    path = check_output(_default_output(files[0]) if output is None else output, inputs)
+    run = Run(files, columns, reading, parameters, path, inputs, resume)
+    with Watcher(quiet=not verbose) as watcher:
+        estimator = run.train(watcher)
+    show_summary(estimator, path, time.perf_counter() - started, watcher)
+
+
+def _default_output(file: str) -> str:
+    stem = "model" if file == "-" else Path(Path(file).absolute().name.removesuffix(".gz")).stem
+    return f"{stem or 'model'}.thalweg"
