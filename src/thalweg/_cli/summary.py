@@ -81,7 +81,7 @@ def show_summary(estimator: Any, path: Path, seconds: float, watcher: Watcher) -
 
 
 def _show_recipe(estimator: Any, watcher: Watcher) -> None:
-    recipe, reasons = estimator.recipe_, estimator._model.summary["reasons"]
+    recipe, reasons = estimator.recipe_, estimator.recipe_["reasons"]
     widths = [len(estimator.weights_[0]), *(len(bias) for bias in estimator.biases_)]
     activation = f", {recipe['activation']}" if len(widths) > 2 else ""
     shape = plain("-".join(f"{width:,}" for width in widths), "bold")

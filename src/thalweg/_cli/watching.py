@@ -56,6 +56,8 @@ class Watcher(Observer):
             self.noted.add(text)
             terminal.note(self.screen, renumbered(text, self.row_numbers))
 
+    warn = note
+
     def found(self, columns: list[Column]) -> None:
         roles: dict[str, list[str]] = {}
         for column in columns:

@@ -82,7 +82,7 @@ def _as_csv(table: pa.Table, delimiter: str, separator: str, on_screen: bool) ->
     text = io.StringIO()
     # Before Python 3.13, the csv module leaves a carriage return bare unless lines end in one.
     returns = any(cell and "\r" in cell for column in columns for cell in column)
-    quoting = csv.QUOTE_ALL if returns else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_ALL if returns else csv.QUOTE_MINIMAL
     csv.writer(text, delimiter=delimiter, lineterminator="\n", quoting=quoting).writerows(
         zip(*columns, strict=True)
     )

@@ -8,6 +8,7 @@ that allows it. With none, kernels are compiled in memory.
 import hashlib
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -34,7 +35,7 @@ class KernelCache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         checked = ".checked" if numba.config.BOUNDSCHECK else ""
         name = f"{function.__module__}.{function.__name__}{checked}.{sys.implementation.cache_tag}"
-        stamp = _stamp(Path(inspect.getfile(function)).parent)
+        stamp = _stamp(Path(inspect.getfile(function)))
         self._files = {
             folder: IndexDataCacheFile(os.fspath(folder), name, stamp) for folder in cache_folders()
         }
@@ -57,12 +58,15 @@ class KernelCache(NullCache):
 
 
 @cache
-def _stamp(package: Path) -> bytes:
-    """A digest of all the source that a kernel in `package` may be made of."""
-    here = Path(__file__).parent
-    shared = [here / "jit.py", here / "instructions.py", here.parent / "_engines" / "noise.py"]
-    sources = [*sorted(package.glob("*.py")), *shared]
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
+def _stamp(source: Path) -> bytes:
+    """A digest of a kernel's file, and of all that it imports from this package."""
+    text = source.read_bytes()
+    root = Path(__file__).parents[1]
+    files = []
+    for module, name in re.findall(r"^from thalweg\.(\S+) import (\w*)", text.decode(), re.MULTILINE):
+        path = root.joinpath(*module.split("."))
+        files.append((path / name if path.is_dir() else path).with_suffix(".py"))
+    return hashlib.sha256(b"".join([text, *map(_stamp, files)])).digest()
 
 
 @cache

@@ -70,7 +70,9 @@ class Labels:
         counts = Counter(keys)
         return {key: place for place, key in enumerate(keys) if counts[key] == 1}
 
-    def _place(self, label: Label) -> int:
+    def place(self, label: Label) -> int:
+        """The label's index in `classes`, or −1."""
+        label = label.item() if isinstance(label, np.generic) else label
         place = self._places.get(_key(label))
         return self._loose_places.get(_loose_key(label), -1) if place is None else place
 
@@ -90,7 +92,7 @@ class Labels:
     def locate(self, y: Any) -> tuple[sparse.csr_array, list[Label]]:
         """Which labels each row has, with a column for each class and then one for each unknown label."""
         entries = self._entries(y)
-        places = np.array([self._place(value) for value in entries.values], np.intp)
+        places = np.array([self.place(value) for value in entries.values], np.intp)
         unknown = np.flatnonzero(places < 0)
         places[unknown] = len(self.classes) + np.arange(len(unknown))
         shape = (entries.rows, len(self.classes) + len(unknown))
@@ -131,7 +133,7 @@ class Labels:
         parts = [self._entries(y), *([] if classes is None else [declared_classes(classes)])]
         counts: Counter[Label] = Counter()
         for part in parts:
-            counts.update({label: n for label, n in count_labels(part).items() if self._place(label) < 0})
+            counts.update({label: n for label, n in count_labels(part).items() if self.place(label) < 0})
         if not counts:
             return self
         if self.form in ("matrix", "sparse"):

@@ -45,6 +45,7 @@ class Method:
     weight_decay: float = 0.0
     lazy: bool = True
     head_rate: float = 1.0
+    fixed_biases: bool = False
 
 
 @dataclass
@@ -63,9 +64,16 @@ class State:
     @classmethod
     def at(cls, theta: NDArray[Any], seed: int) -> "State":
         """The state at the start of a descent from a copy of `theta`."""
-        state = cls(*(aligned_zeros(len(theta), theta.dtype) for _ in range(3)), seed=seed)  # type: ignore[misc]
+        state = cls.on(aligned_zeros(len(theta), theta.dtype), seed)
         state.theta[:] = theta
         return state
+
+    @classmethod
+    def on(cls, theta: NDArray[Any], seed: int) -> "State":
+        """As `at`, but `theta` itself will move."""
+        return cls(
+            theta, aligned_zeros(len(theta), theta.dtype), aligned_zeros(len(theta), theta.dtype), seed
+        )
 
 
 def aligned_zeros(size: int, dtype: Any = np.float32) -> NDArray[Any]:

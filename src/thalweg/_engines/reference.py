@@ -76,7 +76,8 @@ def apply_gradient(
     weights, biases = zip(
         *map(network.split, (state.theta, gradient, state.first, state.second)), strict=True
     )
-    for parts, decay in ((weights, method.weight_decay), (biases, 0.0)):
+    moving = [(weights, method.weight_decay)] + [(biases, 0.0)] * (not method.fixed_biases)
+    for parts, decay in moving:
         for layer, (theta, g, first, second) in enumerate(zip(*parts, strict=True)):
             takes_input = parts is weights and layer == 0
             rows = touched if takes_input else slice(None)

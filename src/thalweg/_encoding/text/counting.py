@@ -1,25 +1,20 @@
 """Counting the terms of many texts, on several threads, with a result that does not depend on their number."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._compiled.threads import in_parallel, row_spans
-from thalweg._encoding.text import kernels
+from thalweg._encoding.rows import Rows, stack
+from thalweg._encoding.text import row_kernels
+from thalweg._encoding.text import table_kernels as kernels
 from thalweg._encoding.text.tokens import Grams, characters, most_terms, scratch_for
 
 _CALL_BYTES = 4_000_000  # of text per kernel call, so that Ctrl-C is answered
-
-
-class Counts(NamedTuple):
-    """CSR rows: how often each term occurs in each text. The arrays may have spare room at the end."""
-
-    indptr: NDArray[np.int64]
-    indices: NDArray[np.int32]
-    values: NDArray[np.float32]
 
 
 def buffers(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
@@ -39,29 +34,26 @@ def key_table(keys: NDArray[np.uint64], room: int = 0) -> NDArray[np.uint64]:
     return slots
 
 
-def look_up(texts: pa.Array, grams: Grams, slots: NDArray[np.uint64], threads: int) -> list[Counts]:
-    """The counts of the terms in `slots`, as consecutive runs of rows."""
+def look_up(
+    texts: pa.Array, grams: Grams, slots: NDArray[np.uint64], threads: int
+) -> tuple[Rows, NDArray[np.int64]]:
+    """The counts of the terms in `slots`, and each text's number of distinct terms, known or not."""
     data, all_offsets = buffers(texts)
+    lengths = np.empty(len(texts), np.int64)
 
-    def look_up_span(span: tuple[int, int]) -> Counts:
+    def look_up_span(span: tuple[int, int]) -> Rows:
         offsets = all_offsets[span[0] : span[1] + 1]
         longest, counts = _start(offsets, grams)
         scratch, row = scratch_for(longest, grams), 0
         while row < len(offsets) - 1:
             counts = _with_room(counts, row, most_terms(longest, grams))
             row += kernels.look_up_terms(
-                data,
-                _next_call(offsets, row),
-                characters(),
-                grams,
-                scratch,
-                slots,
-                counts.indptr[row:],
-                *counts[1:],
+                *(data, _next_call(offsets, row), characters(), grams, scratch, slots),
+                *(counts.indptr[row:], counts.indices, counts.values, lengths[span[0] + row :]),
             )
-        return counts
+        return Rows(counts.indptr, counts.indices[: counts.indptr[-1]], counts.values[: counts.indptr[-1]])
 
-    return in_parallel(look_up_span, row_spans(all_offsets, threads), threads)
+    return stack(in_parallel(look_up_span, row_spans(all_offsets, threads), threads)), lengths
 
 
 @dataclass(frozen=True)
@@ -74,39 +66,63 @@ class Corpus:
     keys: NDArray[np.uint64]
     spans: NDArray[np.int64]  # (terms, 2): where a term is spelled in `data`
     data: NDArray[np.uint8]
-    parts: list[Counts]
+    parts: list[Rows]
     numberings: list[NDArray[np.int32]]
     threads: int
 
-    def tally(self, sides: NDArray[np.int32], width: int) -> NDArray[np.int32]:
-        """(terms, width): how many rows of each side hold each term. A negative side skips its row."""
-        firsts = np.cumsum([0] + [len(part.indptr) - 1 for part in self.parts])
+    def lengths(self) -> NDArray[np.int64]:
+        """Each text's number of distinct terms."""
+        return np.concatenate([np.diff(part.indptr) for part in self.parts])
 
-        def tally_part(index: int) -> NDArray[np.int32]:
-            part, tally = self.parts[index], np.zeros(len(self.numberings[index]) * width, np.int32)
-            kernels.tally_rows(
-                part.indptr, part.indices, sides[firsts[index] : firsts[index + 1]], width, tally
+    def fingerprints(self) -> NDArray[np.uint64]:
+        """A number for each text, equal for texts that differ only in case or spacing."""
+        prints = np.empty(sum(len(part.indptr) - 1 for part in self.parts), np.uint64)
+        self._each(
+            lambda part, numbering, rows: row_kernels.sum_keys(*part, self.keys[numbering], prints[rows])
+        )
+        return prints
+
+    def rows_with(self, counted: NDArray[np.bool_]) -> NDArray[np.int32]:
+        """For each term, how many of the `counted` rows hold it."""
+        sides = counted.astype(np.int64)
+
+        def tally_part(part: Rows, numbering: NDArray[np.int32], rows: slice) -> NDArray[np.int32]:
+            tally, starts = np.zeros(len(numbering), np.int32), np.concatenate([[0], np.cumsum(sides[rows])])
+            row_kernels.tally_rows(
+                part.indptr, part.indices, starts, np.zeros(starts[-1], np.int32), 1, tally
             )
             return tally
 
-        total = np.zeros(len(self.keys) * width, np.int32)
-        tallies = in_parallel(tally_part, range(len(self.parts)), self.threads)
-        for numbering, tally in zip(self.numberings, tallies, strict=True):
-            kernels.add_tally(tally, numbering, width, total)
-        return total.reshape(-1, width)
+        total = np.zeros(len(self.keys), np.int32)
+        for numbering, tally in zip(self.numberings, self._each(tally_part), strict=True):
+            np.add.at(total, numbering, tally)
+        return total
 
-    def select(self, terms: NDArray[Any]) -> list[Counts]:
-        """The counts of `terms` alone, numbered as they are listed."""
+    def select(self, terms: NDArray[Any], numbers: NDArray[Any] | None = None) -> Rows:
+        """The counts of `terms` alone, numbered as they are listed or by `numbers`."""
         columns = np.full(len(self.keys), -1, np.int32)
-        columns[terms] = np.arange(len(terms), dtype=np.int32)
+        columns[terms] = np.arange(len(terms)) if numbers is None else numbers
+        indptr = np.zeros(sum(len(part.indptr) - 1 for part in self.parts) + 1, np.int64)
 
-        def select_part(index: int) -> Counts:
-            part = self.parts[index]
-            kept = _empty(len(part.indptr) - 1, int(part.indptr[-1]) + 1)
-            kernels.renumber(*part, columns.take(self.numberings[index]), *kept)
-            return kept
+        def measure(part: Rows, numbering: NDArray[np.int32], rows: slice) -> NDArray[np.int32]:
+            local = columns.take(numbering)
+            row_kernels.count_kept(part.indptr, part.indices, local, indptr[1:][rows])
+            return local
 
-        return in_parallel(select_part, range(len(self.parts)), self.threads)
+        local = dict(zip(map(id, self.parts), self._each(measure), strict=True))
+        np.cumsum(indptr, out=indptr)
+        kept = Rows(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32))
+        self._each(
+            lambda part, _, rows: row_kernels.copy_kept(
+                *part, local[id(part)], indptr[rows.start :], *kept[1:]
+            )
+        )
+        return kept
+
+    def _each(self, function: Callable[[Rows, NDArray[np.int32], slice], Any]) -> list[Any]:
+        firsts = np.cumsum([0] + [len(part.indptr) - 1 for part in self.parts])
+        work = list(zip(self.parts, self.numberings, map(slice, firsts, firsts[1:]), strict=False))
+        return in_parallel(lambda item: function(*item), work, self.threads)
 
     def spellings(self, terms: NDArray[Any]) -> pa.Array:
         """Each of `terms` as the texts spell it; empty for a run of letters."""
@@ -155,7 +171,7 @@ class _Terms:
         return numbering
 
 
-def _count_run(data: NDArray[np.uint8], offsets: NDArray[np.int64], grams: Grams) -> tuple[_Terms, Counts]:
+def _count_run(data: NDArray[np.uint8], offsets: NDArray[np.int64], grams: Grams) -> tuple[_Terms, Rows]:
     longest, counts = _start(offsets, grams)
     scratch, row, most = scratch_for(longest, grams), 0, most_terms(longest, grams)
     terms = _Terms(data, min(int(offsets[-1] - offsets[0]) * grams.words // 12, 1 << 22) + 1)
@@ -171,23 +187,23 @@ def _count_run(data: NDArray[np.uint8], offsets: NDArray[np.int64], grams: Grams
     return terms, counts
 
 
-def _start(offsets: NDArray[np.int64], grams: Grams) -> tuple[int, Counts]:
+def _start(offsets: NDArray[np.int64], grams: Grams) -> tuple[int, Rows]:
     """The longest text's size, and empty counts with room for ordinary prose."""
     size = int(offsets[-1] - offsets[0])
     longest = size if len(offsets) <= 2 else int(np.diff(offsets).max())
     return longest, _empty(len(offsets) - 1, most_terms(size, grams) // 4 + most_terms(longest, grams))
 
 
-def _empty(rows: int, room: int) -> Counts:
-    return Counts(np.zeros(rows + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+def _empty(rows: int, room: int) -> Rows:
+    return Rows(np.zeros(rows + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
 
 
-def _with_room(counts: Counts, row: int, more: int) -> Counts:
+def _with_room(counts: Rows, row: int, more: int) -> Rows:
     used = int(counts.indptr[row])
     if used + more <= len(counts.indices):
         return counts
     room = 2 * used + more
-    return Counts(counts.indptr, _grown(counts.indices[:used], room), _grown(counts.values[:used], room))
+    return Rows(counts.indptr, _grown(counts.indices[:used], room), _grown(counts.values[:used], room))
 
 
 def _grown(array: NDArray[Any], size: int) -> NDArray[Any]:

@@ -125,7 +125,7 @@ class FusedEngine:
             [*OPTIMIZERS, "hybrid"].index(rule.name),
             *map(float, (rule.momentum, rule.beta2, rule.epsilon, rule.accumulator, method.weight_decay)),
             *map(float, (method.head_rate, method.dropout, method.input_dropout)),
-            *(method.lazy, state.seed, self.shares),
+            *(method.lazy, method.fixed_biases, state.seed, self.shares),
         )
         self.work.totals[:] = 0
         arguments = (

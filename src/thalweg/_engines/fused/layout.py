@@ -48,6 +48,7 @@ class Settings(NamedTuple):
     dropout: float
     input_dropout: float
     lazy: bool
+    fixed_biases: bool
     seed: int
     shares: int  # the parts into which each batch is split
 

@@ -158,10 +158,8 @@ def update(
     gradients = work.gradients[share * room : (share + 1) * room]
     dense_rate = rate * settings.head_rate if settings.optimizer == HYBRID else rate
     input_step = _step(settings, rate, settings.weight_decay, t)
-    weight_step, bias_step = (
-        _step(settings, dense_rate, settings.weight_decay, t),
-        _step(settings, dense_rate, 0.0, t),
-    )
+    weight_step = _step(settings, dense_rate, settings.weight_decay, t)
+    bias_step = _step(settings, 0.0 if settings.fixed_biases else dense_rate, 0.0, t)
     for layer in range(len(shape.widths) - 1):
         fan_in, fan_out, start = shape.widths[layer], shape.widths[layer + 1], shape.starts[layer]
         deltas, squares = work.deltas[shape.places[layer + 1] :], 0.0

@@ -1,4 +1,4 @@
-"""Kernels that count terms, look them up and weigh them.
+"""Kernels that count terms and look them up.
 
 A table maps keys to indices by open addressing: slot i holds a key at 2i, or zero, and its index at 2i + 1.
 Its lookups miss the cache, so each loop first asks for the slots that it is about to need.
@@ -13,7 +13,6 @@ from thalweg._compiled.jit import (
     Int32s,
     Int64s,
     ReadBytes,
-    ReadFloat32s,
     ReadInt32s,
     ReadInt64s,
     ReadUInt32s,
@@ -60,6 +59,14 @@ def insert_keys(slots: UInt64s, known: int, keys: ReadUInt64s, indices: Int32s) 
             known += 1
         indices[place] = slots[slot + _ONE] & _INDEX
     return known
+
+
+@kernel
+def find_keys(slots: ReadUInt64s, keys: ReadUInt64s, indices: Int32s) -> None:
+    """Each key's index in the table, or −1."""
+    for place in range(len(keys)):
+        slot = _slot(slots, keys[place])
+        indices[place] = np.int64(slots[slot + _ONE]) if slots[slot] else -1
 
 
 @kernel
@@ -155,8 +162,12 @@ def look_up_terms(
     indptr: Int64s,
     indices: Int32s,
     counts: Float32s,
+    lengths: Int64s,
 ) -> int:
-    """Count the known terms of texts into CSR arrays. Stops when out of room, and returns the rows done."""
+    """Count the known terms of texts into CSR arrays; `lengths` counts the unknown ones too.
+
+    Stops when out of room, and returns the rows done.
+    """
     for row in range(len(offsets) - 1):
         entry = indptr[row]
         found = find_terms(data[offsets[row] : offsets[row + 1]], table, grams, scratch)
@@ -169,64 +180,5 @@ def look_up_terms(
             slot = _slot(slots, scratch.keys[term])
             indices[np.uint64(entry)], counts[np.uint64(entry)] = slots[slot + _ONE], scratch.counts[term]
             entry += slots[slot] != 0
-        indptr[row + 1] = entry
+        indptr[row + 1], lengths[row] = entry, found
     return len(offsets) - 1
-
-
-@kernel
-def tally_rows(indptr: ReadInt64s, indices: ReadInt32s, sides: ReadInt32s, width: int, tally: Int32s) -> None:
-    """Add each row to tally[term * width + side] for each of its terms; a negative side skips the row."""
-    for row in range(len(sides)):
-        if sides[row] >= 0:
-            for term in indices[indptr[row] : indptr[row + 1]]:
-                tally[np.uint64(term * width + sides[row])] += 1
-
-
-@kernel
-def add_tally(tally: ReadInt32s, numbering: ReadInt32s, width: int, total: Int32s) -> None:
-    """Add one part's tally to the total, which uses the common numbering."""
-    for term in range(len(numbering)):
-        for side in range(width):
-            total[np.uint64(numbering[term] * width + side)] += tally[term * width + side]
-
-
-@kernel
-def renumber(
-    indptr: ReadInt64s, indices: ReadInt32s, counts: ReadFloat32s, columns: ReadInt32s, kept: Int64s,
-    new_indices: Int32s, new_counts: Float32s,
-) -> None:  # fmt: skip
-    """Copy CSR rows, moving each index to its column and dropping those whose column is negative.
-
-    The new arrays need room for one entry more than is kept.
-    """
-    entry = kept[0]
-    for row in range(len(indptr) - 1):
-        terms, values = indices[indptr[row] : indptr[row + 1]], counts[indptr[row] : indptr[row + 1]]
-        for place in range(len(terms)):
-            column = columns[np.uint64(terms[place])]
-            new_indices[np.uint64(entry)], new_counts[np.uint64(entry)] = column, values[place]
-            entry += column >= 0
-        kept[row + 1] = entry
-
-
-@kernel
-def weigh_rows(
-    indptr: ReadInt64s, indices: ReadInt32s, values: Float32s, scales: ReadFloat32s, damping: ReadFloat32s
-) -> None:
-    """Turn counts into inputs, in place: damped count times scale, each kind of term at unit length.
-
-    A negative scale marks a run of letters. `damping[count]` replaces the count; its last entry serves
-    all larger ones.
-    """
-    for row in range(len(indptr) - 1):
-        terms, weighed = indices[indptr[row] : indptr[row + 1]], values[indptr[row] : indptr[row + 1]]
-        words = letters = np.float32(1e-30)
-        for place in range(len(terms)):
-            count = min(np.int64(weighed[place]), len(damping) - 1)
-            value = damping[np.uint64(count)] * scales[np.uint64(terms[place])]
-            weighed[place] = value
-            words += max(value, np.float32(0)) ** 2
-            letters += min(value, np.float32(0)) ** 2
-        words, letters = np.float32(1) / np.sqrt(words), np.float32(-1) / np.sqrt(letters)
-        for place in range(len(terms)):
-            weighed[place] *= words if weighed[place] > 0 else letters

@@ -1,0 +1,99 @@
+"""Sparse rows as three bare arrays, which cost nothing to make and which kernels take as they are."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from thalweg._compiled.jit import Float32s, Int32s, Int64s, ReadFloat32s, ReadInt32s, ReadInt64s, kernel
+from thalweg._compiled.threads import in_parallel, row_spans
+from thalweg._errors import InputError
+
+
+class Rows(NamedTuple):
+    """CSR: row r has `values` at the columns `indices`, from indptr[r] to indptr[r + 1]."""
+
+    indptr: NDArray[np.int64]
+    indices: NDArray[np.int32]
+    values: NDArray[np.float32]
+
+    def matrix(self, width: int) -> sparse.csr_array:
+        if self.indptr[-1] >= 2**31:
+            raise InputError(
+                "These rows encode to more than 2³¹ numbers. Train with the command, which streams large files."
+            )
+        shape = len(self.indptr) - 1, width
+        return sparse.csr_array((self.values, self.indices, self.indptr.astype(np.int32)), shape)
+
+    def take(self, rows: NDArray[np.int32]) -> "Rows":
+        indptr = np.zeros(len(rows) + 1, np.int64)
+        np.cumsum(np.diff(self.indptr).take(rows), out=indptr[1:])
+        taken = Rows(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32))
+        _copy_rows(*self, rows, taken.indices, taken.values)
+        return taken
+
+
+def from_slots(indices: Sequence[NDArray[Any]], values: Sequence[NDArray[Any]]) -> Rows:
+    """Rows with one entry from each slot, that is, from each array of the lists. Zeros are left out."""
+    columns, entries = np.stack(indices, axis=1, dtype=np.int32), np.stack(values, axis=1, dtype=np.float32)
+    kept = entries != 0
+    ends = np.zeros(len(kept) + 1, np.int64)
+    np.cumsum(sum(kept.T, 0), out=ends[1:])
+    return Rows(ends, columns[kept], entries[kept])
+
+
+def stack(parts: Sequence[Rows]) -> Rows:
+    """One run of rows after another."""
+    if len(parts) == 1:
+        return parts[0]
+    starts = np.cumsum([0] + [part.indptr[-1] for part in parts])
+    ends = [part.indptr[1:] + start for part, start in zip(parts, starts, strict=False)]
+    indices, values = (np.concatenate([part[field] for part in parts]) for field in (1, 2))
+    return Rows(np.concatenate([[0], *ends]), indices, values)
+
+
+def side_by_side(parts: Sequence[Rows], widths: Sequence[int], threads: int = 1) -> Rows:
+    """The same rows of several blocks of columns, joined."""
+    if len(parts) == 1:
+        return parts[0]
+    indptr = np.sum([part.indptr for part in parts], axis=0)
+    joined, ends = (
+        Rows(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)),
+        indptr.copy(),
+    )
+    starts = np.cumsum([0, *widths]).tolist()
+
+    def join(span: tuple[int, int]) -> None:
+        for part, start in zip(parts, starts, strict=False):
+            _append_rows(part.indptr[span[0] : span[1] + 1], *part[1:], start, ends[span[0] :], *joined[1:])
+
+    in_parallel(join, row_spans(indptr, threads), threads)
+    return joined
+
+
+@kernel
+def _append_rows(
+    indptr: ReadInt64s, indices: ReadInt32s, values: ReadFloat32s, shift: int, ends: Int64s,
+    all_indices: Int32s, all_values: Float32s,
+) -> None:  # fmt: skip
+    """Add each row's entries, `shift` columns along, at `ends[row]` of wider rows, and move the ends on."""
+    for row in range(len(indptr) - 1):
+        end = np.uint64(ends[row])
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            all_indices[end], all_values[end] = indices[entry] + shift, values[entry]
+            end += np.uint64(1)
+        ends[row] = end
+
+
+@kernel
+def _copy_rows(
+    indptr: ReadInt64s, indices: ReadInt32s, values: ReadFloat32s, rows: ReadInt32s, new_indices: Int32s,
+    new_values: Float32s,
+) -> None:  # fmt: skip
+    end = np.uint64(0)
+    for row in rows:
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            new_indices[end], new_values[end] = indices[entry], values[entry]
+            end += np.uint64(1)

@@ -1,0 +1,215 @@
+"""Numbers, categories and dates as a few sparse inputs a row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from thalweg._encoding.blocks import Lesson, bits
+from thalweg._encoding.categories import read_categories
+from thalweg._encoding.columns import Column
+from thalweg._encoding.dates import read_dates
+from thalweg._encoding.numbers import read_numbers
+from thalweg._encoding.rows import Rows, from_slots, side_by_side
+
+Floats = NDArray[np.float64]
+
+# (bins, height): fine bins are low, so that the descent turns to them only for what coarse ones cannot do.
+LEVELS = ((4, 0.5), (16, 0.25), (64, 0.15))
+EXACT_HEIGHT = 0.15
+CLIP = 3.0
+_ROWS_A_BIN = 20
+_ROWS_AN_EXACT_VALUE = 8
+_MOST_EXACT_VALUES = 20_000
+_MOST_CATEGORIES = 100_000
+
+
+def standardise(values: NDArray[Any], centre: Any, spread: Any) -> NDArray[Any]:
+    """Standard scores, bent so that they never pass ±CLIP. A gap is 0."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        z = np.clip((values - centre) / spread, -1e6, 1e6)
+    return np.where(np.isfinite(values), z / np.sqrt(1 + (z / CLIP) ** 2), 0)
+
+
+def centre_and_spread(ordered: Floats) -> tuple[float, float]:
+    """The mean and standard deviation of sorted values, with the wildest few drawn in."""
+    if not len(ordered):
+        return 0.0, 1.0
+    cut = len(ordered) // 200
+    low, high = (ordered[cut], ordered[-1 - cut]) if ordered[cut] < ordered[-1 - cut] else ordered[[0, -1]]
+    unit = max(abs(low), abs(high)) or 1.0  # squares of values near 1e200 would overflow
+    drawn = np.clip(ordered, low, high) / unit
+    return float(drawn.mean() * unit), float(drawn.std() * unit) or float(unit)
+
+
+@dataclass(frozen=True, eq=False)
+class NumberBlock:
+    """The inputs are the standard score, a flag for a gap, each level's knots, and then the exact values.
+
+    At each level a number is shared between the two knots on either side of it, so that the network can
+    draw any broken line. A value that recurs often, such as a price point or a code, has an input as well.
+    """
+
+    centre: float
+    spread: float
+    gaps: bool  # whether training had any
+    knots: tuple[Floats, ...]
+    heights: tuple[float, ...]
+    exact: Floats
+    exact_height: float
+
+    @property
+    def width(self) -> int:
+        return 2 + sum(map(len, self.knots)) + len(self.exact)
+
+    @classmethod
+    def learn(cls, values: Floats, plain: bool = False) -> "NumberBlock":
+        ordered = np.sort(values[~np.isnan(values)])
+        firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)])
+        distinct, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
+        knots, heights, exact = [], [], distinct[:0]
+        for bins, height in LEVELS if len(distinct) > 2 and not plain else ():
+            if knots and bins * _ROWS_A_BIN > len(ordered):
+                break
+            quantiles = np.unique(ordered[np.linspace(0, len(ordered) - 1, bins + 1).astype(int)])
+            knots.append(distinct if len(distinct) <= bins + 1 else quantiles)
+            heights.append(height)
+            if len(knots[-1]) == len(distinct):
+                break
+        else:
+            if knots:
+                commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_EXACT_VALUES])
+                exact = distinct[commonest[counts[commonest] >= _ROWS_AN_EXACT_VALUE]]
+        gaps = len(ordered) < len(values)
+        return cls(*centre_and_spread(ordered), gaps, tuple(knots), tuple(heights), exact, EXACT_HEIGHT)
+
+    def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
+        return self.rows(read_numbers(cells, column))
+
+    def rows(self, values: Floats) -> Rows:
+        # Most columns repeat their values, and each distinct one is placed just once.
+        encoded = pa.array(values).dictionary_encode()
+        codes, values = encoded.indices.to_numpy(), encoded.dictionary.to_numpy()
+        gap, zeros = np.isnan(values), np.zeros(len(values), np.int32)
+        indices, entries = (
+            [zeros, zeros + 1],
+            [standardise(values, self.centre, self.spread), gap & self.gaps],
+        )
+        values, start = np.where(gap, self.centre, values), 2
+        for knots, height in zip(self.knots, self.heights, strict=True):
+            left = np.clip(np.searchsorted(knots, values, "right") - 1, 0, len(knots) - 2)
+            low, high = knots[left], knots[left + 1]
+            share = (np.clip(values, low, high) / 2 - low / 2) / np.maximum(high / 2 - low / 2, 5e-324)
+            indices += [start + left, start + left + 1]
+            entries += [height * (1 - share) * ~gap, height * share * ~gap]
+            start += len(knots)
+        if len(self.exact):
+            place = np.minimum(np.searchsorted(self.exact, values), len(self.exact) - 1)
+            indices.append(start + place)
+            entries.append(self.exact_height * ((self.exact[place] == values) & ~gap))
+        return from_slots(indices, entries).take(codes)
+
+
+class NumberDraft:
+    def __init__(self, values: Floats) -> None:
+        self.values = values
+
+    def fingerprints(self) -> NDArray[np.uint64]:
+        return bits(self.values)
+
+    def learn(self, lesson: Lesson) -> tuple[NumberBlock, Rows]:
+        block = NumberBlock.learn(self.values[lesson.rows], lesson.plain)
+        return block, block.rows(self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class CategoryBlock:
+    """An input for each category, and a last one for a gap. An unknown category sets none."""
+
+    keys: tuple[str, ...]
+    spellings: tuple[str, ...]
+    gaps: bool  # whether training had any
+    height: float
+
+    @property
+    def width(self) -> int:
+        return len(self.keys) + 1
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {key: place for place, key in enumerate(self.keys)}
+
+    def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
+        return self.rows(*read_categories(cells)[:2])
+
+    def rows(self, codes: NDArray[np.int32], keys: list[str]) -> Rows:
+        places = np.array([*(self._places.get(key, -1) for key in keys), len(self.keys) if self.gaps else -1])
+        return from_slots([places[codes]], [self.height * (places[codes] >= 0)])
+
+
+class CategoryDraft:
+    def __init__(self, cells: pa.Array) -> None:
+        self.codes, self.keys, self.spellings = read_categories(cells)
+
+    def fingerprints(self) -> NDArray[np.uint64]:
+        return self.codes.astype(np.uint64)
+
+    def learn(self, lesson: Lesson) -> tuple[CategoryBlock, Rows]:
+        gaps, *counts = np.bincount(self.codes[lesson.rows] + 1, minlength=len(self.keys) + 1).tolist()
+        commonest = sorted(range(len(counts)), key=lambda code: -counts[code])[:_MOST_CATEGORIES]
+        kept = sorted(code for code in commonest if counts[code])
+        keys, spellings = (tuple(names[code] for code in kept) for names in (self.keys, self.spellings))
+        block = CategoryBlock(keys, spellings, gaps > 0, 1.0 if lesson.plain else category_height(len(kept)))
+        return block, block.rows(self.codes, self.keys)
+
+
+def category_height(categories: int) -> float:
+    """Like fine bins, many categories are low."""
+    return float(np.clip((16 / max(categories, 1)) ** 0.5, EXACT_HEIGHT, 1))
+
+
+DATE_PARTS = ("time", "day", "weekday", "month", "day of month", "hour")
+
+
+def date_parts(seconds: Floats) -> list[Floats]:
+    gap = np.isnan(seconds)
+    day = np.floor(seconds / 86400)
+    date = np.where(gap, 0, day).astype("datetime64[D]")
+    month = date.astype("datetime64[M]")
+    calendar = [month.astype(np.int64) % 12 + 1.0, (date - month).astype(np.int64) + 1.0]
+    return [seconds, day, (day + 3) % 7, *np.where(gap, np.nan, calendar), seconds % 86400 / 3600]
+
+
+@dataclass(frozen=True, eq=False)
+class DateBlock:
+    """A date is the numbers in DATE_PARTS; `parts` names those that varied in training."""
+
+    parts: tuple[str, ...]
+    blocks: tuple[NumberBlock, ...]
+
+    @property
+    def width(self) -> int:
+        return sum(block.width for block in self.blocks)
+
+    def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
+        return self.rows(read_dates(cells, column))
+
+    def rows(self, seconds: Floats) -> Rows:
+        encoded = pa.array(seconds).dictionary_encode()
+        values = dict(zip(DATE_PARTS, date_parts(encoded.dictionary.to_numpy()), strict=True))
+        parts = [block.rows(values[part]) for part, block in zip(self.parts, self.blocks, strict=True)]
+        return side_by_side(parts, [block.width for block in self.blocks]).take(encoded.indices.to_numpy())
+
+
+class DateDraft(NumberDraft):
+    def learn(self, lesson: Lesson) -> tuple[DateBlock, Rows]:  # type: ignore[override]
+        values = dict(zip(DATE_PARTS, date_parts(self.values[lesson.rows]), strict=True))
+        varied = {part for part, value in values.items() if np.fmin.reduce(value) < np.fmax.reduce(value)}
+        if "hour" not in varied:
+            varied.discard("day")
+        parts = tuple(part for part in DATE_PARTS if part in varied or part == "time")
+        block = DateBlock(parts, tuple(NumberBlock.learn(values[part], lesson.plain) for part in parts))
+        return block, block.rows(self.values)

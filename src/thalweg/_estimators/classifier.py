@@ -1,0 +1,61 @@
+"""The estimator for classes."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+
+from thalweg._errors import InputError
+from thalweg._estimators.base import Estimator
+from thalweg._training.targets import read_weights
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """A network that predicts one label a row, or several, from texts, a table or a matrix.
+
+    What is set is obeyed exactly, and every "auto" is chosen from the data; `recipe_` tells how. The
+    parameters are described in docs/reference.md.
+    """
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """One more epoch on these rows, which may bring new words and new labels."""
+        return self._partial_fit(X, y, classes, sample_weight)
+
+    def predict(self, X: Any) -> Any:
+        """Each row's likeliest label or, in the form that y had, every label that is likelier than not."""
+        return self._fitted.labels.decode(self._outputs(X))
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """A column for each of `classes_`."""
+        outputs = self._outputs(X)
+        return np.hstack([1 - outputs, outputs]) if self._model.labels.task == "binary" else outputs
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. As in scikit-learn, a row with several labels is right only if all of them are."""
+        labels, outputs = self._fitted.labels, self._outputs(X)
+        truth = labels.locate(y)[0]
+        if truth.shape[0] != len(outputs):
+            raise InputError(
+                f"X has {len(outputs):,} rows but y has {truth.shape[0]:,}. Give a label for each."
+            )
+        if labels.task == "multilabel":
+            chosen = sparse.csr_array(outputs > 0.5)
+            chosen.resize(truth.shape)
+            right = np.diff((truth != chosen).indptr) == 0
+        else:
+            right = truth.indices == (
+                outputs[:, 0] > 0.5 if labels.task == "binary" else outputs.argmax(axis=1)
+            )
+        return float(np.average(right, weights=read_weights(sample_weight, len(right))))
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self._fitted.labels.class_array
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

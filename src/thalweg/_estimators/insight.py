@@ -1,0 +1,5 @@
+"""The estimators' methods that show what was learned."""
+
+
+class Insight:
+    pass

@@ -1,0 +1,43 @@
+"""An estimator's parameters as JSON, so that a loaded model trains on as the saved one would have."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+# These describe the machine and the start of a run, not the model.
+_NOT_STORED = ("n_jobs", "verbose", "device")
+
+
+def storable(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Mappings become lists of pairs, to keep their keys' types. Given weights and generators are left out."""
+    stored = {}
+    for name, value in parameters.items():
+        if isinstance(value, Mapping):
+            stored[name] = {"pairs": [[_plain(key), _plain(entry)] for key, entry in value.items()]}
+        elif name == "hidden" and isinstance(value, tuple | list):
+            stored[name] = [int(width) for width in value]
+        elif name not in _NOT_STORED and isinstance(value, str | Integral | float | np.generic | PathLike):
+            stored[name] = _plain(value)
+    return stored
+
+
+def restored(stored: Mapping[str, Any], known: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _restored(value) for name, value in stored.items() if name in known}
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float) else str(value)
+
+
+def _restored(value: Any) -> Any:
+    return (
+        dict(value["pairs"])
+        if isinstance(value, dict)
+        else tuple(value)
+        if isinstance(value, list)
+        else value
+    )

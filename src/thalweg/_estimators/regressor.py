@@ -1,0 +1,35 @@
+"""The estimator for numbers."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+
+from thalweg._estimators.base import Estimator
+
+
+class Regressor(RegressorMixin, Estimator):
+    """A network that predicts a number, or several, from texts, a table or a matrix.
+
+    What is set is obeyed exactly, and every "auto" is chosen from the data; `recipe_` tells how. The
+    parameters are described in docs/reference.md.
+    """
+
+    _regression = True
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """One more epoch on these rows, which may bring new words."""
+        return self._partial_fit(X, y, None, sample_weight)
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        return self._fitted.labels.decode(self._outputs(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²."""
+        return float(super().score(X, self._fitted.labels.values(y), sample_weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

@@ -1,0 +1,87 @@
+"""Runners take the members of a descent through its rows, one leg of an epoch at a time."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg._compiled.threads import in_parallel
+from thalweg._engines.fused.engine import FusedEngine
+from thalweg._engines.interface import Engine, State, step_cost
+from thalweg._engines.reference import ReferenceEngine
+from thalweg._training.problem import Problem
+from thalweg._training.recipe import Recipe
+
+_LEG_COST = 4e9  # about a tenth of a second, so that Ctrl-C is answered
+THREAD_COST = 2e7  # less work than this is not worth starting a thread for
+
+Rates = Callable[[NDArray[np.int64]], NDArray[np.float64]]
+
+
+class Runner(Protocol):
+    """The loop may stop, and later resume, between any two legs."""
+
+    rows: int  # each of these is for one epoch
+    steps: int
+    legs: int
+    stride: int  # weights are averaged after every so many legs, and after the last
+
+    def run_leg(self, states: list[State], epoch: int, leg: int, rates: Rates) -> NDArray[np.float64]:
+        """Advance each state, and return the engines' sums averaged over the members.
+
+        `rates` gives the rate for steps that are numbered from the start of the epoch.
+        """
+        ...
+
+
+def engine_for(recipe: Recipe) -> type[Engine]:
+    if recipe.device == "cuda":
+        from thalweg._engines.tensors import TensorEngine
+
+        return TensorEngine
+    return FusedEngine if recipe.engine == "fused" else ReferenceEngine
+
+
+class MemoryRunner:
+    """Members run side by side; a lone member's threads share each batch instead."""
+
+    def __init__(self, problem: Problem) -> None:
+        recipe, network = problem.recipe, problem.network
+        self.problem, self.rows = problem, len(problem.rows)
+        self.steps = -(-self.rows // recipe.batch_size)
+        cost = self.steps * step_cost(network, problem.examples, min(recipe.batch_size, self.rows))
+        # Averaging reads every parameter, so a large network is averaged less often.
+        averages = int(np.clip(cost / (500 * network.n_parameters), 1, 4)) if recipe.averaging else 1
+        averages = min(averages, max(self.steps // 8, 1))
+        slowness = (
+            1 if recipe.engine == "fused" else 10 + self.steps * (1e7 + 200 * network.n_parameters) / cost
+        )
+        self.stride = int(np.clip(-(-cost * slowness // (averages * _LEG_COST)), 1, self.steps // averages))
+        self.legs = self.stride * averages
+        self.threads = problem.threads if cost / self.legs > THREAD_COST else 1
+        own = problem.threads if recipe.members == 1 else 0
+        make = engine_for(recipe)
+        self.engines = [make(network, recipe.method(), problem.examples, own) for _ in range(recipe.members)]
+        self._orders: dict[int, tuple[int, NDArray[Any]]] = {}
+
+    def run_leg(self, states: list[State], epoch: int, leg: int, rates: Rates) -> NDArray[np.float64]:
+        first, last = (self.steps * end // self.legs for end in (leg, leg + 1))
+        size, leg_rates = self.problem.recipe.batch_size, rates(np.arange(first, last))
+
+        def run(member: int) -> NDArray[np.float64]:
+            order = self._order(member, epoch)[first * size : last * size]
+            return self.engines[member].run(states[member], order, leg_rates)
+
+        return np.sum(in_parallel(run, range(len(states)), self.threads), axis=0) / len(states)
+
+    def _order(self, member: int, epoch: int) -> NDArray[Any]:
+        recipe, rows = self.problem.recipe, self.problem.rows
+        if not recipe.shuffle:
+            return rows
+        if member not in self._orders or self._orders[member][0] != epoch:
+            self._orders[member] = (
+                epoch,
+                np.random.default_rng([recipe.seed, 3, member, epoch]).permutation(rows),
+            )
+        return self._orders[member][1]
