@@ -7,14 +7,13 @@ from thalweg._estimators.base import Estimator
 from thalweg._estimators.classifier import Classifier
 from thalweg._estimators.regressor import Regressor
 from thalweg._maths.checking import gradient_error
+from thalweg._model.file import read_model
 
 __all__ = ["Classifier", "Regressor", "check_gradient", "load"]
 
 
 def load(path: str | os.PathLike[str]) -> Classifier | Regressor:
     """Open a model that `save` or `thalweg train` wrote. No code in the file is run."""
-    from thalweg._model.file import read_model
-
     model = read_model(path)
     estimator = Regressor() if model.labels.task == "regression" else Classifier()
     estimator._adopt(model)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 # These describe the machine and the start of a run, not the model.
-_NOT_STORED = ("n_jobs", "verbose", "device")
+_NOT_STORED = {"n_jobs", "verbose", "device"}
 
 
 def storable(parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def storable(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def restored(stored: Mapping[str, Any], known: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: _restored(value) for name, value in stored.items() if name in known}
+    return {name: _restored(value) for name, value in stored.items() if name in known.keys() - _NOT_STORED}
 
 
 def _plain(value: Any) -> Any:
@@ -34,10 +34,6 @@ def _plain(value: Any) -> Any:
 
 
 def _restored(value: Any) -> Any:
-    return (
-        dict(value["pairs"])
-        if isinstance(value, dict)
-        else tuple(value)
-        if isinstance(value, list)
-        else value
-    )
+    if isinstance(value, dict):
+        return dict(value["pairs"])
+    return tuple(value) if isinstance(value, list) else value

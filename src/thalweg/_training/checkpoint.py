@@ -7,25 +7,23 @@ resuming, and only the descents are stored. The clock decides when to write, nev
 import json
 import os
 import time
-import zlib
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
-from thalweg._atomic import replacing
-from thalweg._engines.interface import State
+from thalweg import __version__
+from thalweg._atomic import sweep
+from thalweg._engines.interface import aligned_zeros
 from thalweg._errors import InputError
-from thalweg._training.calibration import Judgement
+from thalweg._model.container import Container
+from thalweg._model.packing import Packer, Tensors, require
 from thalweg._training.loop import Descent
+from thalweg._training.options import MAX_PARAMETERS
 
-FORMAT = 1
-_ARRAY_FIELDS = ("states", "averages", "kept")
-_STATE_ARRAYS = ("theta", "first", "second")
+CHECKPOINT_FILE = Container("checkpoint", {"format": 1}, "Leave out --resume to start afresh.")
+_DESCENTS = dict[str, Descent]
+_PIECE = 1 << 18
 
 
 class Checkpoint:
@@ -38,11 +36,12 @@ class Checkpoint:
         self._due = time.monotonic() + interval
 
     def bind(self, identity: dict[str, Any]) -> bool:
-        """Name the run by its data and settings. When resuming, load it; says whether there was one to load."""
-        self.identity = json.loads(json.dumps(identity))
+        """Name the run by its data and settings. When resuming, load it; says whether there was one."""
+        # Another release may choose another recipe, for which the stored weights would mean nothing.
+        self.identity = json.loads(json.dumps(identity | {"Thalweg's version": __version__}))
         if not (self.resume and self.path.exists()):
             return False
-        stored, descents = self._read()
+        stored, descents = read_checkpoint(self.path)
         changed = [name for name, value in self.identity.items() if stored.get(name) != value]
         if changed:
             raise InputError(
@@ -56,65 +55,65 @@ class Checkpoint:
         started = time.monotonic()
         if started >= self._due:
             self.write()
-            self._due = time.monotonic() + min(
-                max(self.interval, 10 * (time.monotonic() - started)), 60 * self.interval
-            )
+            ended = time.monotonic()
+            self._due = ended + min(max(self.interval, 10 * (ended - started)), 60 * self.interval)
 
     def write(self) -> None:
-        arrays, runs = {}, {}
-        for name, descent in self.descents.items():
-            runs[name] = {
-                f.name: getattr(descent, f.name) for f in fields(descent) if f.name not in _ARRAY_FIELDS
-            }
-            runs[name]["states"] = [(state.seed, state.steps) for state in descent.states]
-            parts = {part: [getattr(state, part) for state in descent.states] for part in _STATE_ARRAYS}
-            for part, members in (parts | {"averages": descent.averages, "kept": descent.kept}).items():
-                arrays |= {f"{name}/{part}/{member}": array for member, array in enumerate(members)}
-        text = json.dumps({"format": FORMAT, "identity": self.identity, "runs": runs})
-        with replacing(self.path) as scratch:
-            try:
-                save_file(arrays, scratch, {"thalweg_checkpoint": text, "checksum": _checksum(text, arrays)})
-            except SafetensorError as error:
-                raise OSError(f"{error}") from error
+        packer = Packer()
+        document = {"identity": self.identity, "descents": packer.pack(self.descents, _DESCENTS, "descents")}
+        document["vectors"] = {name: [len(v), v.dtype.name] for name, v in packer.tensors.items()}
+        CHECKPOINT_FILE.write(self.path, document, _pieces(packer.tensors))
 
     def remove(self) -> None:
         self.path.unlink(missing_ok=True)
-
-    def _read(self) -> tuple[dict[str, Any], dict[str, Descent]]:
-        try:
-            with safe_open(self.path, "numpy") as file:
-                metadata, names = file.metadata(), file.keys()
-                arrays = {name: file.get_tensor(name) for name in names}
-            text = metadata["thalweg_checkpoint"]
-            stored = json.loads(text)
-            if stored["format"] > FORMAT:
-                raise InputError(f"{self.path} was written by a newer Thalweg. Upgrade to resume from it.")
-            if metadata["checksum"] == _checksum(text, arrays):
-                return stored["identity"], {
-                    name: _descent(name, run, arrays) for name, run in stored["runs"].items()
-                }
-        except InputError:
-            raise
-        except (SafetensorError, KeyError, TypeError, ValueError):
-            pass
-        raise InputError(
-            f"{self.path} is damaged, or is not a checkpoint. Leave out --resume to start afresh."
-        )
+        sweep(self.path)
 
 
-def _descent(name: str, run: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Descent:
-    def members(part: str) -> list[NDArray[Any]]:
-        names = (f"{name}/{part}/{member}" for member in range(len(run["states"])))
-        return [np.array(arrays[name]) for name in names if name in arrays]
+def read_checkpoint(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Descent]]:
+    """The run's identity, and the descent of each stage that it had begun."""
+    with CHECKPOINT_FILE.reading(path) as (document, pieces):
+        plain = Packer()
+        identity = plain.unpack(document.get("identity"), dict[str, Any], "identity")
+        vectors = _joined(plain.unpack(document.get("vectors"), dict[str, list[Any]], "vectors"), pieces)
+        descents = Packer(tensors=vectors).unpack(document.get("descents"), _DESCENTS, "descents")
+        for stage, descent in descents.items():
+            require(_is_sound(descent), f"descents.{stage}")
+    return identity, descents
 
-    parts = zip(*map(members, _STATE_ARRAYS), run["states"], strict=True)
-    states = [State(theta, first, second, *counts) for theta, first, second, counts in parts]
-    restored = {"states": states, "best": run["best"] and Judgement(*run["best"])}
-    return Descent(**(run | restored), averages=members("averages"), kept=members("kept"))
+
+def _pieces(vectors: Tensors) -> Tensors:
+    """The stretches that are not all zeros. For text, that leaves out most of the optimizer's sums."""
+    return {
+        f"{name}@{start}": vector[start : start + _PIECE]
+        for name, vector in vectors.items()
+        for start in range(0, len(vector), _PIECE)
+        if vector[start : start + _PIECE].view(np.uint32).any()
+    }
 
 
-def _checksum(text: str, arrays: dict[str, NDArray[Any]]) -> str:
-    checksum = zlib.crc32(text.encode())
-    for name in sorted(arrays):
-        checksum = zlib.crc32(arrays[name].data, checksum)
-    return f"{checksum:08x}"
+def _joined(layout: dict[str, list[Any]], pieces: Tensors) -> Tensors:
+    vectors = {}
+    for name, described in layout.items():
+        require(len(described) == 2, name)
+        size, dtype = described
+        require(type(size) is int and 0 < size <= MAX_PARAMETERS and dtype in ("float32", "float64"), name)
+        vectors[name] = aligned_zeros(size, dtype)
+        for start in range(0, size, _PIECE):
+            stretch = vectors[name][start : start + _PIECE]
+            if (piece := pieces.get(f"{name}@{start}")) is not None:
+                require((piece.shape, piece.dtype) == (stretch.shape, stretch.dtype), name)
+                stretch[:] = piece
+    return vectors
+
+
+def _is_sound(descent: Descent) -> bool:
+    """The engine checks that the states fit its network, so the rest need only fit the states."""
+    states = descent.states
+    vectors = [vector for state in states for vector in (state.theta, state.first, state.second)]
+    return (
+        len({(vector.shape, vector.dtype) for vector in (*vectors, *descent.averages, *descent.kept)}) == 1
+        and {len(descent.averages), len(descent.kept)} <= {0, len(states)}
+        and all(0 <= count < 2**62 for state in states for count in (state.seed, state.steps))
+        and all(len(entries) == descent.epoch for entries in descent.history.values())
+        and min(descent.leg, descent.averaged) >= 0
+    )
