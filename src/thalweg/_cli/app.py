@@ -5,8 +5,12 @@ from typing import Annotated
 import typer
 
 from thalweg import __version__
+from thalweg._cli.compile import compile_kernels
 from thalweg._cli.evaluate import evaluate
+from thalweg._cli.explain import explain
 from thalweg._cli.explore import explore
+from thalweg._cli.export import export
+from thalweg._cli.help import Command, Group
 from thalweg._cli.predict import predict
 from thalweg._cli.train import train
 from thalweg._errors import InputError
@@ -15,7 +19,10 @@ COMMANDS = (
     train,
     predict,
     evaluate,
+    explain,
     explore,
+    export,
+    compile_kernels,
 )
 
 
@@ -26,31 +33,27 @@ def _show_version(asked: bool) -> None:
 
 
 def _thalweg(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", metavar="", callback=_show_version, is_eager=True, help="Show the version."
-        ),
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False,
 ) -> None:
     """Train small neural networks on text and tables, in seconds, with no learning rate to choose.
 
     \b
-    thalweg train reviews.csv --target label -o reviews.thalweg
-    thalweg predict reviews.thalweg new.csv -o predictions.csv
-    thalweg evaluate reviews.thalweg test.csv
+      thalweg train reviews.csv --target label -o reviews.thalweg
+      thalweg predict reviews.thalweg new.csv -o predictions.csv
+      thalweg evaluate reviews.thalweg test.csv
     """
 
 
 def build() -> typer.Typer:
     app = typer.Typer(
+        cls=Group,
         add_completion=False,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_thalweg)
     for command in COMMANDS:
-        app.command()(command)
+        app.command(command.__name__.removesuffix("_kernels"), cls=Command)(command)
     return app
 
 

@@ -8,6 +8,7 @@ that allows it. With none, kernels are compiled in memory.
 import hashlib
 import inspect
 import os
+import pickle
 import re
 import sys
 from collections.abc import Callable
@@ -21,12 +22,20 @@ from numba.core.caching import IndexDataCacheFile, NullCache
 from numba.core.compiler import CompileResult
 from numba.misc.appdirs import AppDirs
 
+_DAMAGED = (EOFError, pickle.UnpicklingError)  # as a power cut can leave a file
+
 
 def cache_folders() -> list[Path]:
     """The folders to try, in order."""
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR) / "thalweg"]
-    return [Path(__file__).parent / "__pycache__", Path(AppDirs("thalweg", False).user_cache_dir)]
+    personal = Path(AppDirs("thalweg", False).user_cache_dir)
+    # For a user with no home folder, "~" is left as it is, and would be made in the working folder.
+    return [Path(__file__).parent / "__pycache__", *[personal] * personal.is_absolute()]
+
+
+# The folder of each kernel that this process has loaded or compiled, or None if it could not be kept.
+kept_in: dict[str, Path | None] = {}
 
 
 class KernelCache(NullCache):
@@ -34,26 +43,35 @@ class KernelCache(NullCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         checked = ".checked" if numba.config.BOUNDSCHECK else ""
-        name = f"{function.__module__}.{function.__name__}{checked}.{sys.implementation.cache_tag}"
         stamp = _stamp(Path(inspect.getfile(function)))
+        # With the stamp in the name, releases can share a folder, and a new index never meets old code.
+        name = f"{function.__name__}.{stamp.hex()[:12]}{checked}.{sys.implementation.cache_tag}"
+        self._name = name
         self._files = {
             folder: IndexDataCacheFile(os.fspath(folder), name, stamp) for folder in cache_folders()
         }
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
-        for file in self._files.values():
-            with suppress(OSError):
+        for folder, file in self._files.items():
+            with suppress(OSError, *_DAMAGED):
                 if stored := file.load(target_context.codegen().magic_tuple()):
+                    kept_in[self._name] = folder
                     return CompileResult._rebuild(target_context, *stored)
         _announce()
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
+        kept_in[self._name] = None
         for folder, file in self._files.items():
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
-                file.save(cres.codegen.magic_tuple(), cres._reduce())
+                try:
+                    file.save(cres.codegen.magic_tuple(), cres._reduce())
+                except _DAMAGED:
+                    file.flush()
+                    file.save(cres.codegen.magic_tuple(), cres._reduce())
+                kept_in[self._name] = folder
                 return
 
 
