@@ -1,96 +1,127 @@
 """One run of `train`: its files and settings, and what becomes of the model when it ends or is stopped."""
 
+import math
+import os
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import thalweg
-from thalweg._cli.examples import Examples, Layout, lay_out, read_examples
+from thalweg._cli import large
+from thalweg._cli.examples import Examples, Layout, lay_out
 from thalweg._cli.outputs import check_output, writing
-from thalweg._cli.rows import column_named, counting_rows
-from thalweg._cli.summary import describe_task
+from thalweg._cli.request import Request
+from thalweg._cli.rows import counting_rows
 from thalweg._cli.terminal import counted, plain
 from thalweg._cli.watching import Watcher
-from thalweg._errors import InputError
-from thalweg._reading import ReadOptions, Source, open_source
+from thalweg._errors import InputError, import_extra
+from thalweg._reading import Source
 from thalweg._training.checkpoint import Checkpoint
+from thalweg._training.options import Options
+from thalweg._training.streaming import StreamedFit
 
 
 @dataclass
 class Run:
-    """`columns` are the flags that name columns, and `inputs` every path that must not be written over."""
+    """`inputs` are the paths that must not be written over. If `stream` is None, the rows' size decides."""
 
     files: list[str]
-    columns: dict[str, Any]
-    reading: ReadOptions
-    parameters: dict[str, Any]
+    request: Request
     output: Path
     inputs: list[str]
     resume: bool
+    stream: bool | None = None
+    scheduler: str | None = None
     estimator: Any = None
 
     def train(self, watcher: Watcher) -> Any:
         checkpoint_path = check_output(f"{self.output}.checkpoint", self.inputs)
         checkpoint = Checkpoint(checkpoint_path, self.resume)
-        source = self.open(self.files)
-        layout = lay_out(source, self.columns, self.parameters.get("roles"))
         try:
             with writing(checkpoint_path):
-                self._fit_in_memory(source, layout, watcher, checkpoint)
+                if self.scheduler is None:
+                    self._fit_here(watcher, checkpoint)
+                else:
+                    self._fit_on_cluster(self.scheduler, watcher, checkpoint)
         except KeyboardInterrupt:
-            self._keep_what_there_is(layout, checkpoint_path, watcher)
+            self._keep_what_there_is(checkpoint_path, watcher)
             raise
-        self._save(layout, self.output)
+        self._save(self.output)
         checkpoint.remove()
         return self.estimator
 
-    def open(self, files: list[str]) -> Source:
-        named = (self.columns[flag] for flag in ("target", "weight", "group", "time"))
-        return open_source(files, replace(self.reading, expected=tuple(filter(None, named))))
+    def _fit_here(self, watcher: Watcher, checkpoint: Checkpoint) -> None:
+        source = self.request.open(self.files)
+        room = large.room_for_rows() if self.stream is None else 0 if self.stream else math.inf
+        size = sum(path.stat().st_size for path in map(Path, self.files) if path.is_file())
+        if examples := self._read(source, room if size < 2 * room else 0):
+            arguments = examples.arguments(*self.request.spelling)
+            arguments |= self.request.introduce(examples, len(examples.numbers), source, watcher)
+            watcher.row_numbers = examples.numbers
+            self.estimator = self._new_estimator(examples.task == "regression")
+            with counting_rows(examples.numbers):
+                self.estimator._fit(**arguments, observer=watcher, checkpoint=checkpoint)
+            return
+        # The system's temporary folder is often in memory itself.
+        folder = os.environ.get("TMPDIR") or self.output.absolute().parent
+        reason = "" if self.stream else f"the rows take over {room / 1e6:,.0f} MB, so "
+        watcher.say("Streaming", f"{reason}they are encoded into a temporary cache in {folder}")
+        supply, options = self._supply(self.request, source, [source])
+        self._complete(StreamedFit(supply, [source], options, watcher, checkpoint, folder))
 
-    def new_estimator(self, layout: Layout, task: str) -> Any:
-        parameters = self.parameters | {"roles": layout.roles or "auto"}
-        if task == "regression" and "class_weight" in parameters:
-            raise InputError(
-                "--class-weight is for classes, and the target is a number. Use --weight COLUMN."
-            )
-        self.estimator = (thalweg.Regressor if task == "regression" else thalweg.Classifier)(**parameters)
-        return self.estimator
+    def _fit_on_cluster(self, address: str, watcher: Watcher, checkpoint: Checkpoint) -> None:
+        import_extra("distributed", "cluster")
+        from thalweg._cluster.fit import ClusterFit, connected
 
-    def _fit_in_memory(
-        self, source: Source, layout: Layout, watcher: Watcher, checkpoint: Checkpoint
-    ) -> None:
-        spelling = [self.parameters.get(name, "auto") for name in ("decimal", "date_order")]
-        examples = read_examples(source, layout, self.columns["task"], spelling[0])
-        _introduce(examples, "Rows", source, watcher)
-        watcher.say("Task", *describe_task(examples, guessed=self.columns["task"] is None))
-        arguments = examples.arguments(*spelling)
-        if self.columns["validation"]:
-            arguments |= self._validation_rows(examples, watcher)
-        watcher.row_numbers = examples.numbers
-        estimator = self.new_estimator(layout, examples.task)
-        with counting_rows(examples.numbers):
-            estimator._fit(**arguments, observer=watcher, checkpoint=checkpoint)
-
-    def _validation_rows(self, training: Examples, watcher: Watcher) -> dict[str, Any]:
-        source, layout = self.open(self.columns["validation"]), training.layout
-        if (source.sparse is None) != (layout.sparse is None):
-            raise InputError("The --validation file must be in the svmlight format if, and only if, FILE is.")
-        roles = layout.roles if isinstance(layout.roles, dict) else {}
-        needed = [name for name in layout.inputs if roles.get(name) != "ignore"]
-        layout = replace(
-            layout,
-            target=column_named(source, layout.target, "--validation"),
-            inputs=[column_named(source, name, "--validation") for name in needed],
-            notes=[],
+        validation = self.request.columns["validation"] or []
+        for name in self.inputs:
+            if not (Path(name).is_file() or Path(name).is_dir()):
+                raise InputError(
+                    f"Workers cannot read {name}, which is a pipe. Save it where they can see it."
+                )
+        # Workers have working folders of their own.
+        files, validation = (
+            [str(Path(name).absolute()) for name in names] for names in (self.files, validation)
         )
-        examples = read_examples(source, layout, training.task)
-        _introduce(examples, "Held out", source, watcher)
-        return {"X_val": layout.X(examples.table), "y_val": examples.y}
+        request = replace(self.request, columns=self.request.columns | {"validation": validation})
+        with connected(address) as client:
+            watcher.say("Cluster", f"{counted(len(client.nthreads()), 'worker')} at {address}")
+            source = client.submit(request.open, files, pure=False).result()
+            self._read(source, 0)
+            supply, options = self._supply(request, source, partitions := source.split())
+            self._complete(ClusterFit(client, supply, partitions, options, watcher, checkpoint))
 
-    def _save(self, layout: Layout, path: Path) -> None:
+    def _read(self, source: Source, room: float) -> Examples | None:
+        """Check the flags against the source, and read its rows if they fit in `room` bytes."""
+        self.layout: Layout = lay_out(source, self.request.columns, self.request.parameters.get("roles"))
+        try:
+            return self.request.examples(source, self.layout, partial(large.read_within, room))
+        except large.DoesNotFit:
+            return None
+
+    def _supply(
+        self, request: Request, source: Source, partitions: list[Source]
+    ) -> tuple[large.FileSupply, Options]:
+        options, names = self._new_estimator(False)._options(), [part.name for part in partitions]
+        return large.FileSupply(options.seed, False, request, source, self.layout, names), options
+
+    def _new_estimator(self, regression: bool) -> Any:
+        parameters = self.request.parameters | {"roles": self.layout.roles or "auto"}
+        return (thalweg.Regressor if regression else thalweg.Classifier)(**parameters)
+
+    def _complete(self, fit: Any) -> None:
+        """Run a fit that finds the task out for itself."""
+        try:
+            fit.run()
+        finally:
+            if fit.model:
+                self.estimator = self._new_estimator(fit.model.labels.task == "regression")
+                self.estimator._keep(fit.model, None)
+
+    def _save(self, path: Path) -> None:
         """Store how the file was laid out, so that `predict` and `evaluate` need not be told again."""
-        model = self.estimator._model
+        model, layout = self.estimator._model, self.layout
         labels = replace(model.labels, name=layout.target, separator=layout.separator)
         summary = dict(model.summary)
         if layout.sparse is not None:
@@ -101,26 +132,16 @@ class Run:
         with writing(path):
             self.estimator.save(path)
 
-    def _keep_what_there_is(self, layout: Layout, checkpoint: Path, watcher: Watcher) -> None:
+    def _keep_what_there_is(self, checkpoint: Path, watcher: Watcher) -> None:
         watcher.quiet = False
         watcher.say("Stopped", "by Ctrl-C")
         if getattr(self.estimator, "_model", None) is not None:
             path = self.output
             if path.exists():
                 path = check_output(path.with_suffix(f".partial{path.suffix}"), self.inputs)
-            self._save(layout, path)
+            self._save(path)
             watcher.say("Saved", f"the best model so far as {path}")
         if checkpoint.exists():
             watcher.say(
                 "Next", "Run the same command with ", plain("--resume", "bold"), " to go on from here."
             )
-
-
-def _introduce(examples: Examples, label: str, source: Source, watcher: Watcher) -> None:
-    left_out = f"; left out {examples.left_out}" if examples.left_out else ""
-    rows = counted(len(examples.numbers), "row")
-    watcher.say(label, plain(rows, "bold"), f" from {source.name}{left_out}")
-    if left_out and watcher.quiet:
-        watcher.note(f"Left out {examples.left_out}.")
-    for text in examples.notes:
-        watcher.note(text)

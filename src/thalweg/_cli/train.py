@@ -9,12 +9,13 @@ import typer
 from thalweg._cli.flags import Files, option, reading_flags, with_flags
 from thalweg._cli.outputs import check_output
 from thalweg._cli.parameters import parameter_flags
+from thalweg._cli.reporting import ReportPath, finish_report, plan_report
 from thalweg._errors import InputError
 
 if TYPE_CHECKING:
     from thalweg._reading import ReadOptions
 
-_HELD_OUT = "Held-out rows"
+_HELD_OUT, _LARGE = "Held-out rows", "Large data"
 
 
 def column_flags(
@@ -59,6 +60,7 @@ def train(
             help="Where to save the model; FILE's name with .thalweg if none.",
         ),
     ] = None,
+    report: ReportPath = None,
     resume: Annotated[
         bool, typer.Option("--resume", metavar="", help="Go on from where the same command was stopped.")
     ] = False,
@@ -72,21 +74,41 @@ def train(
             help="Quiet prints only notes and the result.",
         ),
     ] = True,
+    stream: Annotated[
+        bool | None,
+        option(
+            _LARGE,
+            "",
+            "Train from a cache on disk, or in memory. By default, size decides.",
+            "--stream/--no-stream",
+        ),
+    ] = None,
+    scheduler: Annotated[
+        str | None, option(_LARGE, "ADDRESS", "Train on this Dask cluster. Each file is read by one worker.")
+    ] = None,
 ) -> None:
     """Learn to predict a column from a labelled file, and save the model."""
     started = time.perf_counter()
+    from thalweg._cli.request import Request
     from thalweg._cli.run import Run
     from thalweg._cli.summary import show_summary
     from thalweg._cli.watching import Watcher
     from thalweg._reading.source import expand
 
+    if scheduler is not None and stream is not None:
+        raise InputError("--stream and --no-stream are for one machine. With --scheduler, leave them out.")
     files = expand(files)
-    inputs = [*files, *expand(columns["validation"] or ())]
+    columns["validation"] = expand(columns["validation"] or ())
+    inputs = [*files, *columns["validation"]]
     path = check_output(_default_output(files[0]) if output is None else output, inputs)
-    run = Run(files, columns, reading, parameters, path, inputs, resume)
+    run = Run(
+        files, Request(columns, reading, parameters, not verbose), path, inputs, resume, stream, scheduler
+    )
     with Watcher(quiet=not verbose) as watcher:
+        page = plan_report(report, path, inputs, watcher)
         estimator = run.train(watcher)
     show_summary(estimator, path, time.perf_counter() - started, watcher)
+    finish_report(page, estimator, watcher)
 
 
 def _default_output(file: str) -> str:

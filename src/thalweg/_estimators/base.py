@@ -1,7 +1,9 @@
 """What `Classifier` and `Regressor` share."""
 
+import copy
 import os
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial, wraps
 from numbers import Integral
 from typing import Any, Self
 
@@ -11,6 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
+from thalweg._cluster.collections import fit_for, is_collection, map_rows, refuse_collection
 from thalweg._errors import InputError
 from thalweg._estimators.insight import Insight
 from thalweg._estimators.parameters import restored, storable
@@ -18,7 +21,6 @@ from thalweg._maths.network import Network
 from thalweg._model.model import Model
 from thalweg._training import continuing
 from thalweg._training.checkpoint import Checkpoint
-from thalweg._training.fit import Fit
 from thalweg._training.material import Given
 from thalweg._training.options import Options, check_options
 from thalweg._training.progress import Observer, Printer
@@ -33,6 +35,11 @@ class Estimator(Insight, BaseEstimator):
     _regression = False
     _model: Model
     _momentum: continuing.Momentum | None
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        for name in {"predict", "predict_proba"} & vars(cls).keys():
+            setattr(cls, name, _lazy_on_dask(vars(cls)[name]))
+        super().__init_subclass__(**keywords)
 
     def __init__(
         self,
@@ -103,13 +110,12 @@ class Estimator(Insight, BaseEstimator):
         return self._fit(X, y, sample_weight, X_val, y_val, groups)
 
     def _fit(
-        self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None, groups: Any = None,
-        times: Any = None, observer: Observer | None = None, checkpoint: Checkpoint | None = None,
+        self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None,
+        groups: Any = None, times: Any = None, observer: Observer | None = None,
+        checkpoint: Checkpoint | None = None,
     ) -> Self:  # fmt: skip
         given = Given(X, y, self._regression, sample_weight, X_val, y_val, groups, times)
-        return self._run(Fit(given, self._options(), observer or self._observer(), checkpoint))
-
-    def _run(self, fit: Fit) -> Self:
+        fit = fit_for(given, self._options(), observer or self._observer(), checkpoint)
         try:
             fit.run()
         finally:
@@ -118,6 +124,7 @@ class Estimator(Insight, BaseEstimator):
         return self
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
+        refuse_collection(X, "partial_fit")
         given, options = Given(X, y, self._regression, sample_weight, classes=classes), self._options()
         if self.__sklearn_is_fitted__():
             model, momentum = self._model, self._momentum
@@ -128,10 +135,11 @@ class Estimator(Insight, BaseEstimator):
 
     def encode(self, X: Any) -> Any:
         """The network's input for X: a SciPy CSR array for text and tables, or else a matrix like X."""
+        refuse_collection(X, "encode")
         return self._fitted.encoder.transform(X, self._threads())
 
     def gradient(self, X: Any, y: Any) -> tuple[list[NDArray[np.float64]], list[NDArray[np.float64]]]:
-        """The mean loss's gradient on these rows, by backpropagation, shaped like `weights_` and `biases_`."""
+        """The mean loss's gradient on these rows, by backpropagation, shaped as `weights_` and `biases_`."""
         network, theta, x, targets = self._loss_terms(X, y)
         return network.split(network.backward(theta, x, targets)[1])
 
@@ -196,6 +204,8 @@ class Estimator(Insight, BaseEstimator):
         self._keep(model, None)
 
     def _outputs(self, X: Any) -> NDArray[np.float64]:
+        if is_collection(X):
+            return map_rows(X, self._fitted.outputs, np.empty((0, self._fitted.labels.outputs))).compute()
         return self._fitted.outputs(X, self._threads())
 
     def _loss_terms(self, X: Any, y: Any) -> tuple[Network, NDArray[np.float64], Any, NDArray[np.float64]]:
@@ -227,6 +237,24 @@ class Estimator(Insight, BaseEstimator):
             raise InputError(f"n_jobs cannot be {jobs!r}. Give a number of cores, or -1 for all of them.")
         cores = _cores(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)
         return min(int(jobs), cores) if int(jobs) > 0 else max(cores + 1 + int(jobs), 1)
+
+
+def _lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Let a prediction answer a Dask collection with a Dask array, made where the partitions are."""
+
+    @wraps(method)
+    def predict(self: Estimator, X: Any, *more: Any, **keywords: Any) -> Any:
+        if not is_collection(X):
+            return method(self, X, *more, **keywords)
+        labels, frozen = self._fitted.labels, copy.copy(self)
+        frozen.n_jobs, frozen._momentum = 1, None
+        if method.__name__ == "predict":
+            empty = labels.decode(np.empty((0, labels.outputs)))
+        else:
+            empty = np.empty((0, len(labels.classes)))
+        return map_rows(X, partial(getattr(frozen, method.__name__), **keywords), empty)
+
+    return predict
 
 
 def _is(value: Any, word: str) -> bool:

@@ -1,0 +1,189 @@
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import thalweg
+from thalweg._cli.watching import Watcher
+from thalweg._errors import InputError
+from thalweg._training.progress import Observer
+
+distributed = pytest.importorskip("distributed")
+da, db, dd = (pytest.importorskip(f"dask.{name}") for name in ("array", "bag", "dataframe"))
+
+PLAIN = {
+    "validation_fraction": 0,
+    "dropout": 0,
+    "input_dropout": 0,
+    "schedule": "constant",
+    "random_state": 0,
+}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **settings) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with distributed.Client(cluster) as client:
+        client.wait_for_workers(2)
+        yield client
+
+
+def write_parts(rows, count):
+    for number, places in enumerate(np.array_split(np.arange(len(rows)), count)):
+        rows.iloc[places].to_csv(f"part{number}.csv", index=False)
+
+
+def test_partitions_sorted_by_label_score_as_one_machine(client, reviews):
+    rows, test = reviews(3000), reviews(3000, seed=1)
+    frame, unseen = dd.from_pandas(rows, npartitions=4), dd.from_pandas(test, npartitions=3)
+    model = thalweg.Classifier(epochs=3, random_state=0).fit(frame.text, frame.label)
+    alone = thalweg.Classifier(epochs=3, random_state=0).fit(rows.text, rows.label)
+    assert model.score(unseen.text, unseen.label) > alone.score(test.text, test.label) - 0.02
+    assert model._model.summary["cluster"]["workers"] == 2
+    assert isinstance(model.predict(unseen.text), da.Array)
+    assert np.array_equal(model.predict(unseen.text).compute(), model.predict(test.text))
+    assert np.array_equal(model.predict_proba(unseen.text).compute(), model.predict_proba(test.text))
+
+
+@pytest.mark.parametrize(
+    "settings", [{"optimizer": "sgd"}, {"optimizer": "momentum", "weight_decay": 0.1}, {"recipe": "textbook"}]
+)
+@pytest.mark.parametrize("chunks", [(5, 0, 95, 200), 25])
+def test_full_batch_steps_equal_one_machines(client, settings, chunks):
+    random = np.random.default_rng(0)
+    X, y, weight = random.normal(size=(300, 6)), np.sort(random.integers(3, size=300)), random.random(300)
+    init = [random.normal(size=(6, 5)), random.normal(size=(5, 3))], [np.zeros(5), np.zeros(3)]
+    model = thalweg.Classifier(
+        init=init, roles="raw", batch_size="full", epochs=2, learning_rate=0.3, class_weight="balanced"
+    ).set_params(**PLAIN, **settings)
+    alone, losses = model.fit(X, y, weight)._model.theta(), model.history_["loss"]
+    model.fit(da.from_array(X, (chunks, 3)), *(da.from_array(cells, (chunks,)) for cells in (y, weight)))
+    rounding = 1e-12 if "recipe" in settings else 1e-5
+    assert model._model.theta() == pytest.approx(alone, abs=rounding)
+    assert model.history_["loss"] == pytest.approx(losses, abs=rounding)
+
+
+def test_sparse_batches_equal_one_machines_and_send_only_their_weights(client):
+    X = sparse.random_array((200, 50_000), density=1e-4, format="csr", rng=0)
+    y = np.arange(200) % 2
+    model = thalweg.Classifier(
+        hidden=(8,), roles="raw", optimizer="adam", batch_size=64, shuffle=False, epochs=2, learning_rate=0.01
+    ).set_params(activation="tanh", **PLAIN)
+    alone = model.fit(X, y).predict_proba(X)
+    model.fit(da.from_array(sparse.csr_matrix(X), (50, -1), asarray=False), da.from_array(y, 50))
+    assert model.predict_proba(X) == pytest.approx(alone, abs=1e-5)
+    traffic = model._model.summary["cluster"]
+    assert traffic["rounds"] == 8
+    assert 0 < traffic["bytes_per_round"] < 4 * model.n_parameters_ / 50
+
+
+def test_a_table_regresses_and_the_seed_decides(client, houses):
+    frame, test = dd.from_pandas(houses(2000), npartitions=3), houses(300, seed=1)
+    X, model = frame[["area", "town"]], thalweg.Regressor(epochs=4, random_state=0)
+    first = model.fit(X, frame.price)._model.theta()
+    assert np.array_equal(model.fit(X, frame.price)._model.theta(), first)
+    assert model.score(test, test.price) > 0.8
+    assert model.predict(X[X.area > 190]).compute() == pytest.approx(model.predict(X[X.area > 190].compute()))
+
+
+def test_bags_take_several_labels_and_validation_rows(client, reviews):
+    rows = reviews(400)
+    X = db.from_sequence(rows.text, npartitions=2)
+    y = db.from_sequence([[label, "any"] for label in rows.label], npartitions=2)
+    model = thalweg.Classifier(epochs=1, random_state=0).fit(X, y, X_val=X, y_val=y)
+    assert model._model.summary["held_out_rows"] == 400
+    assert list(model.predict(X).compute()) == model.predict(list(rows.text))
+
+
+def test_mismatched_collections_are_refused(client, reviews):
+    rows = reviews(200)
+    frame, model = dd.from_pandas(rows, npartitions=2), thalweg.Classifier()
+    for y, phrase in (
+        (rows.label, "each as a Dask"),
+        (frame.label.repartition(npartitions=1), "2 partitions but y has 1"),
+        (frame.label[frame.label == "good"], "100 rows of X but"),
+    ):
+        with pytest.raises(InputError, match=phrase):
+            model.fit(frame.text, y)
+    with pytest.raises(InputError, match="one partition's rows"):
+        model.partial_fit(frame.text, frame.label)
+
+
+def test_without_a_client_collections_stream(reviews):
+    frame = dd.from_pandas(reviews(1000), npartitions=3)
+    model = thalweg.Classifier(epochs=2, random_state=0).fit(frame[["text"]], frame.label)
+    assert "cluster" not in model._model.summary
+    assert model.score(frame[["text"]], frame.label) > 0.85
+
+
+def test_the_command_trains_on_files_that_the_client_never_sees(cluster, command, reviews, monkeypatch):
+    rows = reviews(1500)
+    write_parts(rows, 3)
+    received, loads = [], distributed.protocol.loads
+
+    def recorded(frames, *arguments, **keywords):
+        message = loads(frames, *arguments, **keywords)
+        received.append(b"".join(map(bytes, frames)))
+        return message
+
+    # The scheduler is in this process too, so this shows that no row passes through it either.
+    monkeypatch.setattr(distributed.protocol, "loads", recorded)
+    printed = command(f"train part*.csv -t label --epochs 3 -o m --scheduler {cluster.scheduler_address}")
+    assert "2 workers" in printed and "1,500 rows" in printed
+    assert thalweg.load("m").score(rows, rows.label) > 0.85
+    everything = b"".join(received)
+    assert b"w301" in everything
+    assert not any(text.encode() in everything for text in rows.text[::10])
+
+
+def test_ctrl_c_keeps_a_model_and_resumes_to_the_same_weights(cluster, command, houses, monkeypatch):
+    write_parts(houses(600), 2)
+    line = f"train part*.csv -t price --epochs 8 --hidden 8 --scheduler {cluster.scheduler_address} -o"
+    command(f"{line} unbroken")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            Watcher, "advance", lambda _, done, *__: done == 1 and signal.raise_signal(signal.SIGINT)
+        )
+        assert "--resume" in command(f"{line} m", status=130)
+    assert "m.checkpoint" in command(f"{line} m --resume --seed 9", status=2)
+    command(f"{line} m --resume")
+    assert np.array_equal(*(thalweg.load(name)._model.theta() for name in ("m", "unbroken")))
+    assert not Path("m.checkpoint").exists()
+
+
+def test_the_command_names_the_file_of_a_bad_cell(cluster, command, houses):
+    rows = houses(600).assign(weight="1")
+    rows.loc[310, "weight"] = "-2"
+    write_parts(rows, 2)
+    line = f"train part*.csv -t price --weight weight --scheduler {cluster.scheduler_address}"
+    printed = command(line, status=2)
+    assert "in row 11 of" in printed and "part1.csv" in printed.replace(" ", "")
+    assert "one machine" in command(f"{line} --stream", status=2)
+
+
+@pytest.mark.parametrize("conducting", [False, True])
+def test_a_run_finishes_with_the_same_weights_after_a_worker_is_killed(client, houses, conducting):
+    frame = dd.from_pandas(houses(600), npartitions=4)
+    model = thalweg.Regressor(hidden=(8,), epochs=6, random_state=0)
+    unbroken, killed = model.fit(frame[["area", "town"]], frame.price)._model.theta(), []
+
+    class Killer(Observer):
+        def advance(self, done, total, text):
+            if not killed:
+                for address, keys in client.processing().items():
+                    if any(str(key).startswith("thalweg-") for key in keys) == conducting:
+                        killed.append(client.run(os.getpid, workers=[address])[address])
+                os.kill(killed[0], signal.SIGKILL)
+
+    model._fit(frame[["area", "town"]], frame.price, observer=Killer())
+    assert killed[0] not in client.run(os.getpid).values()
+    assert np.array_equal(model._model.theta(), unbroken)

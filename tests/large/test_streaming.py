@@ -1,0 +1,233 @@
+import gzip
+import io
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import thalweg
+from thalweg._cli import large
+from thalweg._cluster.collections import CollectionSupply
+from thalweg._reading import limits
+from thalweg._training import pilot, streaming
+from thalweg._training.feed import stacked
+
+PLAIN = "--validation-fraction 0 --learning-rate 0.05 --epochs 2 --dropout 0 --input-dropout 0 --hidden 8"
+
+
+@pytest.fixture(autouse=True)
+def small_memory(monkeypatch):
+    """Shrink every size, so that a few thousand rows make many batches, windows and blocks."""
+    monkeypatch.setattr(limits, "BATCH_BYTES", 20_000)
+    monkeypatch.setattr(pilot, "MOST_ROWS", 1000)
+    monkeypatch.setattr(streaming, "WINDOW_BYTES", 300_000)
+    monkeypatch.setattr(streaming, "_BLOCKS", 32)
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    """The rows that each leg trained on, by epoch."""
+    seen, read = {}, streaming.StreamRunner._read
+
+    def recorded(runner, epoch, start, stop):
+        seen.setdefault(epoch, []).append(read(runner, epoch, start, stop))
+        return seen[epoch][-1]
+
+    monkeypatch.setattr(streaming.StreamRunner, "_read", recorded)
+    return seen
+
+
+def theta(name):
+    return thalweg.load(name)._model.theta()
+
+
+def test_the_sample_is_even_and_does_not_depend_on_the_order_of_merging():
+    supply, y = CollectionSupply(3, False), np.repeat([0, 1, 2], [6000, 3999, 1])
+    pieces = [(np.ones((2000, 2)), labels, None, None) for labels in np.split(y, 5)]
+    pilots = [supply.survey(piece, number) for number, piece in enumerate(pieces)]
+    at_once = supply.merge(*pilots)
+    nested = supply.merge(supply.merge(*pilots[:2:-1]), supply.merge(*pilots[:3]))
+    assert sorted(at_once.part.ids) == sorted(nested.part.ids)
+    assert at_once.rows == 10_000
+    assert np.bincount(at_once.part.y) == pytest.approx([600, 400, 1], rel=0.1)
+
+
+def test_the_sample_is_bounded_in_bytes(monkeypatch):
+    monkeypatch.setattr(pilot, "MOST_BYTES", 50_000)
+    texts = pa.table({"text": ["x" * 1000] * 500})
+    assert len(CollectionSupply(0, True).survey((texts, np.arange(500.0), None, None), 0).part) == 50
+
+
+def test_text_sorted_by_label_scores_as_in_memory(command, reviews, windows):
+    reviews(8000).to_csv("a.csv", index=False)
+    test = reviews(4000, seed=1)
+    assert "8,000 rows" in command("train a.csv -t label --stream -o streamed")
+    command("train a.csv -t label --no-stream -o whole")
+    streamed, whole = (thalweg.load(name).score(test[["text"]], test.label) for name in ("streamed", "whole"))
+    assert streamed > whole - 0.015
+    assert len(windows[0]) > 8
+    assert all(0.3 < window.y.mean() < 0.7 for window in windows[0])
+    assert (windows[0][0].x[:5] != windows[1][0].x[:5]).nnz
+    assert sorted(os.listdir()) == ["a.csv", "streamed", "whole"]
+
+
+def test_each_epoch_has_every_row_once(command, windows):
+    pd.DataFrame({"x": np.arange(9001) / 1e4, "y": np.arange(9001) / 1e4}).to_csv("a.csv", index=False)
+    command(f"train a.csv -t y --stream --roles raw {PLAIN} --batch-size 70 -o m")
+    for epoch in windows.values():
+        assert np.sort(stacked(epoch).x[:, 0]) == pytest.approx(np.arange(9001) / 1e4)
+        assert sum(-(-len(window) // 70) for window in epoch) == 129
+
+
+@pytest.mark.parametrize(
+    "flags", ["--no-shuffle --batch-size 32", "--batch-size full", "--batch-size full --engine reference"]
+)
+def test_the_same_batches_give_the_weights_of_a_run_in_memory(command, reviews, monkeypatch, flags):
+    monkeypatch.setattr(pilot, "MOST_ROWS", 5000)
+    rows = reviews(2000)[400:].assign(weight=np.arange(1600) % 4)
+    rows.to_csv("a.csv", index=False)
+    line = f"train a.csv -t label --weight weight --class-weight balanced --schedule constant {PLAIN} {flags}"
+    command(f"{line} --optimizer momentum --stream -o streamed")
+    command(f"{line} --optimizer momentum --no-stream -o whole")
+    streamed, whole = (thalweg.load(name).predict_proba(rows) for name in ("streamed", "whole"))
+    assert np.ptp(whole) > 1e-3
+    assert streamed == pytest.approx(whole, abs=1e-5)
+
+
+def test_the_seed_decides_whatever_the_threads(command, houses):
+    houses(4000).to_csv("a.csv", index=False)
+    for name, flags in {"a": "--n-jobs 1", "b": "--n-jobs 2", "c": "--seed 5"}.items():
+        command(f"train a.csv -t price --stream --epochs 2 -o {name} {flags}")
+    assert np.array_equal(theta("a"), theta("b"))
+    assert not np.array_equal(theta("a")[:100], theta("c")[:100])
+    test = houses(500, seed=1)
+    assert thalweg.load("a").score(test, test.price) > 0.9
+
+
+def test_repeats_of_held_out_rows_are_not_trained_on(command, reviews):
+    rows = reviews(600).assign(label=np.random.default_rng(0).choice(["a", "b"], 600))
+    pd.concat([rows, rows.assign(text=rows.text.str.upper())] * 4).to_csv("a.csv", index=False)
+    command("train a.csv -t label --stream --epochs 4 -o m")
+    model = thalweg.load("m")
+    assert model.history_["score"][-1] > 0.9
+    assert model._model.summary["score"] < 0.7
+
+
+@pytest.mark.parametrize("flag", ["--group shop", "--time day"])
+def test_held_out_groups_and_times_are_not_trained_on(command, windows, flag):
+    shop = np.arange(6000) // 60
+    days = (pd.Timestamp("2024-01-01") + pd.to_timedelta(shop, "D")).strftime("%d/%m/%Y")
+    rows = pd.DataFrame(
+        {"x": np.random.default_rng(0).random(6000), "day": days, "shop": shop, "y": shop + 0.5}
+    )
+    rows.to_csv("a.csv", index=False)
+    command(f"train a.csv -t y {flag} --stream --epochs 1 -o m")
+    targets, counts = np.unique(stacked(windows[0]).y.toarray(), return_counts=True)
+    assert 80 < len(targets) < 100
+    assert (counts == 60).all()
+    assert np.allclose(np.diff(targets), np.diff(targets)[0]) == (flag == "--time day")
+
+
+def test_a_class_with_one_row_is_known(command, reviews):
+    rows = reviews(6000).assign(label=lambda rows: rows.label + "|any")
+    rows.loc[4321, "label"], rows.loc[17, "label"] = "rare", ""
+    rows.to_csv("a.csv", index=False)
+    assert "left out 1 row with no label" in command("train a.csv -t label --stream --epochs 1 -o m")
+    assert list(thalweg.load("m").classes_) == ["bad|any", "good|any", "rare"]
+    command("train a.csv -t label --label-separator | --class-weight balanced --stream --epochs 1 -o m")
+    assert list(thalweg.load("m").classes_) == ["any", "bad", "good", "rare"]
+
+
+def test_a_sparse_matrix_streams_with_a_validation_file(command):
+    random = np.random.default_rng(0)
+    for name, count in (("a.svm", 3000), ("b.svm", 200)):
+        pairs = zip(np.sort(random.integers(2, size=count)), random.integers(10, 400, count), strict=True)
+        Path(name).write_text("".join(f"{y} {1 + y}:1 {other}:0.5\n" for y, other in pairs))
+    assert "on 200 held-out rows" in command("train a.svm --validation b.svm --stream --epochs 2 -o m")
+    summary = thalweg.load("m")._model.summary
+    assert (summary["score"], summary["trained_rows"]) == (pytest.approx(1), 3000)
+
+
+def test_a_bad_cell_outside_the_sample_is_named_by_its_row(command, houses):
+    rows = houses(5000).assign(weight="1")
+    rows.loc[4000, "weight"] = "-2"
+    rows.to_csv("a.csv", index=False)
+    assert "in row 4001" in command("train a.csv -t price --weight weight --stream -o m", status=2)
+    assert os.listdir() == ["a.csv"]
+
+
+def test_a_full_disk_names_the_cache(command, reviews, monkeypatch):
+    class Full(io.BytesIO):
+        def write(self, data):
+            raise OSError(28, "No space left on device")
+
+    reviews(300).to_csv("a.csv", index=False)
+    monkeypatch.setattr(
+        streaming.tempfile, "TemporaryFile", lambda prefix="", **_: Full() if prefix else io.BytesIO()
+    )
+    assert "set TMPDIR" in command("train a.csv -t label --stream", status=2)
+
+
+def test_size_decides_even_for_packed_standard_input(command, reviews, monkeypatch):
+    packed = gzip.compress(reviews(3000).to_csv(index=False).encode())
+    for room, streams in ((100_000, True), (1_000_000, False)):
+        monkeypatch.setattr(large, "room_for_rows", lambda room=room: room)
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(packed)))
+        assert ("Streaming" in command("train - -t label --epochs 1")) == streams
+
+
+def test_a_smaller_memory_leaves_less_room(monkeypatch):
+    assert 10**8 < large.memory_limit() < 10**15
+    monkeypatch.setattr(large, "memory_limit", lambda: 2 * 10**9)
+    assert 5 * 10**7 < large.room_for_rows() < 2 * 10**8
+
+
+def test_ctrl_c_keeps_a_model_and_resumes_to_the_same_weights(command, reviews, monkeypatch):
+    reviews(4000).to_csv("a.csv", index=False)
+    line, run_leg = "train a.csv -t label --stream --epochs 3 -o", streaming.StreamRunner.run_leg
+    command(f"{line} unbroken")
+
+    def interrupted(runner, states, epoch, leg, rates):
+        if (epoch, leg) == (1, 2):
+            signal.raise_signal(signal.SIGINT)
+        return run_leg(runner, states, epoch, leg, rates)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(streaming.StreamRunner, "run_leg", interrupted)
+        assert "--resume" in command(f"{line} m", status=130)
+    assert sorted(os.listdir()) == ["a.csv", "m", "m.checkpoint", "unbroken"]
+    assert "afresh" not in command(f"{line} m --resume")
+    assert np.array_equal(theta("m"), theta("unbroken"))
+
+
+def test_a_kill_leaves_no_cache(reviews, tmp_path):
+    reviews(2000).to_csv(tmp_path / "a.csv", index=False)
+    line = [
+        sys.executable,
+        "-m",
+        "thalweg",
+        "train",
+        "a.csv",
+        "-t",
+        "label",
+        "--stream",
+        "--epochs",
+        "100000",
+    ]
+    with subprocess.Popen(
+        line, cwd=tmp_path, env=os.environ | {"TMPDIR": "."}, stderr=subprocess.PIPE
+    ) as run:
+        assert any(b"cached" in text for text in run.stderr)
+        run.kill()
+    assert os.listdir(tmp_path) == ["a.csv"]
+
+
+def test_importing_the_estimators_does_not_import_dask():
+    code = "import sys, thalweg, thalweg._cli.run; thalweg.Classifier; sys.exit('dask' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
