@@ -26,21 +26,19 @@ def draw_path(points: _Numbers, losses: _Numbers, outcome: str) -> str:
 
 def _panels(steps: NDArray[np.intp], points: _Numbers, losses: _Numbers) -> str:
     if points.shape[1] == 1:
-        route = _panel(76, points[:, 0], losses, "point", "loss")
+        route = panel(76, points[:, 0], losses, "point", "loss")
     elif points.shape[1] == 2:
-        route = _panel(76, points[:, 0], points[:, 1], "first coordinate", "second coordinate")
+        route = panel(76, points[:, 0], points[:, 1], "first coordinate", "second coordinate")
     else:
         left, sizes, _ = np.linalg.svd(points - points[-1], full_matrices=False)
         plane = left * sizes
-        route = _panel(
-            76, plane[:, 0], plane[:, min(1, len(sizes) - 1)], "main direction", "second direction"
-        )
+        route = panel(76, plane[:, 0], plane[:, min(1, len(sizes) - 1)], "main direction", "second direction")
     if losses.min() > 0 and losses.max() / 100 > losses.min():
-        return route + _panel(400, steps.astype(float), np.log10(losses), "step", "log₁₀ loss")
-    return route + _panel(400, steps.astype(float), losses, "step", "loss")
+        return route + panel(400, steps.astype(float), np.log10(losses), "step", "log₁₀ loss")
+    return route + panel(400, steps.astype(float), losses, "step", "loss")
 
 
-def _panel(left: int, x: _Numbers, y: _Numbers, x_title: str, y_title: str) -> str:
+def panel(left: int, x: _Numbers, y: _Numbers, x_title: str, y_title: str) -> str:
     across, down = 8 + (_WIDTH - 16) * _shares(x), _HEIGHT - 8 - (_HEIGHT - 16) * _shares(y)
     line = " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(across, down, strict=True))
     return (

@@ -6,23 +6,29 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from thalweg._compiled.threads import serial_blas
+from thalweg._encoding.encoder import read_input
 from thalweg._model.model import Model
 from thalweg._training import finishing
 from thalweg._training.account import Account
 from thalweg._training.calibration import Judge
 from thalweg._training.checkpoint import Checkpoint
+from thalweg._training.counting import count
 from thalweg._training.loop import Descent
 from thalweg._training.material import Given, Material, Study
 from thalweg._training.options import Options
 from thalweg._training.problem import Problem, constant_guess, starting_point
-from thalweg._training.progress import Observer
+from thalweg._training.progress import Observer, Trial
 from thalweg._training.rate import Race, choose_rate
 from thalweg._training.recipe import Recipe, Traits, resolve
 from thalweg._training.runners import MemoryRunner, Runner
+from thalweg._training.stability import stable_limit
 from thalweg._training.supervision import Supervisor
+
+_STEPS_FOR_A_LIMIT = 3000  # a shorter run at the caller's rate would be slowed by measuring the stable one
 
 
 class Fit:
@@ -65,17 +71,36 @@ class Fit:
         def account(descent: Descent) -> Account:
             return Account(options, study, material, traits, problem, race, descent)
 
+        def finish(told: Account, material: Material, problem: Problem, descent: Descent) -> Model:
+            records = count(study, material, max(descent.epoch, 1), self.rows) | limit
+            records |= supervisor.sketch.records() if supervisor.sketch else {}
+            return replace(assemble(told, material, problem, descent), records=records)
+
+        limit: dict[str, Any] = {}
         supervisor = Supervisor(self.observer, self.checkpoint, race is not None, make_runner)
         try:
             descent = supervisor.descend("Training", problem)
         except KeyboardInterrupt:
             if (so_far := supervisor.descent) and all(np.isfinite(theta).all() for theta in so_far.result()):
-                self.model = assemble(account(so_far), material, problem, so_far)
+                self.model = finish(account(so_far), material, problem, so_far)
             raise
+        repaid = (
+            options.textbook or self.observer.wants_trial or descent.states[0].steps >= _STEPS_FOR_A_LIMIT
+        )
+        if race is None and repaid:
+            with np.errstate(all="ignore"):
+                limit["final_limit"] = np.array([stable_limit(problem, descent.states[0], products=10)])
         if self.make_runner or not study.refits:
-            return assemble(account(descent), material, problem, descent)
+            model = finish(account(descent), material, problem, descent)
+            if self.observer.wants_trial and material.held:
+                self.observer.trial = _trial(model, study)
+            return model
 
         told = account(descent)
+        if self.observer.wants_trial:
+            # Finishing rounds weights in place, and the descent's own are still needed.
+            spare = replace(descent, kept=[theta.copy() for theta in descent.result()])
+            self.observer.trial = _trial(finish(told, material, problem, spare), study)
         try:
             whole = study.material(all_rows=True)
             recipe = replace(
@@ -86,9 +111,9 @@ class Fit:
             again = pose(whole, recipe, options)
             refit = supervisor.descend("Refitting", again)
         except KeyboardInterrupt:
-            self.model = assemble(told, material, problem, descent)
+            self.model = finish(told, material, problem, descent)
             raise
-        return assemble(replace(told, refitted=True), whole, again, refit)
+        return finish(replace(told, refitted=True), whole, again, refit)
 
     def _identity(self, material: Material) -> dict[str, Any]:
         """What a resumed run must share with the one that wrote the checkpoint."""
@@ -100,6 +125,14 @@ class Fit:
                     digest.update(np.ascontiguousarray(array).data)
         settings = {name: repr(value) for name, value in asdict(self.options).items() if name != "threads"}
         return settings | {"the data": digest.hexdigest()}
+
+
+def _trial(model: Model, study: Study) -> Trial:
+    given, held = study.given, np.flatnonzero(study.held)
+    if given.X_val is not None:
+        return Trial(model, given.X_val, given.y_val, held_out=True)
+    X, y = read_input(given.X), model.labels.decode(study.targets.y[held].toarray())
+    return Trial(model, X.take(held) if isinstance(X, pa.Table) else X[held], y, held_out=True)
 
 
 def pose(material: Material, recipe: Recipe, options: Options, level: bool = False) -> Problem:

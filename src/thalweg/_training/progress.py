@@ -2,12 +2,28 @@
 
 import sys
 import warnings
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from thalweg._encoding.columns import Column
+
+if TYPE_CHECKING:
+    from thalweg._model.model import Model
+
+
+class Trial(NamedTuple):
+    """Labelled rows, and the model to try on them. For `held_out` rows, it dates from before any refit."""
+
+    model: "Model"
+    X: Any
+    y: Any
+    held_out: bool = False
 
 
 class Observer:
     """Hears of a fit's progress, and passes on nothing but warnings."""
+
+    wants_trial = False  # if so, a fit that holds rows out leaves them in `trial`
+    trial: Trial | None = None
 
     def found(self, columns: list[Column]) -> None:
         """The columns have their roles. The list is empty for a numeric matrix."""

@@ -14,6 +14,7 @@ from thalweg._training.problem import Problem
 from thalweg._training.progress import Observer
 from thalweg._training.rate import choose_rate
 from thalweg._training.runners import MemoryRunner, Runner
+from thalweg._training.sketch import Sketch
 from thalweg._training.stability import stable_limit
 
 _MOST_RESTARTS = 30
@@ -28,16 +29,20 @@ class Supervisor:
     rate_is_ours: bool
     make_runner: Callable[[Problem], Runner] = MemoryRunner
     descent: Descent | None = None  # the latest, which after Ctrl-C holds the best weights so far
+    sketch: Sketch | None = None  # of the first stage's path
     _interrupted: bool = False
+    _sketching: bool = False
 
     def descend(self, stage: str, problem: Problem) -> Descent:
         """Run `problem` to its end, or on from where the checkpoint has this stage."""
         self.observer.stage(stage)
         constant = problem.recipe.textbook
         descent = self.checkpoint and self.checkpoint.descents.get(stage)
-        runner = self.make_runner(problem)
+        runner, self._sketching = self.make_runner(problem), self.sketch is None
         for _ in range(_MOST_RESTARTS):
             self.descent = descent = descent or Descent.begin(problem)
+            if self._sketching:
+                self.sketch = Sketch(problem, runner.legs, descent)
             if self.checkpoint:
                 self.checkpoint.descents[stage] = descent
             with self._ctrl_c_between_legs():
@@ -52,6 +57,8 @@ class Supervisor:
         raise DivergenceError(problem.recipe.learning_rate, _stable_rate(problem))
 
     def _after_leg(self, descent: Descent, problem: Problem, runner: Runner) -> None:
+        if self.sketch and self._sketching:
+            self.sketch.follow(descent)
         recipe, done = problem.recipe, descent.epoch + descent.leg / runner.legs
         expected = descent.progress_epoch + max(recipe.patience, descent.epoch // 3) + 1
         total = (
