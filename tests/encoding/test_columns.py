@@ -87,7 +87,7 @@ def test_leading_zeros_mark_codes():
 
 @pytest.mark.parametrize("cells", [["?", "NA", ""] * 4, ["n/a"] * 4, [float("nan")] * 4])
 def test_a_column_of_missing_markers_is_empty(cells):
-    assert role_of(cells).note == "empty"
+    assert role_of(cells).note == "it is empty"
 
 
 def test_nested_cells_are_ignored_with_a_note():

@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, DivergenceError) as error:
         message = str(error)
     except MemoryError:
-        message = "There is not enough memory. Use fewer rows or columns, or a smaller network (--hidden)."
+        message = "There is not enough memory. Train with --stream, fewer columns or a smaller --hidden."
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
         message = (

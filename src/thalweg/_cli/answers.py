@@ -30,7 +30,7 @@ def _check_probability(flag: str, value: float) -> None:
 
 @dataclass
 class Answers:
-    """`unsure` counts the rows left empty so far."""
+    """`unsure` counts the rows left empty so far, by either cut-off."""
 
     labels: Labels
     probabilities: bool = False
@@ -68,11 +68,13 @@ class Answers:
         top = (chances[:, 1] > self.threshold).astype(np.intp) if binary else chances.argmax(axis=1)
         confidence = chances[np.arange(len(top)), top]
         prediction = self._classes.take(pa.array(top, mask=self._too_unsure(confidence)))
+        self.unsure += prediction.null_count
         return {"prediction": prediction, "probability": pa.array(confidence)}
 
     def _several(self, chances: np.ndarray) -> dict[str, pa.Array]:
         """Each row's labels, likeliest first, and their probabilities in the same order."""
         chosen = (chances > self.threshold) & ~self._too_unsure(chances.max(axis=1))[:, None]
+        self.unsure += int((~chosen.any(axis=1)).sum())
         rows, places = np.nonzero(chosen)
         places = places[np.lexsort((-chances[rows, places], rows))]
         starts = pa.array(np.concatenate([[0], np.cumsum(chosen.sum(axis=1))]), pa.int32())
@@ -82,6 +84,4 @@ class Answers:
         }
 
     def _too_unsure(self, confidence: np.ndarray) -> np.ndarray:
-        unsure = confidence < (self.min_confidence or 0)
-        self.unsure += int(unsure.sum())
-        return unsure
+        return confidence < (self.min_confidence or 0)

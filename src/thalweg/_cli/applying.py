@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-import thalweg
 from thalweg._cli.rows import counting_rows, describe_columns, raw_matrix
 from thalweg._encoding.cells import listed
 from thalweg._encoding.columns import Column, match_columns
 from thalweg._errors import InputError
+from thalweg._model.file import read_model
 from thalweg._reading import ReadOptions, Source, open_source, sparse_matrix
 
 # A batch's outputs hold a number for each row and class.
@@ -22,7 +22,7 @@ _MOST_OUTPUTS = 2_000_000
 def load_model(path: str) -> Any:
     if not Path(path).exists():
         raise InputError(f"The model {path} does not exist. Check its name, or make it with thalweg train.")
-    return thalweg.load(path)._model
+    return read_model(path)
 
 
 def open_for(model: Any, paths: Sequence[str], options: ReadOptions, target: str | None = None) -> Source:
@@ -44,7 +44,7 @@ class Feeder:
         self.names: dict[str, str] = {}
         columns = model.encoder.columns
         if source.sparse is not None:
-            if columns:
+            if model.encoder.named or any(column.role != "number" for column in columns):
                 raise InputError(
                     f"{source.name} is in the svmlight format, but the model was trained on the columns "
                     f"{listed([column.name for column in columns])}. Give it a table."
@@ -103,7 +103,7 @@ class Feeder:
         if self.source.sparse is not None:
             first_index = self.model.summary.get("first_index")
             first_index = first_index if first_index in (0, 1) else self.source.sparse.start
-            matrix = sparse_matrix(rows, self.model.encoder.n_inputs, first_index)
+            matrix = sparse_matrix(rows, self.model.encoder.n_features, first_index)
             self.unseen += sum(len(chunk.flatten()) for chunk in rows["indices"].chunks) - matrix.nnz
             return matrix
         if self.model.encoder.columns:

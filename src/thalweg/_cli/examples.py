@@ -1,6 +1,6 @@
 """From the files and flags of `train` to the arguments of `fit`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -139,8 +139,14 @@ class Examples:
         return arguments
 
 
-def read_examples(source: Source, layout: Layout, task: str | None, decimal: str = "auto") -> Examples:
-    """`task` is what the user asked for, if anything."""
+def read_examples(
+    source: Source,
+    layout: Layout,
+    task: str | None,
+    decimal: str = "auto",
+    read: Callable[[LabelledRows], tuple[pa.Table, np.ndarray]] = LabelledRows.read,
+) -> Examples:
+    """`task` is what the user asked for, if anything. `read` may give a sample of the rows."""
     if task is not None and task.lower() not in _TASKS:
         raise InputError(f"--task {task} is unknown. Choose classification, multilabel or regression.")
     task = task and _TASKS[task.lower()]
@@ -154,7 +160,7 @@ def read_examples(source: Source, layout: Layout, task: str | None, decimal: str
             "--label-separator makes a column multi-label, so it cannot go with --task regression."
         )
     rows = LabelledRows(source, layout.target, layout.separator)
-    table, numbers = rows.read()
+    table, numbers = read(rows)
     y = table[layout.target]
     if task != "regression" and is_list(y):
         task = "multilabel"

@@ -32,7 +32,7 @@ def parameter_flags(
         Text, option(_NETWORK, "N,N", "Hidden layers' widths, such as 128,64; 0 for none.")
     ] = None,
     activation: Annotated[Text, option(_NETWORK, "NAME", "linear, sigmoid, relu or tanh.")] = None,
-    init: Annotated[Text, option(_NETWORK, "zeros", "Start every weight at zero.")] = None,
+    init: Annotated[Text, option(_NETWORK, "NAME", "zeros or random.")] = None,
     dropout: Annotated[Text, option(_NETWORK, "SHARE", "The share of hidden units dropped.")] = None,
     input_dropout: Annotated[Text, option(_NETWORK, "SHARE", "The share of inputs dropped.")] = None,
     embedding: Annotated[
@@ -41,7 +41,7 @@ def parameter_flags(
     recipe: Annotated[
         Text, option(_DESCENT, "textbook", "Leave all that is not set to the bare equations.")
     ] = None,
-    optimizer: Annotated[Text, option(_DESCENT, "NAME", "sgd, momentum, adam or adagrad.")] = None,
+    optimizer: Annotated[Text, option(_DESCENT, "NAME", "sgd, momentum, adam, adagrad or hybrid.")] = None,
     learning_rate: Annotated[Text, option(_DESCENT, "RATE", "The step size.")] = None,
     batch_size: Annotated[Text, option(_DESCENT, "N|full", "Rows a step.")] = None,
     epochs: Annotated[Text, option(_DESCENT, "N", "Passes over the rows.")] = None,
@@ -53,7 +53,7 @@ def parameter_flags(
     ] = None,
     random_state: Annotated[
         int,
-        option(_RUN, "N", "The seed, which decides everything; 0 unless set.", "--seed", "--random-state"),
+        option(_RUN, "N", "The seed; 0 unless set.", "--seed", "--random-state"),
     ] = 0,
     engine: Annotated[Text, option(_RUN, "NAME", "fused or reference.")] = None,
     device: Annotated[Text, option(_RUN, "NAME", "cpu or cuda.")] = None,
@@ -61,7 +61,23 @@ def parameter_flags(
 ) -> dict[str, Any]:
     """The parameters that were set, by the estimators' names for them."""
     given = {name: value for name, value in locals().items() if value not in (None, "auto", ["auto"])}
-    return {name: _read(name, value) for name, value in given.items()}
+    parameters = {name: _read(name, value) for name, value in given.items()}
+    _check(parameters)
+    return parameters
+
+
+def _check(parameters: dict[str, Any]) -> None:
+    """Refuse a setting before any file is read, and in the flags' spelling."""
+    from thalweg._training.options import check_options
+
+    for name, value in parameters.items():
+        try:
+            check_options({} if name in ("random_state", "n_jobs") else {name: value}, 0, 1)
+        except InputError as error:
+            message = str(error).replace(name, f"--{name.replace('_', '-')}", 1)
+            if name in ("hidden", "init", "class_weight"):
+                message = f"{message.partition('. Give')[0]}. Give {_SPELLINGS[name][1]}."
+            raise InputError(message.replace('leave it on "auto"', "leave the flag out")) from None
 
 
 def _read(name: str, value: Any) -> Any:
@@ -100,6 +116,7 @@ _SPELLINGS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "class_weight": (_class_weights, "balanced, or numbers as in spam=5,ham=1"),
     "hidden": (_widths, "widths, such as 128,64, or 0 for no hidden layer"),
     "batch_size": (lambda text: "full" if text.lower() == "full" else int(text), "a whole number, or full"),
+    "init": (str.lower, "zeros or random"),
     "epochs": _COUNT,
     "n_jobs": _COUNT,
     "learning_rate": _NUMBER,

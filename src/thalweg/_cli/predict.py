@@ -54,7 +54,7 @@ def predict(
         float | None, typer.Option(metavar="P", help="Leave the prediction empty below this probability.")
     ] = None,
 ) -> None:
-    """Predict each row of a file: one row out for each row in, in order."""
+    """Predict each row of a file, in order."""
     from thalweg._cli.answers import Answers, checked_threshold
     from thalweg._cli.applying import Feeder, load_model, open_for
     from thalweg._cli.rows import columns_named
@@ -76,11 +76,13 @@ def predict(
     screen = console(stderr=True)
     for text in feeder.notes:
         note(screen, text)
-    if min_confidence is not None:
-        note(
-            screen,
-            f"Left {answers.unsure:,} of {counted(feeder.rows, 'prediction')} empty as too unsure.",
+    if min_confidence is not None or answers.unsure:
+        cause = (
+            "as too unsure"
+            if min_confidence is not None
+            else f"as no label passes --threshold {answers.threshold:g}"
         )
+        note(screen, f"Left {answers.unsure:,} of {counted(feeder.rows, 'prediction')} empty, {cause}.")
     if path:
         entry(screen, "Saved", f"{path}, {counted(feeder.rows, 'row')}")
 

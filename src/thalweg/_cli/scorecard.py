@@ -3,6 +3,7 @@
 from typing import Any
 
 from rich.console import Console
+from rich.table import Table
 
 from thalweg._cli.terminal import (
     METRIC_NAMES,
@@ -18,7 +19,7 @@ from thalweg._cli.terminal import (
     table,
 )
 
-_MOST_CLASSES = 30
+_MOST_CLASSES = 20
 _RATIOS = {
     "macro_f1": "macro-F1",
     "micro_f1": "micro-F1",
@@ -47,21 +48,18 @@ def show_scores(screen: Console, result: dict[str, Any]) -> None:
     shown = [
         key for key in _RATIOS if result.get(key) is not None and (key != "micro_f1" or metric != "accuracy")
     ]
-    screen.print()
-    indented(screen, table(["", ""], [(_RATIOS[key], f"{result[key]:.3f}") for key in shown]))
+    _section(screen, "Measures", table(["", ""], [(_RATIOS[key], f"{result[key]:.3f}") for key in shown]))
     _show_classes(screen, result["per_class"])
     if result.get("confusions"):
         rows = [
             (short(row["label"]), short(row["predicted"]), f"{row['rows']:,}") for row in result["confusions"]
         ]
-        _section(screen, "Mistakes", "the commonest confusions")
-        indented(screen, table(["true label", "taken for", "rows"], rows, words=2))
-    _section(screen, "Coverage", "what is gained by leaving unsure rows unanswered")
+        _section(screen, "Mistakes", table(["true label", "taken for", "rows"], rows, words=2))
     rows = [
         (f"{row['min_confidence']:g}", percent(row["coverage"]), percent(row[metric]))
         for row in result["coverage"]
     ]
-    indented(screen, table(["--min-confidence", "answered", METRIC_NAMES[metric]], rows))
+    _section(screen, "Coverage", table(["--min-confidence", "answered", METRIC_NAMES[metric]], rows))
     if unknown := result["unknown_labels"]:
         examples = ", ".join(repr(short(row["label"])) for row in unknown[:5]) + ", ..." * (len(unknown) > 5)
         screen.print()
@@ -71,21 +69,19 @@ def show_scores(screen: Console, result: dict[str, Any]) -> None:
         )
 
 
-def _section(screen: Console, label: str, text: str) -> None:
+def _section(screen: Console, label: str, content: Table) -> None:
     screen.print()
-    entry(screen, label, text)
+    indented(screen, content, label)
 
 
 def _show_errors(screen: Console, result: dict[str, Any]) -> None:
     rows = [(key.upper(), figure(result[key]), figure(result[f"baseline_{key}"])) for key in ("rmse", "mae")]
-    screen.print()
-    indented(screen, table(["error", "model", "constant guess"], rows))
+    _section(screen, "Errors", table(["", "model", "constant guess"], rows))
 
 
 def _show_classes(screen: Console, classes: list[dict[str, Any]]) -> None:
-    text = counted(len(classes), "class", "classes")
-    if len(classes) > _MOST_CLASSES:
-        text = f"the {_MOST_CLASSES} of {text} that are missed most often; --json has them all"
+    count = len(classes)
+    if count > _MOST_CLASSES:
         classes = sorted(classes, key=lambda row: -row["rows"] * (1 - (row["recall"] or 0)))[:_MOST_CLASSES]
     rows = [
         (
@@ -95,5 +91,6 @@ def _show_classes(screen: Console, classes: list[dict[str, Any]]) -> None:
         )
         for row in classes
     ]
-    _section(screen, "Classes", text)
-    indented(screen, table(["label", "rows", "precision", "recall", "F1"], rows))
+    _section(screen, "Classes", table(["label", "rows", "precision", "recall", "F1"], rows))
+    if count > _MOST_CLASSES:
+        entry(screen, "", f"These {_MOST_CLASSES} of {count:,} are missed most often; --json has them all.")

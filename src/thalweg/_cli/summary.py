@@ -23,15 +23,19 @@ from thalweg._cli.watching import Watcher
 from thalweg._encoding.categories import folded
 from thalweg._encoding.cells import distinct
 
+_TITLES = {"validation_fraction": "held out"}
 _MOST_CLASSES = 4
+_MOST_LEVELS = 30  # of a numeric target that could be meant as classes
+_FEW_TEXTS, _FEW_TEXTS_A_CLASS = 2000, 30
 
 
 def describe_task(examples: Examples, guessed: bool) -> list[object]:
     target, y = repr(short(examples.layout.target)), examples.y
     if examples.task == "regression":
+        levels = guessed and pc.count_distinct(y).as_py() <= min(_MOST_LEVELS, len(y) / 2)
         return [
             plain("regression", "bold"),
-            f" of {target}" + " (--task classification if these are classes)" * guessed,
+            f" of {target}" + " (--task classification if its values are classes)" * levels,
         ]
     cells = distinct(pc.list_flatten(y) if examples.task == "multilabel" else y)
     rows: Counter[str] = Counter()
@@ -58,13 +62,14 @@ def show_summary(estimator: Any, path: Path, seconds: float, watcher: Watcher) -
         watcher.note(text)
     if not watcher.quiet:
         _show_recipe(estimator, watcher)
+        _suggest_embedding(estimator._model, watcher)
         watcher.screen.print()
     screen = console()
     if summary.get("score") is None:
         entry(
             screen,
             "Score",
-            "not measured, since no rows were held out; thalweg evaluate measures it on others",
+            "not measured, as no rows were held out. Use thalweg evaluate on other rows",
         )
     else:
         metric = summary["metric"]
@@ -80,6 +85,14 @@ def show_summary(estimator: Any, path: Path, seconds: float, watcher: Watcher) -
     entry(screen, "Saved", f"{path}, {amount}, after {seconds:.1f} s")
 
 
+def _suggest_embedding(model: Any, watcher: Watcher) -> None:
+    roles = {column.role for column in model.encoder.columns} - {"ignore"}
+    few = model.summary["rows"] < max(_FEW_TEXTS, _FEW_TEXTS_A_CLASS * model.labels.outputs)
+    if few and roles == {"text"} and not model.recipe["embedding"] and model.recipe["recipe"] != "textbook":
+        flag = plain("--embedding sentence-transformers/all-MiniLM-L6-v2", "bold")
+        watcher.say("Tip", "With so few texts, a pretrained encoder often helps. For English, add ", flag)
+
+
 def _show_recipe(estimator: Any, watcher: Watcher) -> None:
     recipe, reasons = estimator.recipe_, estimator.recipe_["reasons"]
     widths = [len(estimator.weights_[0]), *(len(bias) for bias in estimator.biases_)]
@@ -88,14 +101,19 @@ def _show_recipe(estimator: Any, watcher: Watcher) -> None:
     watcher.say("Network", shape, f"{activation}, {counted(estimator.n_parameters_, 'parameter')}")
     shown = dict.fromkeys(["optimizer", "learning_rate", "batch_size", "epochs", *reasons])
     rows = [
-        (name.replace("_", " "), _value(recipe.get(name)), plain(reasons.get(name, ""), "dim"))
+        (
+            _TITLES.get(name, name.replace("_", " ")),
+            _value(name, recipe.get(name)),
+            plain(reasons.get(name, ""), "dim"),
+        )
         for name in shown
     ]
-    watcher.say("Recipe", "what was chosen, and why")
-    indented(watcher.screen, table(["", "", ""], rows, words=3))
+    indented(watcher.screen, table(["", "", ""], rows, words=3), label="Recipe")
 
 
-def _value(value: object) -> str:
+def _value(name: str, value: Any) -> str:
+    if name == "validation_fraction":
+        return f"{value:.0%}"
     if isinstance(value, tuple | list):
         return ",".join(map(str, value)) or "none"
     return figure(value) if isinstance(value, float) else "" if value is None else short(value)

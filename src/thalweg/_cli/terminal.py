@@ -9,13 +9,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich.console import Console, RenderableType
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 ACCENT = "cyan"
 LABEL_WIDTH = 9
 
+_LABEL_STYLE = f"bold {ACCENT}"
 _CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -46,17 +46,21 @@ def console(stderr: bool = False) -> Console:
     return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def entry(screen: Console, label: str, *parts: object, style: str = f"bold {ACCENT}") -> None:
+def entry(screen: Console, label: str, *parts: object, style: str = _LABEL_STYLE) -> None:
     """One statement, under a label in the margin."""
     text = Text.assemble(*map(plain, parts))
-    if not screen.is_terminal:
+    if screen.is_terminal:
+        screen.print(_beside(label, style, text))
+    else:
         screen.print(Text.assemble(label.ljust(LABEL_WIDTH) + " ", text), soft_wrap=True)
-        return
+
+
+def _beside(label: str, style: str, content: RenderableType) -> Table:
     grid = Table.grid(padding=(0, 1))
     grid.add_column(width=LABEL_WIDTH, style=style)
     grid.add_column(overflow="fold")
-    grid.add_row(label, text)
-    screen.print(grid)
+    grid.add_row(label, content)
+    return grid
 
 
 def note(screen: Console, text: str) -> None:
@@ -78,12 +82,16 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], words: int 
     return grid
 
 
-def indented(screen: Console, content: RenderableType, margin: int = LABEL_WIDTH + 1) -> None:
+def indented(
+    screen: Console, content: RenderableType, label: str = "", margin: int = LABEL_WIDTH + 1
+) -> None:
+    """A table, beside a label in the margin."""
     if screen.is_terminal:
-        screen.print(Padding.indent(content, margin))
+        screen.print(_beside(label, _LABEL_STYLE, content) if margin else content)
         return
     for line in screen.render_lines(content, screen.options.update_width(1000), pad=False):
-        screen.print(" " * margin + "".join(segment.text for segment in line).rstrip(), soft_wrap=True)
+        screen.print(label.ljust(margin) + "".join(segment.text for segment in line).rstrip(), soft_wrap=True)
+        label = ""
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -1,5 +1,7 @@
 """What `train` shows on standard error while it works."""
 
+import re
+import time
 from collections.abc import Sequence
 from types import TracebackType
 
@@ -13,17 +15,20 @@ from thalweg._encoding.columns import Column
 from thalweg._training.progress import Observer
 
 _MOST_NAMES = 12
+_LOG_SECONDS = 10
+_ABOUT_A_COLUMN = re.compile(r"""Column ('.*?'|".*?")([: ].*)""")
 
 
 class Watcher(Observer):
-    """Draws a bar on a terminal. In a log, each stage gets a line, and each quarter of a long one."""
+    """Draws a bar on a terminal. In a log, a stage gets a line as it ends, and more if it is long."""
 
     def __init__(self, quiet: bool) -> None:
         self.screen = terminal.console(stderr=True)
         self.quiet = quiet
         self.row_numbers: Sequence[int] | np.ndarray = ()
         self.noted: set[str] = set()
-        self._stage, self._quarter = "", 0
+        self._remark, self._alike = "", list[str]()
+        self._stage, self._status, self._logged = "", "", time.monotonic()
         self._bar = Progress(
             TextColumn(f"{{task.description:<{LABEL_WIDTH}}}", style=f"bold {ACCENT}", markup=False),
             BarColumn(28, complete_style=ACCENT, finished_style=ACCENT, pulse_style=ACCENT),
@@ -46,15 +51,25 @@ class Watcher(Observer):
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         if not self._bar.disable:
             self._bar.stop()
+        self._catch_up()
 
     def say(self, label: str, *parts: object) -> None:
+        self._catch_up()
         if not self.quiet:
             entry(self.screen, label, *parts)
 
     def note(self, text: str) -> None:
-        if text not in self.noted:
-            self.noted.add(text)
-            terminal.note(self.screen, renumbered(text, self.row_numbers))
+        """Columns that get the same note one after another share it."""
+        if text in self.noted:
+            return
+        self.noted.add(text)
+        about = _ABOUT_A_COLUMN.fullmatch(text)
+        if about and about[2] == self._remark:
+            self._alike.append(about[1])
+            return
+        self._catch_up()
+        self._remark = about[2] if about else ""
+        terminal.note(self.screen, renumbered(text, self.row_numbers))
 
     warn = note
 
@@ -64,23 +79,35 @@ class Watcher(Observer):
             roles.setdefault(column.role, []).append(column.name)
         label = "Columns"
         for role in sorted(roles, key=["text", "number", "category", "date", "ignore"].index):
-            names = ", ".join(map(short, roles[role][:_MOST_NAMES]))
-            more = f" and {len(roles[role]) - _MOST_NAMES:,} more" * (len(roles[role]) > _MOST_NAMES)
             self.say(
                 label,
                 plain(f"{len(roles[role]):,} {role.replace('ignore', 'ignored')}: ", "bold"),
-                names + more,
+                _some(list(map(short, roles[role]))),
             )
             label = ""
 
     def stage(self, name: str) -> None:
-        self._stage, self._quarter = name, 0
+        self._catch_up()
+        self._stage = name
         self._bar.remove_task(self._task)
         self._task = self._bar.add_task(escaped(name), total=None, text="")
 
     def advance(self, done: float, total: float, text: str = "") -> None:
         self._bar.update(self._task, completed=done, total=total, text=escaped(text))
-        quarter = int(4 * done / total) if total else 0
-        if self._bar.disable and quarter > self._quarter:
-            self._quarter = quarter
-            self.say(self._stage, f"{done / total:4.0%}  {text}".rstrip())
+        if self._bar.disable and not self.quiet and total:
+            self._status = f"{done / total:.0%}  {text}".rstrip()
+            if time.monotonic() - self._logged > _LOG_SECONDS:
+                self._catch_up()
+
+    def _catch_up(self) -> None:
+        if self._alike:
+            entry(self.screen, "", f"The same goes for {_some(self._alike)}.")
+        if self._status:
+            entry(self.screen, self._stage, self._status)
+        self._remark, self._alike, self._status, self._logged = "", [], "", time.monotonic()
+
+
+def _some(names: list[str]) -> str:
+    if len(names) <= _MOST_NAMES + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:_MOST_NAMES])} and {len(names) - _MOST_NAMES:,} more"

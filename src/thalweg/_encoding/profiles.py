@@ -28,7 +28,7 @@ from thalweg._encoding.numbers import NUMBERS, is_numeric, typed_numbers
 from thalweg._encoding.spelling import Notation, Readings, is_marker
 
 MAX_STRAYS = 20
-EMPTY, CONSTANT, IDENTIFIER = "empty", "constant", "an identifier: its values do not repeat"
+EMPTY, CONSTANT, IDENTIFIER = "it is empty", "it is constant", "it looks like an identifier"
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row_?(id|num(ber)?))$|^id[\W_]|^unnamed: 0$|^$)|[a-z]I[Dd]$"

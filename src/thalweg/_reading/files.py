@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import shutil
 import sys
 import tempfile
@@ -38,9 +39,15 @@ class File:
                 self._spool(pipe)
 
     def _spool(self, stream: IO[bytes]) -> None:
-        with tempfile.NamedTemporaryFile(prefix="thalweg-", delete=False) as spool:
-            self.path = Path(spool.name)
-            weakref.finalize(self, self.path.unlink, missing_ok=True)
+        descriptor, name = tempfile.mkstemp(prefix="thalweg-")
+        self.path = Path(name)
+        weakref.finalize(self, self.path.unlink, missing_ok=True)
+        weakref.finalize(self, os.close, descriptor)
+        # Where the copy can be reached without its name, even kill -9 leaves nothing behind.
+        if (nameless := Path(f"/proc/{os.getpid()}/fd/{descriptor}")).exists():
+            self.path.unlink()
+            self.path = nameless
+        with self.path.open("wb") as spool:
             shutil.copyfileobj(stream, spool)
 
     @contextmanager

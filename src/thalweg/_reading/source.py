@@ -1,5 +1,6 @@
 """Any number of files as one table."""
 
+import copy
 import difflib
 import glob
 import os
@@ -65,6 +66,13 @@ class Source:
 
     def read(self) -> pa.Table:
         return pa.concat_tables(list(self.batches()) or [self.schema.empty_table()])
+
+    def split(self) -> list["Source"]:
+        """A source for each file, all with this schema."""
+        sources = [copy.copy(self) for _ in self._readers]
+        for source, reader, positions in zip(sources, self._readers, self._positions, strict=True):
+            source._readers, source._positions, source.name = [reader], [positions], reader.name
+        return sources
 
     def _types_at(self, index: int) -> set[pa.DataType]:
         pairs = zip(self._readers, (positions[index] for positions in self._positions), strict=True)

@@ -1,0 +1,116 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from thalweg import Classifier, load
+from thalweg._reading import limits
+
+TEXTS = ["a lovely superb film", "", "dull and awful", "zzz"]
+LINES = "".join(f"{text}\n" for text in TEXTS)
+
+
+def test_plain_text_gets_a_row_for_each_line_as_python_would_answer(thalweg, models):
+    result = thalweg("predict", models / "two.thalweg", stdin=LINES)
+    model = load(models / "two.thalweg")
+    assert list(result.rows[0]) == ["prediction", "probability"]
+    assert result.column("prediction") == model.predict(TEXTS).tolist()
+    assert list(map(float, result.column("probability"))) == model.predict_proba(TEXTS).max(axis=1).tolist()
+
+
+def test_batches_change_nothing_and_kept_columns_stay_in_step(thalweg, models, save, monkeypatch):
+    save("new.csv", [["Text", "id"], *([TEXTS[n % 4], f"{n:03}"] for n in range(60)), ["", ""]])
+    whole = thalweg("predict --keep ID", models / "two.thalweg", "new.csv")
+    monkeypatch.setattr(limits, "BATCH_BYTES", 300)
+    assert thalweg("predict --keep ID", models / "two.thalweg", "new.csv").out == whole.out
+    assert whole.column("id") == [*(f"{n:03}" for n in range(60)), ""]
+
+
+def test_no_rows_give_only_a_header(thalweg, models):
+    assert thalweg("predict", models / "two.thalweg", stdin="id,text\n").out == "prediction,probability\n"
+
+
+def test_probabilities_threshold_and_min_confidence(thalweg, models):
+    model = models / "two.thalweg"
+    for row in thalweg("predict --probabilities", model, stdin=LINES).rows:
+        assert float(row["probability_bad"]) + float(row["probability_good"]) == pytest.approx(1)
+        assert row["probability"] == row[f"probability_{row['prediction']}"]
+    assert set(thalweg("predict --threshold 1", model, stdin=LINES).column("prediction")) == {"bad"}
+    sure = thalweg("predict --min-confidence 0.8", model, stdin=LINES)
+    assert sure.column("prediction") == ["good", "", "bad", ""]
+    assert "2 of 4" in sure.err
+
+
+def test_several_labels_are_joined_in_csv_and_lists_in_json(thalweg, models):
+    text = "the film was fine lovely\n"
+    (row,) = thalweg("predict", models / "several.thalweg", stdin=text).rows
+    record = json.loads(thalweg("predict --output-format jsonl", models / "several.thalweg", stdin=text).out)
+    assert sorted(record["prediction"]) == ["a", "b"]
+    assert row["prediction"].split(";") == record["prediction"]
+    assert record["probability"][0] >= record["probability"][1] > 0.5
+
+
+def test_formulas_are_defused_in_csv_and_exact_elsewhere(thalweg, models):
+    kept = ["@SUM(A1)", "+1", "-2+3", " =A1", "a\rb", "-1.5e3", "-"]
+    texts = ["fine lovely", "awful dull"] + ["weird"] * 5
+    Path("new.jsonl").write_text(
+        "".join(json.dumps({"text": t, "=id": k}) + "\n" for t, k in zip(texts, kept, strict=True))
+    )
+    for name in ("out.csv.gz", "out.jsonl", "out.json", "out.parquet"):
+        assert thalweg(f"predict --keep =id -o {name}", models / "three.thalweg", "new.jsonl").status == 0
+    written = pd.read_csv("out.csv.gz", dtype=str)
+    assert written["'=id"].tolist() == ["'@SUM(A1)", "+1", "'-2+3", "' =A1", "a\rb", "-1.5e3", "-"]
+    assert written["prediction"].tolist()[:2] == ["'=1+1", "-1"]
+    exact = pq.read_table("out.parquet").to_pylist()
+    assert ([row["=id"] for row in exact], exact[0]["prediction"]) == (kept, "=1+1")
+    assert list(map(json.loads, Path("out.jsonl").read_text().splitlines())) == exact
+    assert json.loads(Path("out.json").read_text()) == exact
+
+
+def test_columns_are_matched_by_name_or_without_a_header_by_position(thalweg, models):
+    model = models / "number.thalweg"
+    named = thalweg("predict", model, stdin="Town;sold;agent;AREA;x\nElm;2024-03-03;agent 2;100,5;\n")
+    assert float(named.column("prediction")[0]) == pytest.approx(301, rel=0.1)
+    assert thalweg("predict --no-header", model, stdin="100.5,Elm,2024-03-03,agent 2\n").rows == named.rows
+    assert thalweg("predict", model, stdin="town,sold,agent\nElm,,\n").refuses("'area'", "missing")
+
+
+def test_a_bad_cell_in_a_late_batch_is_named_and_spares_the_earlier_output(
+    thalweg, models, save, houses, monkeypatch
+):
+    rows = houses()
+    rows[150][0] = "large"
+    save("new.csv", rows)
+    Path("out.csv").write_text("earlier")
+    monkeypatch.setattr(limits, "BATCH_BYTES", 2000)
+    assert thalweg("predict -o out.csv", models / "number.thalweg", "new.csv").refuses("'large' in row 150")
+    assert Path("out.csv").read_text() == "earlier"
+    assert sorted(path.name for path in Path().iterdir()) == ["new.csv", "out.csv"]
+
+
+@pytest.mark.parametrize(
+    ("model", "flags", "phrase"),
+    [
+        ("three", "--threshold 0.3", "--min-confidence"),
+        ("two", "--threshold 80", "from 0 to 1"),
+        ("two", "--min-confidence nan", "from 0 to 1"),
+        ("number", "--probabilities", "predicts a number"),
+        ("two", "--keep id", "no column 'id'"),
+        ("two", "-o out.xlsx", "Write .csv"),
+    ],
+)
+def test_a_flag_that_does_not_fit_is_refused(thalweg, models, model, flags, phrase):
+    assert thalweg(f"predict {flags}", models / f"{model}.thalweg", models / f"{model}.csv").refuses(phrase)
+
+
+def test_swapped_arguments_are_refused_by_name(thalweg, models):
+    assert thalweg("predict", models / "two.csv", models / "two.thalweg").refuses("two.csv")
+    assert thalweg("predict", models / "two.thalweg", models / "three.thalweg").refuses("is a model")
+
+
+def test_a_model_from_python_works_in_the_command(thalweg, reviews, models):
+    texts, labels = zip(*reviews()[1:], strict=True)
+    Classifier(random_state=0).fit(list(texts), [label == "good" for label in labels]).save("m.thalweg")
+    assert thalweg("predict m.thalweg", stdin="superb\nawful\n").column("prediction") == ["true", "false"]

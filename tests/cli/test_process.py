@@ -1,0 +1,108 @@
+"""Outputs, exit statuses and start-up."""
+
+import errno
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from thalweg import __version__
+
+COMMAND = [sys.executable, "-m", "thalweg"]
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys; from thalweg._cli import main; main(['train', '--help']); print(*sys.modules)"
+    words = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "typer" in words
+    assert not words & {"numpy", "numba", "pyarrow", "duckdb", "scipy", "sklearn", "pandas"}
+
+
+def test_version_and_a_bare_command(thalweg):
+    assert thalweg("--version").out == f"thalweg {__version__}\n"
+    assert "predict" in thalweg("").out
+    assert thalweg("trian").refuses("train")
+
+
+def test_explore_writes_a_page(thalweg):
+    assert thalweg("explore -o page.html").status == 0
+    assert "<html" in Path("page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("output", ["data.csv", "./data.csv", "soft.csv", "hard.csv"])
+def test_an_output_never_overwrites_an_input(thalweg, models, output):
+    shutil.copy(models / "two.csv", "data.csv")
+    Path("soft.csv").symlink_to("data.csv")
+    Path("hard.csv").hardlink_to("data.csv")
+    assert thalweg(f"train data.csv -t label -o {output}").refuses("overwrite")
+    assert thalweg(f"train -t label --validation data.csv -o {output}", models / "two.csv").refuses(
+        "overwrite"
+    )
+    assert thalweg(f"predict -o {output}", models / "two.thalweg", ".").refuses("overwrite")
+    assert Path("data.csv").read_bytes() == (models / "two.csv").read_bytes()
+
+
+def test_predictions_never_overwrite_the_model(thalweg, models):
+    shutil.copy(models / "two.thalweg", "m.thalweg")
+    assert thalweg("predict m.thalweg -o m.thalweg", stdin="fine\n").refuses("overwrite")
+
+
+@pytest.mark.parametrize(
+    ("output", "cause"),
+    [("absent/m.thalweg", "does not exist"), (".", "is a folder"), ("m" * 300, "too long")],
+)
+def test_an_unwritable_output_is_found_before_any_reading(thalweg, output, cause):
+    assert thalweg(f"train - -t label -o {output}", stdin="").refuses(cause)
+
+
+def test_a_named_pipe_is_written_to_and_not_replaced(thalweg, models):
+    os.mkfifo("pipe")
+    received = []
+    reader = threading.Thread(target=lambda: received.append(Path("pipe").read_text()), daemon=True)
+    reader.start()
+    assert thalweg("predict -o pipe", models / "two.thalweg", stdin="superb\n").status == 0
+    reader.join(30)
+    assert Path("pipe").is_fifo()
+    assert received[0].startswith("prediction,probability\ngood,")
+
+
+@pytest.mark.parametrize("output", ["out.thalweg", "out.csv", "out.parquet"])
+def test_a_full_disk_is_named_and_leaves_the_earlier_file_whole(thalweg, models, monkeypatch, output):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    Path(output).write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    command = ["train -t label"] if output == "out.thalweg" else ["predict", models / "two.thalweg"]
+    assert thalweg(*command, models / "two.csv", "-o", output).refuses(output, "No space left", "Free some")
+    assert Path(output).read_text() == "earlier"
+    assert [path.name for path in Path().iterdir()] == [output]
+
+
+def test_a_write_that_fails_midway_leaves_the_earlier_file_whole(models, tmp_path):
+    (tmp_path / "out.csv").write_text("earlier")
+    (tmp_path / "new.txt").write_text("fine\n" * 100_000)
+    run = subprocess.run(
+        [*COMMAND, "predict", models / "two.thalweg", "new.txt", "-o", "out.csv"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000)),
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert (run.returncode, "Traceback" in run.stderr) == (2, False)
+    assert "out.csv: File too large" in run.stderr
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+
+
+def test_a_closed_pipe_is_quiet(models, tmp_path):
+    (tmp_path / "new.txt").write_text("fine\n" * 100_000)
+    arguments = [*COMMAND, "predict", models / "two.thalweg", tmp_path / "new.txt"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"prediction,probability\n"
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
