@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from thalweg._encoding import heights
 from thalweg._encoding.blocks import Lesson, bits
 from thalweg._encoding.categories import read_categories
 from thalweg._encoding.columns import Column
@@ -17,10 +18,12 @@ from thalweg._encoding.rows import Rows, from_slots, side_by_side
 
 Floats = NDArray[np.float64]
 
-# (bins, height): fine bins are low, so that the descent turns to them only for what coarse ones cannot do.
-LEVELS = ((4, 0.5), (16, 0.25), (64, 0.15))
-EXACT_HEIGHT = 0.15
+# Stored models depend on these three.
+SCORE_HEIGHT = 1.5  # of a number that also has bins
+RANK_HEIGHT = 1.75  # a rank runs evenly from minus this to this
 CLIP = 3.0
+
+_BINS = (4, 16, 64)
 _ROWS_A_BIN = 20
 _ROWS_AN_EXACT_VALUE = 8
 _MOST_EXACT_VALUES = 20_000
@@ -47,7 +50,7 @@ def centre_and_spread(ordered: Floats) -> tuple[float, float]:
 
 @dataclass(frozen=True, eq=False)
 class NumberBlock:
-    """The inputs are the standard score, a flag for a gap, each level's knots, and then the exact values.
+    """The inputs are the standard score, a flag for a gap, the rank, each level's knots, and the exact values.
 
     At each level a number is shared between the two knots on either side of it, so that the network can
     draw any broken line. A value that recurs often, such as a price point or a code, has an input as well.
@@ -63,28 +66,28 @@ class NumberBlock:
 
     @property
     def width(self) -> int:
-        return 2 + sum(map(len, self.knots)) + len(self.exact)
+        return 3 + sum(map(len, self.knots)) + len(self.exact)
 
     @classmethod
-    def learn(cls, values: Floats, plain: bool = False) -> "NumberBlock":
-        ordered = np.sort(values[~np.isnan(values)])
-        firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)])
-        distinct, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
-        knots, heights, exact = [], [], distinct[:0]
-        for bins, height in LEVELS if len(distinct) > 2 and not plain else ():
-            if knots and bins * _ROWS_A_BIN > len(ordered):
-                break
-            quantiles = np.unique(ordered[np.linspace(0, len(ordered) - 1, bins + 1).astype(int)])
-            knots.append(distinct if len(distinct) <= bins + 1 else quantiles)
-            heights.append(height)
-            if len(knots[-1]) == len(distinct):
-                break
-        else:
-            if knots:
-                commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_EXACT_VALUES])
-                exact = distinct[commonest[counts[commonest] >= _ROWS_AN_EXACT_VALUE]]
-        gaps = len(ordered) < len(values)
-        return cls(*centre_and_spread(ordered), gaps, tuple(knots), tuple(heights), exact, EXACT_HEIGHT)
+    def learn(cls, values: Floats, lesson: Lesson) -> "NumberBlock":
+        known = np.flatnonzero(lesson.rows & ~np.isnan(values))
+        ordered, rows = np.sort(values[known]), heights.sample_of(known)
+        knots, exact = ((), ordered[:0]) if lesson.plain else _knots(ordered)
+        groupings = [np.searchsorted(level, values[rows]) for level in knots]
+        if len(exact):
+            place = np.minimum(np.searchsorted(exact, values[rows]), len(exact) - 1)
+            groupings.append(np.where(exact[place] == values[rows], place + 1, 0))
+        ratios = heights.surprises(groupings, lesson.sides[rows]) if len(groupings) > 1 else [1.0]
+        exact_height = heights.exact_height(ratios[-1]) if len(exact) else 0.0
+        gaps = len(known) < np.count_nonzero(lesson.rows)
+        levels = knots, heights.bin_heights(ratios[: len(knots)])
+        return cls(
+            *centre_and_spread(ordered),
+            bool(gaps),
+            *levels,
+            exact if exact_height else exact[:0],
+            exact_height,
+        )
 
     def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
         return self.rows(read_numbers(cells, column))
@@ -94,11 +97,9 @@ class NumberBlock:
         encoded = pa.array(values).dictionary_encode()
         codes, values = encoded.indices.to_numpy(), encoded.dictionary.to_numpy()
         gap, zeros = np.isnan(values), np.zeros(len(values), np.int32)
-        indices, entries = (
-            [zeros, zeros + 1],
-            [standardise(values, self.centre, self.spread), gap & self.gaps],
-        )
-        values, start = np.where(gap, self.centre, values), 2
+        score = standardise(values, self.centre, self.spread) * (SCORE_HEIGHT if self.knots else 1)
+        indices, entries = [zeros, zeros + 1], [score, gap & self.gaps]
+        values, start = np.where(gap, self.centre, values), 3
         for knots, height in zip(self.knots, self.heights, strict=True):
             left = np.clip(np.searchsorted(knots, values, "right") - 1, 0, len(knots) - 2)
             low, high = knots[left], knots[left + 1]
@@ -106,11 +107,31 @@ class NumberBlock:
             indices += [start + left, start + left + 1]
             entries += [height * (1 - share) * ~gap, height * share * ~gap]
             start += len(knots)
+        if self.knots:
+            indices.insert(2, zeros + 2)
+            entries.insert(2, RANK_HEIGHT * (2 * (left + share) / (len(knots) - 1) - 1) * ~gap)
         if len(self.exact):
             place = np.minimum(np.searchsorted(self.exact, values), len(self.exact) - 1)
             indices.append(start + place)
             entries.append(self.exact_height * ((self.exact[place] == values) & ~gap))
         return from_slots(indices, entries).take(codes)
+
+
+def _knots(ordered: Floats) -> tuple[tuple[Floats, ...], Floats]:
+    """Each level's knots, as far as the rows support them, and the values that recur between the finest."""
+    firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)])
+    distinct, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
+    knots: list[Floats] = []
+    for bins in _BINS:
+        if len(distinct) <= 2 or (
+            knots and (bins * _ROWS_A_BIN > len(ordered) or len(knots[-1]) == len(distinct))
+        ):
+            return tuple(knots), distinct[:0]
+        quantiles = np.unique(ordered[np.linspace(0, len(ordered) - 1, bins + 1).astype(int)])
+        knots.append(distinct if len(distinct) <= bins + 1 else quantiles)
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_EXACT_VALUES])
+    recurring = distinct[commonest[counts[commonest] >= _ROWS_AN_EXACT_VALUE]]
+    return tuple(knots), recurring if len(knots[-1]) < len(distinct) else recurring[:0]
 
 
 class NumberDraft:
@@ -121,7 +142,7 @@ class NumberDraft:
         return bits(self.values)
 
     def learn(self, lesson: Lesson) -> tuple[NumberBlock, Rows]:
-        block = NumberBlock.learn(self.values[lesson.rows], lesson.plain)
+        block = NumberBlock.learn(self.values, lesson)
         return block, block.rows(self.values)
 
 
@@ -162,13 +183,10 @@ class CategoryDraft:
         commonest = sorted(range(len(counts)), key=lambda code: -counts[code])[:_MOST_CATEGORIES]
         kept = sorted(code for code in commonest if counts[code])
         keys, spellings = (tuple(names[code] for code in kept) for names in (self.keys, self.spellings))
-        block = CategoryBlock(keys, spellings, gaps > 0, 1.0 if lesson.plain else category_height(len(kept)))
+        block = CategoryBlock(
+            keys, spellings, gaps > 0, 1.0 if lesson.plain else heights.category_height(len(kept))
+        )
         return block, block.rows(self.codes, self.keys)
-
-
-def category_height(categories: int) -> float:
-    """Like fine bins, many categories are low."""
-    return float(np.clip((16 / max(categories, 1)) ** 0.5, EXACT_HEIGHT, 1))
 
 
 DATE_PARTS = ("time", "day", "weekday", "month", "day of month", "hour")
@@ -206,10 +224,14 @@ class DateBlock:
 
 class DateDraft(NumberDraft):
     def learn(self, lesson: Lesson) -> tuple[DateBlock, Rows]:  # type: ignore[override]
-        values = dict(zip(DATE_PARTS, date_parts(self.values[lesson.rows]), strict=True))
-        varied = {part for part, value in values.items() if np.fmin.reduce(value) < np.fmax.reduce(value)}
+        values = dict(zip(DATE_PARTS, date_parts(self.values), strict=True))
+        varied = {
+            part
+            for part, value in values.items()
+            if np.fmin.reduce(value[lesson.rows]) < np.fmax.reduce(value[lesson.rows])
+        }
         if "hour" not in varied:
             varied.discard("day")
         parts = tuple(part for part in DATE_PARTS if part in varied or part == "time")
-        block = DateBlock(parts, tuple(NumberBlock.learn(values[part], lesson.plain) for part in parts))
+        block = DateBlock(parts, tuple(NumberBlock.learn(values[part], lesson) for part in parts))
         return block, block.rows(self.values)

@@ -66,6 +66,10 @@ def check_options(parameters: Mapping[str, Any], seed: int, threads: int) -> Opt
     options = Options(seed, threads, **{name: _checked(name, value) for name, value in given.items()})
     if options.device == "cuda" and options.engine == "fused":
         raise InputError('The fused engine runs on the CPU alone. With device="cuda", leave engine on auto.')
+    if options.device == "cuda":
+        from thalweg._engines.tensors import gpu
+
+        gpu()
     return options
 
 

@@ -70,8 +70,9 @@ class Recipe:
 
 
 # Typical good rates on scaled inputs. Plain descent and momentum have none: theirs come from the curvature.
-USUAL_RATES = {"sgd": math.nan, "momentum": math.nan, "adam": 0.003, "adagrad": 0.05, "hybrid": 0.07}
+USUAL_RATES = {"sgd": math.nan, "momentum": math.nan, "adam": 0.003, "adagrad": 0.05, "hybrid": 0.1}
 _TEXT_PARAMETERS = 32_000_000
+_MANY_OUTPUTS = 128
 _MOST_TERMS = 450_000
 _MOST_WORK = 4e11  # of a member's run, in multiply-adds: a few seconds
 
@@ -80,7 +81,7 @@ def text_shape(outputs: int) -> tuple[int, int]:
     """The members, and each one's width, for text. Two classes need little room; many need a unit each."""
     if outputs == 1:
         return 1, 16
-    return 2, 32 if outputs <= 16 else 64 if outputs <= 128 else 128
+    return 2, 32 if outputs <= 16 else 64 if outputs <= _MANY_OUTPUTS else 256
 
 
 def most_terms(options: Options, outputs: int, text_columns: int) -> int:
@@ -142,13 +143,13 @@ def _standard(options: Options, traits: Traits) -> dict[str, Any]:
             "members": members,
             "batch_size": min(32 if rows < 200_000 else 128, max(rows // 8, 1)),
             "dropout": 0.0,
-            "input_dropout": (0.5 if traits.kind == "text" else 0.2) if traits.scaled else 0.0,
+            "input_dropout": (0.35 if traits.kind == "text" else 0.2) if traits.scaled else 0.0,
             "weight_decay": 0.0,
         }
     else:
         settings |= {
             "hidden": (128, 128) if rows >= 1000 else (64, 64),
-            "members": 2 if rows >= 10_000 or traits.kind == "dense" else 4,
+            "members": 2 if rows >= 3000 or traits.kind == "dense" else 4,
             "batch_size": min(2 ** round(math.log2(rows**0.5)), 512),
             "dropout": 0.1,
             "input_dropout": 0.0,
@@ -156,11 +157,16 @@ def _standard(options: Options, traits: Traits) -> dict[str, Any]:
         }
     if optimizer == "hybrid":
         settings |= {"head_rate": 0.03, "accumulator": 1e-6, "beta2": 0.999}
+    if traits.kind == "text" and traits.outputs > _MANY_OUTPUTS and options.hidden is None:
+        # The layer is then a bottleneck, and ReLU would silence half of it.
+        settings["activation"] = "linear"
+        if optimizer == "hybrid":
+            settings |= {"learning_rate": 0.2, "head_rate": 0.0125}
     # With its biases still, a network gives an empty text exactly the classes' priors.
     ours = options.optimizer is None and options.init is None and options.activation != "sigmoid"
     settings["fixed_biases"] = ours and traits.kind == "text" and traits.scaled
     if options.schedule is None and (options.epochs is None or options.learning_rate is None):
-        settings["averaging"] = 0.3 if wordy else 0.15
+        settings["averaging"] = 0.4 if wordy else 0.15
     return settings
 
 
@@ -177,11 +183,13 @@ def _length(options: Options, traits: Traits, settings: dict[str, Any]) -> dict[
     if not traits.held_out or settings["schedule"] == "linear":
         usual = max(-(-(300 if wordy else 1000) // steps), (3 if traits.outputs == 1 else 8) if wordy else 20)
         return {"epochs": min(usual, max(affordable, 3))}
-    large = traits.rows * row_work > 3e9
+    large = traits.rows * row_work > (3e9 if wordy else 1e10)
     return {
-        "epochs": max(min(max(100, 3000 // steps), affordable), 10),
-        "patience": max(1 if large and wordy else 2 if large or wordy else 4, 150 // steps),
-        "progress": 0.005 if wordy else 0.0005,
+        "epochs": max(min(max(40, 3000 // steps), affordable), 10),
+        "patience": max(
+            1 if large else 2 if wordy else 4, 150 // steps, 0 if wordy else min(500 // steps, 10)
+        ),
+        "progress": 0.005 if wordy or large else 0.001,
     }
 
 

@@ -22,6 +22,7 @@ from thalweg._encoding.text.tokens import LETTERS, WORD, Grams
 _FEW_TERMS = 30_000  # up to here, phrases and runs of letters are kept even if only one row has them
 _MOST_SIDES = 32  # more classes than this share sides, which bounds the tally
 _SMOOTHING = 2.0  # rows at the prior that are added to each term's tally
+_GAINS = (0.8, 0.6)
 _FLOOR = 0.3  # the scale of a term that says nothing by itself
 
 
@@ -30,7 +31,8 @@ class TextBlock:
     """One input for each term. With a `gain` of 0 the inputs are bare counts."""
 
     grams: Grams
-    gain: float
+    gain: float  # the length of a row's words and phrases
+    letter_gain: float  # and of its runs of letters
     keys: NDArray[np.uint64]
     scales: NDArray[np.float32]  # negative for runs of letters
     rows: NDArray[np.int32]  # how many training rows hold the term
@@ -55,7 +57,9 @@ class TextBlock:
 
         def weigh_span(span: tuple[int, int]) -> None:
             indptr = counts.indptr[span[0] : span[1] + 1]
-            row_kernels.weigh_rows(indptr, *counts[1:], self.scales, lengths[span[0] :], self.gain)
+            row_kernels.weigh_rows(
+                indptr, *counts[1:], self.scales, lengths[span[0] :], self.gain, self.letter_gain
+            )
 
         if self.gain:
             in_parallel(weigh_span, row_spans(counts.indptr, threads), threads)
@@ -95,11 +99,11 @@ class TextDraft:
         terms = np.flatnonzero(rows) if lesson.plain else choose_terms(corpus.keys, rows, lesson.most_terms)
         keys, counts = corpus.keys.take(terms), corpus.select(terms)
         if lesson.plain:
-            gain, scales = 0.0, np.ones(len(terms), np.float32)
+            gains, scales = (0.0, 0.0), np.ones(len(terms), np.float32)
         else:
-            gain = 0.5**0.5 if self.grams.longest else 1.0
+            gains = _GAINS if self.grams.longest else (1.0, 0.0)
             scales = term_scales(keys, tally_sides(counts, len(terms), lesson.sides, threads))
-        block = TextBlock(self.grams, gain, keys, scales, rows.take(terms), corpus.spellings(terms))
+        block = TextBlock(self.grams, *gains, keys, scales, rows.take(terms), corpus.spellings(terms))
         return block, block.weigh(counts, corpus.lengths(), threads)
 
 

@@ -96,8 +96,9 @@ def weigh_rows(
     scales: ReadFloat32s,
     lengths: ReadInt64s,
     gain: f32,
+    letter_gain: f32,
 ) -> None:
-    """Turn counts into inputs, in place: (1 + log count) × scale, with each kind of term at length `gain`.
+    """Turn counts into inputs, in place: (1 + log count) × scale, with each kind of term at its gain.
 
     A negative scale marks a run of letters, the second kind. `lengths` counts unknown terms too.
     """
@@ -110,7 +111,7 @@ def weigh_rows(
         for place in range(len(terms)):
             words += max(weighed[place], f32(0)) ** 2
             letters += min(weighed[place], f32(0)) ** 2
-        length = gain * f32(min(len(terms) / (FAMILIAR * max(lengths[row], 1)), 1.0) ** 2)
-        words, letters = length / np.sqrt(words), -length / np.sqrt(letters)
+        fade = f32(min(len(terms) / (FAMILIAR * max(lengths[row], 1)), 1.0) ** 2)
+        words, letters = fade * gain / np.sqrt(words), -fade * letter_gain / np.sqrt(letters)
         for place in range(len(terms)):
             weighed[place] *= words if weighed[place] > 0 else letters

@@ -1,0 +1,55 @@
+"""How tall a number's bins are. The descent learns an input faster the taller it is, noise included.
+
+So bins that show something of the target, beyond what coarser ones do, are tall, and the rest are low.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+_MOST_ROWS, _MOST_SIDES = 30_000, 8
+_TALLEST = 0.8
+_FLOORS = (
+    0.4,
+    0.15,
+    0.07,
+)  # for coarse, middling and fine bins, since an effect may show only in interactions
+_PER_SURPRISE = 0.06
+_EXACT_SURPRISE = 3.0
+
+
+def sample_of(rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    return rows[:: len(rows) // _MOST_ROWS + 1]
+
+
+def surprises(groupings: list[NDArray[np.intp]], sides: sparse.csr_array) -> list[float]:
+    """For each grouping of the rows, the F ratio of what it explains after those before it. Noise gives 1."""
+    rows, width = sides.shape[0], min(sides.shape[1], _MOST_SIDES)
+    residuals = np.zeros((width, rows))
+    residuals[sides.indices % width, np.repeat(np.arange(rows), np.diff(sides.indptr))] = 1
+    residuals = residuals[residuals.any(axis=1)][-1 if width == 2 else 0 :]
+    residuals -= residuals.sum(axis=1, keepdims=True) / max(rows, 1)
+    ratios = []
+    for group in groupings:
+        sizes, before = np.bincount(group), np.vdot(residuals, residuals)
+        for side in residuals:
+            side -= (np.bincount(group, side) / np.maximum(sizes, 1))[group]
+        after, groups = np.vdot(residuals, residuals), np.count_nonzero(sizes)
+        ratios.append(float((before - after) / max(groups - 1, 1) / (after + 1e-6) * max(rows - groups, 1)))
+    return ratios
+
+
+def bin_heights(ratios: list[float]) -> tuple[float, ...]:
+    """A height for each level. The coarsest is always the same, since the straight line does its work."""
+    earned = [0.0] + [min(_PER_SURPRISE * max(ratio - 1, 0) ** 0.5, _TALLEST) for ratio in ratios[1:]]
+    return tuple(round(max(pair), 3) for pair in zip(earned[: len(ratios)], _FLOORS, strict=False))
+
+
+def exact_height(ratio: float) -> float:
+    """Values get inputs of their own only where they clearly differ from their neighbours, as codes do."""
+    return _TALLEST if ratio > _EXACT_SURPRISE else 0.0
+
+
+def category_height(categories: int) -> float:
+    """Like fine bins, many categories are low."""
+    return float(np.clip((16 / max(categories, 1)) ** 0.5, 0.15, 1))
