@@ -17,6 +17,7 @@ from thalweg._maths.network import Network
 from thalweg._model.model import Model
 from thalweg._training import finishing, loop
 from thalweg._training.account import Account
+from thalweg._training.counting import count_more
 from thalweg._training.fit import assemble, pose, with_rate
 from thalweg._training.loop import Descent
 from thalweg._training.material import Given, Study
@@ -100,7 +101,8 @@ def carry_on(model: Model, kept: Momentum | None, given: Given, options: Options
     summary = model.summary | {"rows": model.summary["rows"] + len(rows), "score": None, "baseline": None}
     summary["layer_gradients"] = [*summary["layer_gradients"], *descent.layer_gradients]
     chosen = model.recipe | {"learning_rate": descent.rate, "epochs": len(history["loss"])}
-    further = Model(encoder, labels, model.activation, *layers, chosen, history, summary)
+    records = count_more(model, encoder, places, X, x, targets, options.threads)
+    further = Model(encoder, labels, model.activation, *layers, chosen, history, summary, records)
     return further, Momentum(state.first, state.second, state.steps)
 
 

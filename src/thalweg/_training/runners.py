@@ -54,9 +54,11 @@ class MemoryRunner:
         # Averaging reads every parameter, so a large network is averaged less often.
         averages = int(np.clip(cost / (500 * network.n_parameters), 1, 4)) if recipe.averaging else 1
         averages = min(averages, max(self.steps // 8, 1))
-        slowness = (
-            1 if recipe.engine == "fused" else 10 + self.steps * (1e7 + 200 * network.n_parameters) / cost
-        )
+        slowness = 1.0
+        if recipe.device == "cuda":  # launching a step costs more than its arithmetic
+            slowness = 0.02 + self.steps * 3e7 / cost
+        elif recipe.engine == "reference":
+            slowness = 10 + self.steps * (1e7 + 200 * network.n_parameters) / cost
         self.stride = int(np.clip(-(-cost * slowness // (averages * _LEG_COST)), 1, self.steps // averages))
         self.legs = self.stride * averages
         self.threads = problem.threads if cost / self.legs > THREAD_COST else 1
