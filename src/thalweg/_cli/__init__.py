@@ -1,6 +1,7 @@
 """The command. Each subcommand has a file, and imports the engine only once it runs."""
 
 import errno
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -22,6 +23,9 @@ _CURES = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    if arguments is None:
+        # Imports make many objects and no garbage, and looking for it would take a fifth of the start-up.
+        gc.set_threshold(100_000)
     try:
         from thalweg._cli.app import run
 

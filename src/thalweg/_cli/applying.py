@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from thalweg._cli.rows import counting_rows, describe_columns, raw_matrix
+from thalweg._cli.rows import count_empty, counting_rows, describe_columns, ends_in_totals, raw_matrix
+from thalweg._cli.terminal import counted
 from thalweg._encoding.cells import listed
-from thalweg._encoding.columns import Column, match_columns
+from thalweg._encoding.columns import Column, find_column, match_columns
 from thalweg._errors import InputError
 from thalweg._model.file import read_model
 from thalweg._reading import ReadOptions, Source, open_source, sparse_matrix
@@ -40,7 +41,8 @@ class Feeder:
         self, model: Any, source: Source, header: bool, kept: Sequence[str] = (), target: str | None = None
     ) -> None:
         self.model, self.source = model, source
-        self.rows = self.unseen = 0
+        self.rows = self.unseen = self.empty = 0
+        self.totals = self.by_position = False
         self.names: dict[str, str] = {}
         columns = model.encoder.columns
         if source.sparse is not None:
@@ -59,7 +61,12 @@ class Feeder:
             and len(source.columns) == len(wanted or ())
         ):
             spare = source.columns
-        if wanted is None or (not header and len(spare) == len(wanted)):
+        # A model from a list or an array has names that no file knows of.
+        strange = wanted is None or not (
+            model.encoder.named or "columns" in model.summary or set(wanted) <= set(spare)
+        )
+        if wanted is None or ((strange or not header) and len(spare) == len(wanted)):
+            self.by_position = header and not source.target
             self.names = dict(zip(spare, wanted or spare, strict=True))
         elif source.target and len(used := [c for c in columns if c.role != "ignore"]) == 1:
             self.names = {source.columns[0]: used[0].name}
@@ -72,14 +79,20 @@ class Feeder:
                 f"{len(self.names):,} columns. Give it the columns that it was trained on, in order."
             )
         self.columns = columns or [Column(name, "number") for name in self.names]
-        try:
-            match_columns(self._table(self.source.schema.empty_table()), self.columns)
-        except InputError as error:
-            cause = str(error).partition(" The columns here")[0]
-            plain_text = " For plain text, a line a row, add --format text." * (len(self.columns) == 1)
+        found = list(self.names.values()) or self.source.columns
+        used = [column.name for column in self.columns if column.role != "ignore"]
+        if missing := [name for name in used if find_column(found, name) is None]:
+            plain_text = " For plain text, a line a row, add --format text." * (len(used) == 1)
             raise InputError(
-                f"{self.source.name}: {cause} {describe_columns(self.source)}{plain_text}"
-            ) from None
+                f"{self.source.name} is missing the model's column{'s' * (len(missing) > 1)} "
+                f"{listed(missing, 40)}. {describe_columns(self.source)}{plain_text}"
+            )
+
+    def inspect(self, batch: pa.Table) -> None:
+        """Look for rows that are no examples, which `predict` answers all the same."""
+        if batch.num_rows and batch.num_columns > 1:
+            self.empty += count_empty(batch)
+            self.totals = ends_in_totals(batch, None)
 
     def outputs(self, batch: pa.Table, numbers: np.ndarray) -> Iterator[tuple[pa.Table, np.ndarray]]:
         """The batch in slices, each with its outputs. `numbers` are its rows' numbers in the file."""
@@ -93,8 +106,13 @@ class Feeder:
 
     @property
     def notes(self) -> list[str]:
-        unseen = f"Left out {self.unseen:,} values of features that the model never saw in training."
-        return [*self.source.notes, *[unseen] * bool(self.unseen)]
+        remarks = {
+            f"Left out {counted(self.unseen, 'value')} of features that the model never saw.": self.unseen,
+            f"The predictions include {counted(self.empty, 'wholly empty row')}.": self.empty,
+            "The last row looks like totals, and has a prediction like any other.": self.totals,
+            f"Took the columns by position: {listed(list(self.names))}.": self.by_position,
+        }
+        return [*self.source.notes, *(text for text, due in remarks.items() if due)]
 
     def _table(self, rows: pa.Table) -> pa.Table:
         return rows.select(list(self.names)).rename_columns(list(self.names.values())) if self.names else rows

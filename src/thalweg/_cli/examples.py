@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from thalweg._cli.rows import (
     LabelledRows,
@@ -20,7 +19,7 @@ from thalweg._encoding.cells import as_strings, is_list, is_string, listed, plai
 from thalweg._encoding.columns import Column, find_roles
 from thalweg._encoding.dates import read_dates
 from thalweg._encoding.numbers import read_numbers
-from thalweg._encoding.targets import guess_task, has_label
+from thalweg._encoding.targets import guess_task, has_label, likely_separator
 from thalweg._errors import InputError
 from thalweg._reading import Source, sparse_matrix
 
@@ -76,7 +75,7 @@ def lay_out(source: Source, asked: Mapping[str, Any], roles: Mapping[str, str] |
     )
     if target in (*named.values(), *ignored, *given):
         raise InputError(
-            f"Column {quoted(target)} is the target, so no other flag can name it. --task says how to read it."
+            f"Column {quoted(target)} is the target, which no other flag can name. Leave it out there."
         )
     if source.sparse is not None and (named or ignored or given or target != source.target):
         raise InputError(f"{source.name} is in the svmlight format, which has no columns for a flag to name.")
@@ -170,10 +169,8 @@ def read_examples(
         table, numbers = table.filter(valued), numbers[valued]
         rows.unlabelled += len(valued) - len(numbers)
     notes = [*source.notes, *layout.notes]
-    if task == "classification" and is_string(y) and 0.05 < pc.mean(pc.match_substring(y, "|")).as_py() < 1:
-        notes.append(
-            "Many labels hold '|'. If it separates several labels of a row, add --label-separator '|'."
-        )
+    if task == "classification" and is_string(y) and (sign := likely_separator(y)):
+        notes.append(f"If '{sign}' joins several labels in a row's target, add --label-separator '{sign}'.")
     return Examples(table, numbers, layout, task, rows.left_out, notes)
 
 

@@ -96,6 +96,7 @@ def _predictions(feeder: "Feeder", answers: "Answers", kept: list[str]) -> Itera
         return pa.table({f"input_{name}" if name in columns else name: rows[name] for name in kept} | columns)
 
     for batch in feeder.source.batches():
+        feeder.inspect(batch)
         for rows, outputs in feeder.outputs(batch, feeder.rows + 1 + np.arange(batch.num_rows)):
             yield joined(rows, outputs)
     if not feeder.rows:

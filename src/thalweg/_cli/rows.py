@@ -103,10 +103,10 @@ class LabelledRows:
                 batch = batch.set_column(batch.column_names.index(self.target), self.target, labels)
             kept = np.array(has_label(batch[self.target], self.regression))
             if not kept.all():
-                empty = _count_empty(batch.filter(~kept))
+                empty = count_empty(batch.filter(~kept))
                 self.empty += empty
                 self.unlabelled += int((~kept).sum()) - empty
-            if kept.any() and _ends_in_totals(batch if kept.all() else batch.filter(kept), self.target):
+            if kept.any() and ends_in_totals(batch if kept.all() else batch.filter(kept), self.target):
                 kept[np.flatnonzero(kept)[-1]] = False
                 self.totals += 1
             yield batch if kept.all() else batch.filter(kept), start + np.flatnonzero(kept)
@@ -137,14 +137,14 @@ class LabelledRows:
         return " and ".join(filter(None, parts))
 
 
-def _count_empty(table: pa.Table) -> int:
+def count_empty(table: pa.Table) -> int:
     for index in range(table.num_columns):
         cells = pc.utf8_trim_whitespace(as_strings(table.column(index)).fill_null(""))
         table = table.filter(pc.equal(pc.binary_length(cells), 0))
     return table.num_rows
 
 
-def _ends_in_totals(table: pa.Table, target: str) -> bool:
+def ends_in_totals(table: pa.Table, target: str | None) -> bool:
     """Whether the last row is a spreadsheet's sums: it opens with a word for them, and has no other words."""
     first, *others = (column[-1].as_py() for column in table.columns)
     if (

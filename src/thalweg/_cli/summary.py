@@ -20,11 +20,11 @@ from thalweg._cli.terminal import (
     table,
 )
 from thalweg._cli.watching import Watcher
-from thalweg._encoding.categories import folded
 from thalweg._encoding.cells import distinct
+from thalweg._encoding.label_doubts import by_class
 
 _TITLES = {"validation_fraction": "held out"}
-_MOST_CLASSES = 4
+_MOST_CLASSES = 5
 _MOST_LEVELS = 30  # of a numeric target that could be meant as classes
 _FEW_TEXTS, _FEW_TEXTS_A_CLASS = 2000, 30
 
@@ -38,12 +38,7 @@ def describe_task(examples: Examples, guessed: bool) -> list[object]:
             f" of {target}" + " (--task classification if its values are classes)" * levels,
         ]
     cells = distinct(pc.list_flatten(y) if examples.task == "multilabel" else y)
-    rows: Counter[str] = Counter()
-    spellings: dict[str, str] = {}
-    for label, count in Counter(
-        dict(zip(cells.values.to_pylist(), cells.counts.tolist(), strict=True))
-    ).most_common():
-        rows[spellings.setdefault(folded(label), label)] += count
+    rows = by_class(Counter(dict(zip(cells.values.to_pylist(), cells.counts.tolist(), strict=True))))
     shares = [f"{short(label, 24)} {count / len(y):.0%}" for label, count in rows.most_common(_MOST_CLASSES)]
     commonest = ", ".join(shares) + ", ..." * (len(rows) > _MOST_CLASSES)
     if examples.task == "multilabel":

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _DAY = 86_400.0
 _EPOCH = date(1970, 1, 1).toordinal()
+_SPREADSHEET_EPOCH = 25_569  # the serial number of 1 January 1970
 # English, German, French, Spanish, Italian, Portuguese and Dutch. Any unambiguous start of a name will do.
 _MONTH_NAMES = (
     "january januar jänner janvier enero gennaio janeiro januari",
@@ -116,6 +117,8 @@ def _parse_day(text: str) -> Pair:
         seconds += _parse_clock(":".join(match.groups("00")[3:]))
     elif re.fullmatch(r"[0-9]{9,10}(\.[0-9]+)?|[0-9]{12,13}", text):
         seconds = float(text) if float(text) < 1e11 else float(text) / 1000
+    elif re.fullmatch(r"[1-6][0-9]{4}([.,][0-9]+)?", text):
+        seconds = round((float(text.replace(",", ".")) - _SPREADSHEET_EPOCH) * _DAY)
     else:
         seconds = _named_day(text)
     return seconds, seconds

@@ -102,7 +102,7 @@ def as_table(X: Any) -> pa.Table:
     if isinstance(X, Mapping):
         return _named(list(X), [_dict_column(name, cells) for name, cells in X.items()])
     if is_from(X, "pandas", "DataFrame"):
-        return _named(list(X.columns), [as_column(cells) for _, cells in X.items()])
+        return _named(list(X.columns), list(map(as_column, _pandas_columns(X))))
     if is_from(X, "polars", "DataFrame", "LazyFrame"):
         frame = X.collect() if is_from(X, "polars", "LazyFrame") else X
         return _named(frame.columns, [as_column(cells) for cells in frame.get_columns()])
@@ -122,6 +122,16 @@ def as_table(X: Any) -> pa.Table:
     if array.ndim == 2:
         return _unnamed([as_column(cells) for cells in array.T])
     raise InputError(f"X is a {type(X).__name__}. Pass a list of texts, a table or a two-dimensional array.")
+
+
+def _pandas_columns(frame: Any) -> list[Any]:
+    """Wrapping each column in a Series costs more than predicting a row, so take bare arrays where we can."""
+    if not hasattr(frame, "_iter_column_arrays"):
+        return [cells for _, cells in frame.items()]
+    return [
+        cells if isinstance(cells, np.ndarray) or hasattr(cells, "__arrow_array__") else frame.iloc[:, place]
+        for place, cells in enumerate(frame._iter_column_arrays())
+    ]
 
 
 def _from_rows(rows: list | tuple) -> pa.Table:

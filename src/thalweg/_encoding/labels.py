@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -61,7 +62,7 @@ class Labels:
 
     @cached_property
     def _places(self) -> dict[Label, int]:
-        return {_key(label): place for place, label in enumerate(self.classes)}
+        return {label_key(label): place for place, label in enumerate(self.classes)}
 
     @cached_property
     def _loose_places(self) -> dict[str, int]:
@@ -73,7 +74,7 @@ class Labels:
     def place(self, label: Label) -> int:
         """The label's index in `classes`, or −1."""
         label = label.item() if isinstance(label, np.generic) else label
-        place = self._places.get(_key(label))
+        place = self._places.get(label_key(label))
         return self._loose_places.get(_loose_key(label), -1) if place is None else place
 
     def _entries(self, y: Any) -> Entries:
@@ -214,8 +215,9 @@ def dtype_for(classes: tuple[Label, ...], wanted: str) -> str:
     return wanted if fits else natural.dtype.name
 
 
-def _key(label: Label) -> Label:
-    return folded(label) if isinstance(label, str) else label
+def label_key(label: Label) -> Label:
+    """A file that passed through floats spells the class 1 as 1.0."""
+    return re.sub(r"^(-?[0-9]+)\.0$", r"\1", folded(label)) if isinstance(label, str) else label
 
 
 def _loose_key(label: Label) -> str:
@@ -246,10 +248,10 @@ def count_labels(entries: Entries) -> Counter[Label]:
 
 
 def merge_spellings(counts: Counter[Label]) -> tuple[list[Label], list[str]]:
-    """One class for the labels that differ only in case or outer spaces, and notes that say so."""
+    """One class for labels that differ only in case, outer spaces or a final .0, with notes."""
     groups: dict[Label, list[Label]] = {}
     for label in counts:
-        groups.setdefault(_key(label), []).append(label)
+        groups.setdefault(label_key(label), []).append(label)
     classes, notes = [], []
     for group in groups.values():
         if len(group) == 1:

@@ -33,6 +33,7 @@ EMPTY, CONSTANT, IDENTIFIER = "it is empty", "it is constant", "it looks like an
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row_?(id|num(ber)?))$|^id[\W_]|^unnamed: 0$|^$)|[a-z]I[Dd]$"
 )
+_AMOUNT = r"-?[0-9][0-9.,]* ?"
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{So}]"
 
 
@@ -54,6 +55,8 @@ def profile(name: str, array: Cells) -> Profile:
     kind = array.type
     if array.null_count == len(array):
         return Profile("ignore", EMPTY)
+    if len(array) >= 100 and array.null_count >= len(array) - 2:
+        return Profile("ignore", "it is nearly empty")
     if is_numeric(kind) and not declared:
         return _of_values(name, "number", typed_numbers(array), None)
     if is_dated(kind):
@@ -69,7 +72,17 @@ def profile(name: str, array: Cells) -> Profile:
     for notation in (NUMBERS, DATES) if is_string(array) else ():
         if _may_be(cells, notation) and (found := _of_readings(name, Readings(cells, notation))):
             return found
-    return _of_words(name, cells)
+    found = _of_words(name, cells)
+    if len(cells.values) > MAX_STRAYS and (unit := _unit(cells.values)):
+        note = f"to have it read as numbers, remove {unit!r} from its cells"
+        return Profile(found.spare if found.role == "ignore" else found.role, note)
+    return found
+
+
+def _unit(values: pa.Array) -> str | None:
+    """The short word after every number, as in 12.5 km."""
+    first = re.fullmatch(rf"{_AMOUNT}([^\W\d][\w/.]{{0,7}}|°[CF]?)", values[0].as_py() or values[1].as_py())
+    return first[1] if first and matches(values, rf"^$|^{_AMOUNT}\Q{first[1]}\E$").all() else None
 
 
 def _of_readings(name: str, readings: Readings) -> Profile | None:

@@ -13,9 +13,11 @@ from thalweg._encoding.cells import (
     distinct,
     is_list,
     is_string,
+    matches,
     plain,
     quoted,
 )
+from thalweg._encoding.label_doubts import doubts
 from thalweg._encoding.label_forms import read_columns, read_entries
 from thalweg._encoding.labels import (
     MAX_CLASSES,
@@ -35,6 +37,8 @@ __all__ = ["MAX_CLASSES", "Labels", "guess_task", "has_label", "learn_labels", "
 
 # A set this small may well have one example of each class.
 _TOY_ROWS = 10
+# A list as pandas or JSON leaves it in a cell: ['a', 'b'] or [3, 14].
+_PRINTED_LIST = r"""^\s*\[(['"].*['"]|[0-9, ]*)\]\s*$"""
 
 
 def learn_labels(
@@ -67,6 +71,7 @@ def learn_labels(
         )
     task = "multilabel" if entries.form == "lists" else "binary" if len(found) == 2 else "multiclass"
     ordered = sorted_classes(found)
+    notes += doubts(counts) if entries.form == "vector" and classes is None else []
     return Labels(task, ordered, entries.form, dtype_for(ordered, entries.dtype)), notes
 
 
@@ -112,11 +117,38 @@ def split_labels(array: Cells, separator: str) -> pa.Array:
     array = plain(array)
     if is_list(array):
         return array
-    lists = pc.split_pattern(as_strings(array).fill_null(""), separator)
+    cells = as_strings(array).fill_null("")
+    printed = matches(cells, _PRINTED_LIST)
+    if printed.any():
+        bare = pc.replace_substring_regex(cells, r"""^\s*\[['"]?|['"]?\]\s*$""", "")
+        cells = pc.if_else(
+            printed,
+            pc.replace_substring_regex(bare, r"""['"]?, ?['"]?""", separator.replace("\\", "\\\\")),
+            cells,
+        )
+    lists = pc.split_pattern(cells, separator)
     labels = pc.utf8_trim_whitespace(lists.flatten())
     kept = pc.binary_length(labels).to_numpy() > 0
     starts = np.concatenate([[0], np.cumsum(kept)])[lists.offsets.to_numpy()]
     return pa.ListArray.from_arrays(starts.astype(np.int32), labels.filter(kept))
+
+
+def likely_separator(array: Cells) -> str | None:
+    """The sign that seems to join several labels in the cells of a column of classes."""
+    cells = distinct(array)
+    values = cells.values.to_pylist()
+    alone = set(values)
+    for sign in "|,;":
+        joined = np.array([sign in value for value in values])
+        if 0.05 < cells.counts[joined].sum() / len(cells.codes) < 1 and (
+            sign == "|"
+            or matches(cells.values, _PRINTED_LIST).all()
+            or all(
+                part.strip() in alone for part in values[int((cells.counts * joined).argmax())].split(sign)
+            )
+        ):
+            return sign
+    return None
 
 
 def guess_task(array: Cells, decimal: str = "auto") -> str:

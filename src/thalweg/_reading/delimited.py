@@ -41,7 +41,7 @@ class DelimitedReader(Reader):
             raise InputError(f"{file.name} has no rows and no header. Check that it was saved completely.")
         if file.options.header:
             index = find_header(sample.rows, file.options.expected)
-            self.header = sample.rows[index] = _without_lone_padding(sample, index)
+            self.header = sample.rows[index] = _fitted_header(sample, index)
             names = read_header(sample.rows, index, self)
             self.lines_above = sample.starts[index + 1]
         else:
@@ -82,6 +82,10 @@ class DelimitedReader(Reader):
         """The block's rows, and its last one as text if the block ends inside a quoted cell."""
         block, unfinished = self.grammar.without_padding(block), ""
         table = self._parse(duck, block)
+        if table is None and self.file.options.quotes and '\\"' in block:
+            table = self._parse(duck, "\\".join(part.replace('\\"', '""') for part in block.split("\\\\")))
+            if table is not None:
+                self.note(f'In {self.name}, read \\" as a quote, as Spark and MySQL write it.')
         if table is None:
             block, unfinished = self.grammar.sift(block, lambda lines: self.file.place(line + lines))
             table = self._parse(duck, block)
@@ -144,10 +148,13 @@ class DelimitedReader(Reader):
         return table.filter(~repeats)
 
 
-def _without_lone_padding(sample: Sample, index: int) -> list[str]:
-    """The header, less any empty cells at its end that the rows do not have."""
-    header = sample.rows[index]
-    narrowest = min((len(row) for row in sample.rows[index + 1 :] if filled(row)), default=len(header))
+def _fitted_header(sample: Sample, index: int) -> list[str]:
+    """The header, with a cell for R's row numbers, and less empty cells at its end that the rows lack."""
+    header, rows = sample.rows[index], [row for row in sample.rows[index + 1 :] if filled(row)]
+    numbers = {row[0] for row in rows if len(row) == len(header) + 1 and row[0].isdigit()}
+    if len(header) > 1 and len(numbers) == len(rows) > 2 and any(row[-1].strip() for row in rows):
+        return ["", *header]
+    narrowest = min(map(len, rows), default=len(header))
     while len(header) > narrowest and not header[-1].strip():
         header = header[:-1]
     return header

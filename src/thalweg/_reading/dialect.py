@@ -65,6 +65,10 @@ def _guess(lines: list[str], options: ReadOptions) -> str:
         and row_with_names(_split(lines, NO_DELIMITER, options.quotes).rows, options.expected) == 0
     ):
         return NO_DELIMITER
+    if options.header and not options.text_column:
+        spaced = _split(lines, " ", options.quotes)
+        if row_with_names(spaced.rows, options.expected) == 0 and spaced.regularity > 0.9:
+            return " "
     first = next((row for row in best.rows if filled(row)), [])
     return best.delimiter if regularity > 0.5 or (options.header and len(first) > 1) else NO_DELIMITER
 
