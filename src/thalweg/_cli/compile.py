@@ -1,5 +1,7 @@
 """thalweg compile"""
 
+import compileall
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -22,5 +24,15 @@ def compile_kernels() -> None:
             f"The kernels cannot be kept in {' or '.join(map(str, cache_folders()))}. "
             "Set NUMBA_CACHE_DIR to a folder that can be written, now and when Thalweg runs."
         )
+    _compile_bytecode()
     folders = " and ".join(sorted({str(folder) for folder in kept_in.values()}))
     entry(console(), "Ready", f"{counted(count, 'kernel')} for this processor, in {folders}")
+
+
+def _compile_bytecode() -> None:
+    """Some installers leave it out, and where Python may not write it, every start takes seconds longer."""
+    for name in ("_estimators", "_cli.applying", "_cli.answers", "_cli.writers"):
+        import_module(f"thalweg.{name}")
+    for module in list(sys.modules.values()):
+        if source := getattr(module, "__dict__", {}).get("__file__"):
+            compileall.compile_file(source, quiet=2)

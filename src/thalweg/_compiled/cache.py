@@ -22,13 +22,14 @@ from numba.core.caching import IndexDataCacheFile, NullCache
 from numba.core.compiler import CompileResult
 from numba.misc.appdirs import AppDirs
 
+_config: Any = numba.config  # its settings appear at run time
 _DAMAGED = (EOFError, pickle.UnpicklingError)  # as a power cut can leave a file
 
 
 def cache_folders() -> list[Path]:
     """The folders to try, in order."""
-    if numba.config.CACHE_DIR:
-        return [Path(numba.config.CACHE_DIR) / "thalweg"]
+    if _config.CACHE_DIR:
+        return [Path(_config.CACHE_DIR) / "thalweg"]
     personal = Path(AppDirs("thalweg", False).user_cache_dir)
     # For a user with no home folder, "~" is left as it is, and would be made in the working folder.
     return [Path(__file__).parent / "__pycache__", *[personal] * personal.is_absolute()]
@@ -42,7 +43,7 @@ class KernelCache(NullCache):
     """The stored machine code of one kernel."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        checked = ".checked" if numba.config.BOUNDSCHECK else ""
+        checked = ".checked" if _config.BOUNDSCHECK else ""
         stamp = _stamp(Path(inspect.getfile(function)))
         # With the stamp in the name, releases can share a folder, and a new index never meets old code.
         name = f"{function.__name__}.{stamp.hex()[:12]}{checked}.{sys.implementation.cache_tag}"
@@ -52,13 +53,16 @@ class KernelCache(NullCache):
         }
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
         for folder, file in self._files.items():
             with suppress(OSError, *_DAMAGED):
                 if stored := file.load(target_context.codegen().magic_tuple()):
                     kept_in[self._name] = folder
+                    # Setting up Numba's runtime takes longer than loading all kernels, so only on need.
+                    if b"NRT_" in pickle.dumps(stored[0]):
+                        target_context.refresh()
                     return CompileResult._rebuild(target_context, *stored)
         _announce()
+        target_context.refresh()
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:

@@ -66,8 +66,8 @@ class TensorEngine:
         batch, inputs = min(method.batch_size, len(examples)), network.widths[0]
         if sparse.issparse(examples.x) and batch * inputs > _MOST_BATCH_INPUTS:
             raise InputError(
-                f'device="cuda" makes each batch dense, and {batch:,} rows of {inputs:,} inputs are too many. '
-                "Leave device on auto, which skips the zeros, or choose a smaller batch_size."
+                f'device="cuda" makes each batch dense, and {batch:,} rows of {inputs:,} inputs are too '
+                "many. Leave device on auto, which skips the zeros, or choose a smaller batch_size."
             )
         try:
             self.data = _residents.get(id(examples)) or _Resident(examples, self.device)

@@ -12,8 +12,8 @@ _NOT_STORED = {"n_jobs", "verbose", "device"}
 
 
 def storable(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """Mappings become lists of pairs, to keep their keys' types. Given weights and generators are left out."""
-    stored = {}
+    """Mappings become lists of pairs, to keep their keys' types. Weights and generators are left out."""
+    stored: dict[str, Any] = {}
     for name, value in parameters.items():
         if isinstance(value, Mapping):
             stored[name] = {"pairs": [[_plain(key), _plain(entry)] for key, entry in value.items()]}

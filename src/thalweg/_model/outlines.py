@@ -54,7 +54,7 @@ def _scalar(value: Any) -> bool:
 def _parameter(value: Any) -> bool:
     if isinstance(value, dict):
         return isinstance(value.get("pairs"), list) and all(map(_pair(_scalar), value["pairs"]))
-    return all(map(_scalar, value if isinstance(value, list) else [value]))
+    return all(map(_whole(1), value)) if isinstance(value, list) else _scalar(value)
 
 
 _SHARE, _POSITIVE, _FINITE = _between(0, 1), _between(math.ulp(0)), _between(-1.797e308)

@@ -30,7 +30,8 @@ def _moderate(*values: Any) -> bool:
 
 
 def _rising(values: NDArray[Any], fewest: int = 0) -> bool:
-    return values.ndim == 1 and len(values) >= fewest and _finite(values) and (values[1:] > values[:-1]).all()
+    listed = values.ndim == 1 and len(values) >= fewest
+    return listed and _finite(values) and bool((values[1:] > values[:-1]).all())
 
 
 def _number(block: NumberBlock) -> bool:
