@@ -106,3 +106,28 @@ def test_a_closed_pipe_is_quiet(models, tmp_path):
         assert process.stdout.readline() == b"prediction,probability\n"
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+CAPPED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+from thalweg._cli import main
+print(*(main(line.split()) for line in sys.argv[1:]))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory needs Linux")
+def test_too_many_classes_and_too_large_a_network_are_refused_under_a_cap(models, save, tmp_path):
+    save(tmp_path / "classes.csv", [["x", "label"], *([n % 7, f"c{n // 2}"] for n in range(60_000))])
+    shutil.copy(models / "two.csv", tmp_path)
+    lines = ["classes.csv", "two.csv --hidden 100000,100000", "two.csv --hidden " + "4," * 101]
+    run = subprocess.run(
+        [sys.executable, "-c", CAPPED, *(f"train -t label --n-jobs 1 {line}" for line in lines)],
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert run.stdout == "2 2 2\n", run.stderr
+    assert all(limit in run.stderr for limit in ("limit is 20,000", "limit is 500,000,000", "up to 100"))

@@ -165,6 +165,10 @@ def test_another_column_never_stands_in_for_the_text(thalweg, models):
     assert thalweg("predict", models / "two.thalweg", "new.csv").refuses("'text'", "--format text")
 
 
+def test_plain_lines_are_not_taken_for_svmlight(thalweg, models):
+    assert len(thalweg("predict", models / "two.thalweg", stdin="at 5:30\nby 6:45\n").rows) == 2
+
+
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(st.text(st.sampled_from("ab ,;\t\"'\n\r\\#=é中\x85\u2028"), max_size=8), min_size=1, max_size=6)

@@ -22,6 +22,11 @@ def test_train_says_what_it_found_and_ends_with_the_score(thalweg, save, reviews
     assert sorted(path.name for path in Path().iterdir()) == ["reviews.csv", "reviews.thalweg"]
 
 
+def test_an_embedding_is_suggested_for_few_texts_alone(thalweg, models):
+    assert "--embedding sentence-transformers/" in thalweg("train -t label", models / "two.csv").err
+    assert "--embedding" not in thalweg("train -t price --epochs 1", models / "number.csv").err
+
+
 def test_every_parameter_is_a_flag(thalweg, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     shown = thalweg("train --help").out

@@ -30,12 +30,13 @@ def _check_probability(flag: str, value: float) -> None:
 
 @dataclass
 class Answers:
-    """`unsure` counts the rows left empty so far, by either cut-off."""
+    """`unsure` counts the rows left empty so far, by either cut-off. A screen gets short probabilities."""
 
     labels: Labels
     probabilities: bool = False
     threshold: float = 0.5
     min_confidence: float | None = None
+    on_screen: bool = False
     unsure: int = 0
 
     def __post_init__(self) -> None:
@@ -60,7 +61,7 @@ class Answers:
         chances = np.hstack([1 - outputs, outputs]) if self.labels.task == "binary" else outputs
         columns = self._several(chances) if self.labels.task == "multilabel" else self._one(chances)
         for index, label in enumerate(self.labels.classes if self.probabilities else ()):
-            columns[f"probability_{label}"] = pa.array(chances[:, index])
+            columns[f"probability_{label}"] = self._shown(chances[:, index])
         return columns
 
     def _one(self, chances: np.ndarray) -> dict[str, pa.Array]:
@@ -69,7 +70,7 @@ class Answers:
         confidence = chances[np.arange(len(top)), top]
         prediction = self._classes.take(pa.array(top, mask=self._too_unsure(confidence)))
         self.unsure += prediction.null_count
-        return {"prediction": prediction, "probability": pa.array(confidence)}
+        return {"prediction": prediction, "probability": self._shown(confidence)}
 
     def _several(self, chances: np.ndarray) -> dict[str, pa.Array]:
         """Each row's labels, likeliest first, and their probabilities in the same order."""
@@ -80,8 +81,11 @@ class Answers:
         starts = pa.array(np.concatenate([[0], np.cumsum(chosen.sum(axis=1))]), pa.int32())
         return {
             "prediction": pa.ListArray.from_arrays(starts, self._classes.take(places)),
-            "probability": pa.ListArray.from_arrays(starts, chances[rows, places]),
+            "probability": pa.ListArray.from_arrays(starts, self._shown(chances[rows, places])),
         }
+
+    def _shown(self, chances: np.ndarray) -> pa.Array:
+        return pa.array(chances.round(3) if self.on_screen else chances)
 
     def _too_unsure(self, confidence: np.ndarray) -> np.ndarray:
         return confidence < (self.min_confidence or 0)

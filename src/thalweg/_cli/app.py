@@ -57,12 +57,16 @@ def build() -> typer.Typer:
     return app
 
 
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "?", ")")) else f"{text}."
+
+
 def run(arguments: list[str]) -> int:
     try:
         return build()(arguments or ["--help"], prog_name="thalweg", standalone_mode=False) or 0
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "thalweg")
-        raise InputError(f"{error.format_message()} See {command} --help.") from None
+        raise InputError(f"{_sentence(error.format_message())} See {command} --help.") from None
     except SystemExit as end:
         # Typer turns a closed pipe into a plain failure.
         if isinstance(end.__context__, BrokenPipeError):

@@ -62,9 +62,8 @@ class Feeder:
         ):
             spare = source.columns
         # A model from a list or an array has names that no file knows of.
-        strange = wanted is None or not (
-            model.encoder.named or "columns" in model.summary or set(wanted) <= set(spare)
-        )
+        matched = all(find_column(spare, name) is not None for name in wanted or ())
+        strange = not (model.encoder.named or "columns" in model.summary or matched)
         if wanted is None or ((strange or not header) and len(spare) == len(wanted)):
             self.by_position = header and not source.target
             self.names = dict(zip(spare, wanted or spare, strict=True))

@@ -74,7 +74,7 @@ def _check(parameters: dict[str, Any]) -> None:
         try:
             check_options({} if name in ("random_state", "n_jobs") else {name: value}, 0, 1)
         except InputError as error:
-            message = str(error).replace(name, f"--{name.replace('_', '-')}", 1)
+            message = str(error).replace(f"{name} cannot", f"--{name.replace('_', '-')} cannot", 1)
             if name in ("hidden", "init", "class_weight"):
                 message = f"{message.partition('. Give')[0]}. Give {_SPELLINGS[name][1]}."
             raise InputError(message.replace('leave it on "auto"', "leave the flag out")) from None
@@ -114,7 +114,7 @@ _COUNT = (int, "a whole number")
 _SPELLINGS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "roles": (_roles, ""),
     "class_weight": (_class_weights, "balanced, or numbers as in spam=5,ham=1"),
-    "hidden": (_widths, "widths, such as 128,64, or 0 for no hidden layer"),
+    "hidden": (_widths, "up to 100 widths, such as 128,64, or 0 for no hidden layer"),
     "batch_size": (lambda text: "full" if text.lower() == "full" else int(text), "a whole number, or full"),
     "init": (str.lower, "zeros or random"),
     "epochs": _COUNT,

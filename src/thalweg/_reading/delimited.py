@@ -38,7 +38,8 @@ class DelimitedReader(Reader):
         self.delimiter = sample.delimiter
         self.header: list[str] = []
         if not sample.widths:
-            raise InputError(f"{file.name} has no rows and no header. Check that it was saved completely.")
+            cure = "Lower --skip." if file.options.skip else "Check that it was saved completely."
+            raise InputError(f"{file.name} has no rows and no header. {cure}")
         if file.options.header:
             index = find_header(sample.rows, file.options.expected)
             self.header = sample.rows[index] = _fitted_header(sample, index)

@@ -98,7 +98,7 @@ def _text_format(file: File) -> str:
     labelled = [LABEL.search(line) is not None for line in lines]
     if any(labelled[:1]) if by_suffix else 2 * sum(labelled) >= len(lines) > 0:
         return "fasttext" if options.header or not by_suffix else "csv"
-    if not by_suffix and _is_svmlight(lines):
+    if not by_suffix and not options.text_column and _is_svmlight(lines):
         return "svmlight"
     return "text" if options.text_column and not _is_table(file) else "csv"
 
