@@ -80,7 +80,8 @@ def column_name(model: Model, place: int) -> str:
     """Of a column that is used, or of a matrix's. Unnamed ones count from 0, as in Python."""
     encoder: Encoder = model.encoder
     if encoder.named:
-        return encoder.used[place].name
+        name = encoder.used[place].name
+        return f"column {name}" if name.isdigit() else name
     if (stored := model.summary.get("columns")) and place < len(stored):
         return str(stored[place])
     if encoder.columns:

@@ -25,7 +25,9 @@ def draw_model(model: Model, name: str) -> str:
     losses = np.array(model.history["loss"], float)
     epochs = np.flatnonzero(np.isfinite(losses))
     epochs = epochs[:: len(epochs) // 400 | 1]
-    curve = panel(64, epochs + 1.0, losses[epochs], "epoch", "training loss") if len(epochs) else ""
+    curve = (
+        panel(64, epochs.astype(float) + 1, losses[epochs], "epoch", "training loss") if len(epochs) else ""
+    )
     return (
         '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 290" width="720" role="img" '
         'style="max-width:100%" font-family="system-ui,sans-serif" font-size="11" fill="#5a6b73">'

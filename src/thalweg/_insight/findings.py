@@ -17,7 +17,7 @@ from thalweg._model.model import Model
 from thalweg._training.features import POINTS, kinds, measures
 from thalweg._training.tally import Tally
 
-LEVEL = 0.05  # the chance that any of a model's verdicts of evidence is a coincidence
+LEVEL = 0.05  # the share of the verdicts of evidence that may be expected to be coincidences
 _BLOCK = 2000
 
 
@@ -40,7 +40,7 @@ def findings(model: Model, most: int | None = None) -> list[dict[str, Any]]:
     table = np.hstack(parts)
     (places, sides), effects = table[:2].astype(np.intp), table[2]
     order = np.argsort(-abs(effects), kind="stable")
-    order = order[(abs(effects[order]) > 0) & (tally.totals[places[order]] > 0)][:most]
+    order = order[(abs(effects[order]) > 0) & (tally.totals[places[order]] > 0)]
     proven = _is_evidence(model, tally, places[order], sides[order], effects[order] > 0)
     return [
         {
@@ -50,19 +50,14 @@ def findings(model: Model, most: int | None = None) -> list[dict[str, Any]]:
             "rows": int(tally.totals[places[index]]),
             "verdict": "evidence" if verdict else "unproven",
         }
-        for index, verdict in zip(order.tolist(), proven, strict=True)
+        for index, verdict in zip(order[:most].tolist(), proven, strict=False)
     ]
-
-
-def _tests(model: Model, tally: Tally) -> int:
-    """Each feature could have gone with or against each output."""
-    return 2 * max(int(np.count_nonzero(tally.totals)), 1) * model.labels.outputs
 
 
 def _is_evidence(
     model: Model, tally: Tally, places: NDArray[Any], sides: NDArray[Any], raises: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
-    """Fisher's exact test in the model's own direction, with Bonferroni's correction."""
+    """Fisher's exact test in the model's own direction, with Benjamini and Hochberg's correction."""
     from scipy.stats import hypergeom
 
     if not len(places):
@@ -70,11 +65,19 @@ def _is_evidence(
     rows, having, on_side = tally.rows[0], tally.totals[places], tally.side_totals[sides]
     both = tally.together[sides, places]
     both, on_side = np.where(raises, both, having - both), np.where(raises, on_side, rows - on_side)
+    # Each feature could have gone with or against each output, and all of those count as looked at.
+    bars = LEVEL * np.arange(1, len(places) + 1) / (2 * np.count_nonzero(tally.totals) * model.labels.outputs)
     # A tail is at least its first term, which settles most features at a fraction of the cost.
-    bar, proven = LEVEL / _tests(model, tally), np.zeros(len(places), bool)
-    hopeful = (hypergeom.logpmf(both, rows, on_side, having) < np.log(bar)) & (both * rows > having * on_side)
-    proven[hopeful] = hypergeom.sf(both[hopeful] - 1, rows, on_side[hopeful], having[hopeful]) < bar
-    return proven
+    hopeful = hypergeom.logpmf(both, rows, on_side, having) < np.log(bars[-1])
+    chances = np.ones(len(places))
+    chances[hopeful] = hypergeom.sf(both[hopeful] - 1, rows, on_side[hopeful], having[hopeful])
+    return chances <= bars[np.sort(chances) <= bars].max(initial=-1)
+
+
+def _centred(tally: Tally, places: NDArray[np.intp], shifts: Floats) -> Floats:
+    """Each of a column's values against its usual mix of them, since no real row is the average one."""
+    rows = tally.totals[places]
+    return shifts - rows @ shifts / max(rows.sum(), 1)
 
 
 def _inputs(baseline: Baseline) -> Iterator[_Group]:
@@ -83,8 +86,9 @@ def _inputs(baseline: Baseline) -> Iterator[_Group]:
     for column, block in enumerate(encoder.blocks or [encoder.matrix]):
         start, stop = starts[column : column + 2]
         inside = np.flatnonzero((tally.inputs >= start) & (tally.inputs < stop))
-        for first in range(0, len(inside), _BLOCK):
-            places = inside[first : first + _BLOCK]
+        step = block.width if isinstance(block, CategoryBlock) else _BLOCK
+        for first in range(0, len(inside), step):
+            places = inside[first : first + step]
             local, sizes = tally.inputs[places] - start, tally.sizes[places, None].astype(float)
             change = sizes * model.weights[0][start + local]
             if isinstance(block, TextBlock):
@@ -97,7 +101,13 @@ def _inputs(baseline: Baseline) -> Iterator[_Group]:
             else:
                 ending = " above average" if tally.is_dense(encoder) else ""
                 names = [column_name(model, place) + ending for place in local.tolist()]
-            yield _Group(places, names, baseline.shifts(change))
+            shifts = baseline.shifts(change)
+            if isinstance(block, CategoryBlock):
+                shifts = _centred(tally, places, shifts)
+            elif not tally.is_dense(encoder):
+                # An empty row sits on every ReLU's kink, where one side alone would miss half the units.
+                shifts = (shifts - baseline.shifts(-change)) / 2
+            yield _Group(places, names, shifts)
 
 
 def _letters(baseline: Baseline, column: int, block: TextBlock, terms: NDArray[Any]) -> Floats:
@@ -133,6 +143,7 @@ def _ranges(baseline: Baseline) -> Iterator[_Group]:
             share = baseline.share(other.start, other.start + other.block.width)
             changes[-x.shape[0] :] += baseline.first_sums(x, other.start) - share
         shifts = baseline.shifts(changes).reshape(len(places), POINTS, -1).mean(axis=1)
+        shifts = _centred(baseline.tally, places, shifts)
         names = range_names(column_name(model, measure.column), measure.part, ranges)
         kept = slice(None if measure.part in ("", "time") else -1)
         yield _Group(places[kept], names[kept], shifts[kept])
@@ -149,7 +160,7 @@ def grounds(model: Model) -> str:
     counted, passed_over = tally.rows.tolist()
     sample = f", sampled from {counted + passed_over:,}" if passed_over else ""
     return (
-        f"Evidence means that chance cannot explain a feature's link to the target in {counted:,} distinct "
-        f"training rows{sample}, even though {np.count_nonzero(tally.totals):,} features were looked at. "
-        "An unproven one may be real, or a coincidence."
+        f"Evidence means that chance is unlikely to explain a feature's link to the target in {counted:,} "
+        f"distinct training rows{sample}, allowing for the {np.count_nonzero(tally.totals):,} features that "
+        "were looked at. An unproven one may be real, or a coincidence."
     )

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from thalweg._compiled.jit import Float32s, Int32s, ReadFloat32s, ReadInt32s, ReadInt64s, kernel
+from thalweg._compiled.jit import Float32s, ReadFloat32s, ReadInt32s, ReadInt64s, kernel
 from thalweg._compiled.threads import in_parallel
 from thalweg._encoding.columns import match_columns
 from thalweg._encoding.dates import read_dates
@@ -50,7 +50,7 @@ class Batch:
         """All the rows or, where counting them would slow the fit, a random few."""
         most = _MOST_ROWS
         if self.encoder.matrix:
-            floor = _MATRIX_ENTRIES * self.x.shape[0] / max(self.x.size, 1) * min(epochs, 10)
+            floor = _MATRIX_ENTRIES / max(self.x.size / self.x.shape[0], 80) * min(epochs, 10)
             most = min(most, int(max(floor, _MATRIX_SHARE * epochs * len(self.rows), 100)))
         if most >= len(self.rows):
             return self
@@ -209,8 +209,10 @@ class _Counter:
     def count(self, rows: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         """The features in `rows`, how many of the rows have each, and the sum of its values."""
         if isinstance(self.x, tuple):
-            counts, sums = np.zeros(self.features + 64, np.int32), np.zeros(self.features + 64, np.float32)
-            _count_inputs(*self.x, rows, self.slots, counts, sums)
+            indptr, indices, values = self.x
+            pairs = np.zeros(2 * (self.features + 64), np.float32)
+            _count_inputs(indptr, indices, values, rows, self.slots, pairs)
+            counts, sums = pairs[::2].astype(np.int64), pairs[1::2]
         else:
             excess = self.x[rows]
             counts, sums = (excess > 0).sum(axis=0), excess.sum(axis=0)
@@ -223,10 +225,11 @@ class _Counter:
 @kernel
 def _count_inputs(
     indptr: ReadInt64s, indices: ReadInt32s, values: ReadFloat32s, rows: ReadInt64s, slots: ReadInt32s,
-    counts: Int32s, sums: Float32s,
+    pairs: Float32s,
 ) -> None:  # fmt: skip
+    """Each slot's count lies beside its sum, in one cache line."""
     for row in rows:
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            slot = np.uint64(slots[np.uint64(indices[entry])])
-            counts[slot] += values[entry] != 0
-            sums[slot] += values[entry]
+            place, value = np.uint64(2 * slots[np.uint64(indices[entry])]), values[entry]
+            count, total = pairs[place], pairs[place + np.uint64(1)]
+            pairs[place], pairs[place + np.uint64(1)] = count + np.float32(value != 0), total + value

@@ -42,7 +42,7 @@ def measures(encoder: Encoder) -> list[Measure]:
 
 def kinds(block: TextBlock) -> NDArray[np.uint8]:
     """Whether each term is a WORD, a PHRASE or LETTERS."""
-    return block.keys.astype(np.uint8) & 3
+    return block.keys.astype(np.uint8) & np.uint8(3)
 
 
 def named_inputs(encoder: Encoder, most: int, among: NDArray[np.bool_] | None = None) -> NDArray[np.intp]:

@@ -119,7 +119,8 @@ class Fit:
         """What a resumed run must share with the one that wrote the checkpoint."""
         digest = hashlib.blake2b(repr((material.labels.classes, self.rows)).encode())
         for examples in filter(None, (material.examples, material.held)):
-            for part in (examples.x, examples.y, examples.weight, material.rows):
+            parts: list[Any] = [examples.x, examples.y, examples.weight, material.rows]
+            for part in parts:
                 arrays = (part.indptr, part.indices, part.data) if sparse.issparse(part) else (part,)
                 for array in arrays if part is not None else ():
                     digest.update(np.ascontiguousarray(array).data)

@@ -65,7 +65,7 @@ class Tally:
 
     def _fits(self, encoder: Encoder) -> bool:
         places = np.concatenate([self.inputs, self.averaged])
-        return (
+        return bool(
             places.dtype.kind == "i"
             and ((places >= 0) & (places < encoder.n_inputs)).all()
             and (self.sizes.shape, self.means.shape) == (self.inputs.shape, self.averaged.shape)

@@ -33,7 +33,7 @@ class Sentences(NamedTuple):
 def standing(model: Model, examination: Examination | None) -> Standing | None:
     summary, scores = model.summary, examination.scores if examination else {}
     given = None
-    if examination and scores[scores["metric"]] is not None:
+    if examination and scores["interval"] and math.isfinite(scores[scores["metric"]]):
         kind = "held-out" if examination.held_out else "training" if examination.trained_on else "given"
         rows, unseen = f"{scores['rows']:,} {kind} rows", not examination.trained_on
         low, high = scores["interval"]
@@ -90,10 +90,12 @@ def _quality(model: Model, standing: Standing | None) -> tuple[str, str]:
     facts += f" Its 95% interval is {score(metric, standing.low)} to {score(metric, standing.high)}."
     if standing.low <= standing.baseline:
         return "It is not clearly better than a constant guess", facts
-    gain = min((standing.score - standing.baseline) / (1 - standing.baseline), 1)
+    origin = 0 if metric == "r2" else standing.baseline
+    gain = max((standing.score - origin) / (1 - origin), 0)
     percent = f"{gain:.0%}" if gain < 0.995 or gain == 1 else "over 99%"
-    what = "squared error" if metric == "r2" else "mistakes"
-    return f"It avoids {percent} of a constant guess's {what}", facts
+    if metric == "r2":
+        return f"It explains {percent} of the variance", facts
+    return f"It makes {percent} fewer mistakes than a constant guess", facts
 
 
 def _fit(model: Model, standing: Standing | None) -> tuple[str, list[tuple[str, str]]]:
@@ -114,7 +116,7 @@ def _fit(model: Model, standing: Standing | None) -> tuple[str, list[tuple[str, 
     kept = min(model.recipe["best_epoch"] or epochs, epochs) if len(held) == epochs else epochs
     trained, best = history["score"][kept - 1], held.index(min(held)) + 1 if held else epochs
     gap = f"{score(metric, trained)} during training against {score(metric, standing.score)} on unseen rows"
-    stopping = f" It kept the weights of epoch {kept}, where the held-out loss was lowest." * (kept < epochs)
+    stopping = f" Early stopping chose epoch {kept}, where the held-out loss was lowest." * (kept < epochs)
     if len(held) == epochs and held[kept - 1] > 1.05 * held[best - 1]:
         tips = [("Stop sooner:", f"--epochs {best}")]
         return f"It overfitted: the held-out loss was lowest at epoch {best}, and then rose.", tips

@@ -15,6 +15,7 @@ TEAL, ORANGE, INK, MUTED, RED = "#0b7285", "#d1490b", "#16262e", "#8a989e", "#b9
 _LAYERS = (TEAL, ORANGE, "#8438b8", "#1c64c8", "#1d7346", "#8f5f00")
 _TERRAIN = [[0, "#3f9fac"], [0.25, "#86c6c6"], [0.55, "#c9e4d6"], [0.8, "#eaf0dd"], [1, "#fbf6e4"]]
 _MOST_EPOCHS = 1000
+_FEWEST_ROWS = 15
 
 
 def all_charts(model: Model, surface: Surface | None, examination: Examination | None) -> dict[str, Chart]:
@@ -149,7 +150,7 @@ def _surface(surface: Surface) -> Chart:
     style = {"showarrow": False, "font": {"color": INK}, "bgcolor": "rgba(255,255,255,0.8)", "borderpad": 3}
     notes = [
         style | {"x": across[k], "y": up[k], "text": f"<b>{name}</b><br>loss {figure(losses[k])}"}
-        | {"yshift": 32 if up[k] >= np.mean(up) else -32}
+        | {"yshift": 29 if up[k] >= np.mean(up) else -29}
         for k, name in ((0, "start"), (-1, f"epoch {epochs[-1]:.3g}"))
     ]  # fmt: skip
     x, y = ({"visible": False, "range": [axis[0], axis[-1]]} for axis in surface.axes.tolist())
@@ -158,11 +159,17 @@ def _surface(surface: Surface) -> Chart:
 
 
 def _calibration(bins: list[dict[str, Any]]) -> Chart:
-    claimed, most = [part["confidence"] for part in bins], max(part["rows"] for part in bins)
-    measured = _by_epoch("measured", [part["accuracy"] for part in bins], TEAL) | {
-        "x": claimed,
-        "marker": {"size": [5 + 13 * (part["rows"] / most) ** 0.5 for part in bins], "opacity": 1},
-        "text": [f"{part['rows']:,} rows" for part in bins],
+    """A bin of a few rows is only noise, so it joins the next."""
+    groups = [np.zeros(3)]
+    for part in bins:
+        if groups[-1][0] >= _FEWEST_ROWS:
+            groups.append(np.zeros(3))
+        groups[-1] += part["rows"] * np.array([1, part["confidence"], part["accuracy"]])
+    rows, claimed, right = np.array(groups).T
+    measured = _by_epoch("measured", (right / rows).tolist(), TEAL) | {
+        "x": (claimed / rows).tolist(),
+        "marker": {"size": (6 + 12 * np.sqrt(rows / rows.max())).tolist(), "opacity": 1},
+        "text": [f"{count:,.0f} rows" for count in rows],
     }
     ends, shares = [bins[0]["low"], 1], {"tickformat": ".0%"}
     y = shares | {"title": {"text": "right"}}

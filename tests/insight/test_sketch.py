@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+import thalweg
+from thalweg._training import supervision
+from thalweg._training.sketch import Sketch
+
+X = np.random.default_rng(0).normal(size=(30, 4))
+Y = X[:, 0] * X[:, 1] > 0
+
+
+@pytest.mark.parametrize("hidden", [(), (5,), (5, 3)])
+def test_the_surface_is_the_real_loss_on_the_paths_best_plane(hidden, monkeypatch):
+    thetas = []
+
+    class Keeping(Sketch):
+        def _add(self, epoch, theta):
+            thetas.append(theta.copy())
+            super()._add(epoch, theta)
+
+    monkeypatch.setattr(supervision, "Sketch", Keeping)
+    settings = {"recipe": "textbook", "learning_rate": 0.3, "epochs": 400, "random_state": 0}
+    model = thalweg.Classifier(hidden=hidden, **settings).fit(X, Y)._model
+    assert 10 < len(thetas) <= 24
+
+    centre, path = np.mean(thetas, axis=0), model.records["surface/path"]
+    _, sizes, directions = np.linalg.svd(thetas - centre, full_matrices=False)
+    plane = directions[:2] * np.sign(directions[:2] @ (thetas[0] - centre) * path[0, 1:3])[:, None]
+
+    def loss(theta):
+        return model.network.loss(theta, X, Y[:, None].astype(float))
+
+    across, up = model.records["surface/axes"]
+    expected = [[loss(centre + [a, b] @ plane) for a in across] for b in up]
+    np.testing.assert_allclose(model.records["surface/losses"], expected, rtol=1e-6)
+    np.testing.assert_allclose(path[:, 1:3], (thetas - centre) @ plane.T, atol=1e-8)
+    np.testing.assert_allclose(path[[0, -1], 3], [model.history["loss"][0], loss(model.theta())])
+    assert model.records["surface/share"] == pytest.approx(sum(sizes[:2] ** 2) / sum(sizes**2))
+
+
+def test_no_record_grows_with_the_steps():
+    def size(epochs):
+        model = thalweg.Classifier(recipe="textbook", learning_rate=0.1, epochs=epochs).fit(X, Y)._model
+        return sum(array.nbytes for array in model.records.values())
+
+    assert size(1000) - size(50) < 400
