@@ -68,6 +68,9 @@ def cases():
     X, new = pa.table(columns).select(plain), {name: new[name] for name in plain}
     yield "regression", thalweg.Regressor(activation="tanh", **small), X, price, new
 
+    codes = np.arange(1500)[:, None] % 100 * 9.99
+    yield "price_points", thalweg.Classifier(**small), codes, np.arange(1500) % 2, np.array([[9.99], [9.991]])
+
     x = random.normal(size=(120, 104)).round(2)
     y = (x[:, 0] > 0).astype(int) + (x[:, 1] > 0)
     yield "raw_matrix", thalweg.Classifier(roles="raw", **small), x[:, :3], y, x[:4, :3]

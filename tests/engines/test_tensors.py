@@ -84,7 +84,7 @@ def test_sparse_batches_too_wide_to_make_dense_are_refused(device):
         tensors.TensorEngine(Network((2**20, 1), "relu", "sigmoid"), Method(Rule("sgd"), 512), examples)
 
 
-def test_asking_for_a_gpu_that_is_not_there_is_a_clear_error(monkeypatch):
+def test_asking_for_a_gpu_that_is_not_there_is_a_clear_error_before_any_work(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(InputError, match="needs a GPU"):
-        thalweg.Classifier(device="cuda").fit(np.eye(4), [0, 1, 0, 1])
+        thalweg.Classifier(device="cuda").fit("rows that are never read", None)

@@ -111,6 +111,9 @@ def fuzz(count, path):
         try:
             model = thalweg.load(path)
             model.predict(golden.X)
+            if seed % 8 == 1:
+                model.explain()
+                model.explain_rows(golden.X)
             if seed % 8 == 0:
                 model.partial_fit(golden.X, golden.expected["predict"])
             outcomes["used"] += 1

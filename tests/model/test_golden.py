@@ -27,7 +27,7 @@ STORED_FIELDS = {
     "number": "centre spread gaps knots heights exact exact_height",
     "category": "keys spellings gaps height",
     "date": "parts blocks",
-    "text": "grams gain keys scales rows spellings",
+    "text": "grams gain letter_gain keys scales rows spellings",
 }
 
 
@@ -67,4 +67,5 @@ def test_the_stored_models_cover_every_kind_of_input(goldens):
     encoders = [read_model(golden.path).encoder for name, golden in goldens.items() if name != "run"]
     blocks = {type(block) for encoder in encoders for block in encoder.blocks}
     assert blocks >= {BLOCKS[kind].cls for kind in ("number", "category", "date", "text")}
+    assert any(len(getattr(block, "exact", ())) for encoder in encoders for block in encoder.blocks)
     assert {encoder.matrix.form for encoder in encoders if encoder.matrix} == {"raw", "dense", "sparse"}

@@ -48,13 +48,12 @@ def assert_agrees(model, X):
 @pytest.fixture(scope="module")
 def table():
     random = np.random.default_rng(0)
-    amount = np.where(
-        random.random(1500) < 0.4, random.choice([0, 9.99, 25], 1500), random.normal(9, 9, 1500)
-    )
+    code = random.integers(-20, 80, 1500)
+    amount = np.where(random.random(1500) < 0.95, code * 9.99, random.normal(9, 99, 1500))
     town = random.choice(["New York", "Århus", "7", ""], 1500)
     columns = {"amount": np.where(random.random(1500) < 0.1, np.nan, amount), "town": town}
     columns |= {"flag": random.integers(2, size=1500), "prediction": random.choice(["a", "b"], 1500)}
-    return pa.table(columns), np.sin(amount) + (town == "7") + (amount == 9.99)
+    return pa.table(columns), code % 2 - 0.5 + (town == "7")
 
 
 def test_every_kind_of_model_agrees(golden):
@@ -75,6 +74,7 @@ def test_a_table_goes_in_as_raw_columns_with_gaps_strangers_and_other_cases(tabl
     }
     assert assert_agrees(model, X) == ["amount", "town", "flag", "_prediction"]
     assert_agrees(model, pa.table(odd))
+    assert len(model._model.encoder.blocks[0].exact)
 
 
 def test_a_regression_keeps_its_precision_far_from_zero(table):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from thalweg._encoding.categories import category_key
 from thalweg._encoding.cells import listed
 from thalweg._encoding.encoder import Encoder
-from thalweg._encoding.tabular import CLIP, CategoryBlock, NumberBlock
+from thalweg._encoding.tabular import CLIP, RANK_HEIGHT, SCORE_HEIGHT, CategoryBlock, NumberBlock
 from thalweg._model.onnx_graph import Graph
 
 Weights = NDArray[Any]
@@ -64,10 +64,19 @@ def _encoded_sums(graph: Graph, weights: Weights) -> str:
 def _number_sums(graph: Graph, block: NumberBlock, cells: str, weights: Weights) -> str:
     op, x = graph.op, graph.op("Unsqueeze", cells, [1])
     gap = _gaps(graph, x)
-    inputs = [op("Where", gap, 0.0, _standardised(graph, x, block.centre, block.spread))]
-    inputs.append(op("Mul", graph.cast(gap), float(block.gaps)))
+    score = op(
+        "Mul", _standardised(graph, x, block.centre, block.spread), SCORE_HEIGHT if block.knots else 1.0
+    )
+    levels = []
     for knots, height in zip(block.knots, block.heights, strict=True):
-        inputs.append(op("Where", gap, 0.0, op("Mul", _shares(graph, x, knots), height)))
+        passed = _stretches_passed(graph, x, knots)
+        # A knot's share is how much of the stretch before it x has passed, less that of the one after.
+        shares = op("Sub", op("Pad", passed, [0, 1, 0, 0], 1.0), op("Pad", passed, [0, 0, 0, 1], 0.0))
+        levels.append(op("Mul", shares, height))
+    centred = op("Sub", op("ReduceMean", passed, [1]), 0.5) if block.knots else op("Sub", x, x)
+    rank = op("Mul", centred, 2 * RANK_HEIGHT)
+    score, *placed = (op("Where", gap, 0.0, part) for part in (score, rank, *levels))
+    inputs = [score, op("Mul", graph.cast(gap), float(block.gaps)), *placed]
     dense = block.width - len(block.exact)
     sums = op("MatMul", _rounded(graph, op("Concat", *inputs, axis=1)), graph.cast(weights[:dense]))
     if not len(block.exact):
@@ -76,12 +85,11 @@ def _number_sums(graph: Graph, block: NumberBlock, cells: str, weights: Weights)
     return op("Add", sums, _chosen_row(graph, cells, places, np.float64, weights[dense:], block.exact_height))
 
 
-def _shares(graph: Graph, x: str, knots: NDArray[np.float64]) -> str:
-    """Each knot's share of x: how much of the stretch before it x has passed, less that of the one after."""
+def _stretches_passed(graph: Graph, x: str, knots: NDArray[np.float64]) -> str:
+    """For each pair of neighbouring knots, how far x is from the first to the second, from 0 to 1."""
     op, halves = graph.op, knots / 2
     passed = op("Div", op("Sub", op("Mul", x, 0.5), halves[:-1]), np.maximum(np.diff(halves), 5e-324))
-    passed = op("Clip", passed, 0.0, 1.0)
-    return op("Sub", op("Pad", passed, [0, 1, 0, 0], 1.0), op("Pad", passed, [0, 0, 0, 1], 0.0))
+    return op("Clip", passed, 0.0, 1.0)
 
 
 def _category_sums(graph: Graph, block: CategoryBlock, cells: str, weights: Weights) -> str:

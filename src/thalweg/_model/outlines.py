@@ -8,6 +8,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from thalweg._maths.optimizers import OPTIMIZERS
 from thalweg._model.model import Model
 from thalweg._model.packing import require
@@ -16,11 +18,13 @@ Test = Callable[[Any], bool]
 
 
 def _whole(least: int = 0, most: int = 2**53) -> Test:
-    return lambda value: type(value) is int and least <= value <= most
+    return lambda value: (
+        isinstance(value, int | np.integer) and not _flag(value) and least <= int(value) <= most
+    )
 
 
 def _number(value: Any) -> bool:
-    return isinstance(value, float) or _whole(-(2**53))(value)
+    return isinstance(value, float | np.floating) or _whole(-(2**53))(value)
 
 
 def _between(least: float, below: float = math.inf) -> Test:
@@ -36,7 +40,7 @@ def _text(value: Any) -> bool:
 
 
 def _flag(value: Any) -> bool:
-    return isinstance(value, bool)
+    return isinstance(value, bool | np.bool_)
 
 
 def _each(test: Test) -> Test:

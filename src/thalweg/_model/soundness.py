@@ -63,8 +63,8 @@ def _text(block: TextBlock) -> bool:
         and block.keys.shape == block.scales.shape == block.rows.shape == (len(block.spellings),)
         and _rising(np.sort(block.keys))
         and bool(block.keys.all() and (block.rows >= 0).all())
-        and block.gain >= 0
-        and _moderate(block.gain, block.scales)
+        and min(block.gain, block.letter_gain) >= 0
+        and _moderate(block.gain, block.letter_gain, block.scales)
     )
 
 
