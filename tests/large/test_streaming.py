@@ -43,6 +43,10 @@ def windows(monkeypatch):
     return seen
 
 
+def files(folder="."):
+    return sorted(path.name for path in Path(folder).iterdir())
+
+
 def theta(name):
     return thalweg.load(name)._model.theta()
 
@@ -74,7 +78,7 @@ def test_text_sorted_by_label_scores_as_in_memory(command, reviews, windows):
     assert len(windows[0]) > 8
     assert all(0.3 < window.y.mean() < 0.7 for window in windows[0])
     assert (windows[0][0].x[:5] != windows[1][0].x[:5]).nnz
-    assert sorted(os.listdir()) == ["a.csv", "streamed", "whole"]
+    assert files() == ["a.csv", "streamed", "whole"]
 
 
 def test_each_epoch_has_every_row_once(command, windows):
@@ -159,7 +163,7 @@ def test_a_bad_cell_outside_the_sample_is_named_by_its_row(command, houses):
     rows.loc[4000, "weight"] = "-2"
     rows.to_csv("a.csv", index=False)
     assert "in row 4001" in command("train a.csv -t price --weight weight --stream -o m", status=2)
-    assert os.listdir() == ["a.csv"]
+    assert files() == ["a.csv"]
 
 
 def test_a_full_disk_names_the_cache(command, reviews, monkeypatch):
@@ -201,7 +205,7 @@ def test_ctrl_c_keeps_a_model_and_resumes_to_the_same_weights(command, reviews, 
     with monkeypatch.context() as patch:
         patch.setattr(streaming.StreamRunner, "run_leg", interrupted)
         assert "--resume" in command(f"{line} m", status=130)
-    assert sorted(os.listdir()) == ["a.csv", "m", "m.checkpoint", "unbroken"]
+    assert files() == ["a.csv", "m", "m.checkpoint", "unbroken"]
     assert "afresh" not in command(f"{line} m --resume")
     assert np.array_equal(theta("m"), theta("unbroken"))
 
@@ -225,7 +229,7 @@ def test_a_kill_leaves_no_cache(reviews, tmp_path):
     ) as run:
         assert any(b"cached" in text for text in run.stderr)
         run.kill()
-    assert os.listdir(tmp_path) == ["a.csv"]
+    assert files(tmp_path) == ["a.csv"]
 
 
 def test_importing_the_estimators_does_not_import_dask():

@@ -65,8 +65,8 @@ class Run:
             return
         # The system's temporary folder is often in memory itself.
         folder = os.environ.get("TMPDIR") or self.output.absolute().parent
-        reason = "" if self.stream else f"the rows take over {room / 1e6:,.0f} MB, so "
-        watcher.say("Streaming", f"{reason}they are encoded into a temporary cache in {folder}")
+        reason = "" if self.stream else f", since the rows take over {room / 1e6:,.0f} MB"
+        watcher.say("Streaming", f"through a temporary cache in {folder}{reason}")
         supply, options = self._supply(self.request, source, [source])
         self._complete(StreamedFit(supply, [source], options, watcher, checkpoint, folder))
 
