@@ -3,6 +3,8 @@ import pytest
 
 import thalweg
 from thalweg._training import supervision
+from thalweg._training.checkpoint import Checkpoint
+from thalweg._training.progress import Observer
 from thalweg._training.sketch import Sketch
 
 X = np.random.default_rng(0).normal(size=(30, 4))
@@ -44,3 +46,25 @@ def test_no_record_grows_with_the_steps():
         return sum(array.nbytes for array in model.records.values())
 
     assert size(1000) - size(50) < 400
+
+
+def test_a_resumed_run_keeps_its_start_and_its_counts(tmp_path):
+    class Impatient(Observer):
+        def advance(self, done, total, text):
+            if done == 10:
+                raise KeyboardInterrupt
+
+    def fit(observer, resume):
+        model = thalweg.Classifier(recipe="textbook", learning_rate=0.3, epochs=60, random_state=0)
+        checkpoint = Checkpoint(tmp_path / "run", resume, interval=0)
+        return model._fit(X, Y, observer=observer, checkpoint=checkpoint)
+
+    whole = fit(Observer(), resume=False)
+    (tmp_path / "run").unlink()
+    with pytest.raises(KeyboardInterrupt):
+        fit(Impatient(), resume=False)
+    resumed = fit(Observer(), resume=True)
+    assert resumed.explain() == whole.explain()
+    paths = [model._model.records["surface/path"] for model in (whole, resumed)]
+    assert len(paths[1]) < len(paths[0])
+    np.testing.assert_allclose(*(path[[0, -1]][:, [0, 3]] for path in paths))

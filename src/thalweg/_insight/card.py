@@ -38,6 +38,10 @@ def draw_model(model: Model, name: str) -> str:
     )
 
 
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
 def _findings(model: Model) -> str:
     try:
         records = findings(model, _SHOWN)
@@ -46,10 +50,10 @@ def _findings(model: Model) -> str:
     marks = ['<text x="336" y="72">leans on</text>']
     for line, record in enumerate(records):
         y, tone = 92 + 20 * line, "#1d7346" if record["verdict"] == "evidence" else "#8f5f00"
-        label = "" if record["label"] is None else str(record["label"])[:14]
+        label = "" if record["label"] is None else _cut(str(record["label"]), 12)
         marks.append(
-            f'<text x="336" y="{y}" font-size="12" fill="#16262e">{escape(record["feature"][:24])}</text>'
-            f'<text x="500" y="{y}">{escape(label)}</text>'
+            f'<text x="336" y="{y}" font-size="12" fill="#16262e">{escape(_cut(record["feature"], 28))}</text>'
+            f'<text x="524" y="{y}">{escape(label)}</text>'
             f'<text x="640" y="{y}" text-anchor="end">{record["effect"]:+.3g}</text>'
             f'<text x="652" y="{y}" fill="{tone}">{record["verdict"]}</text>'
         )
