@@ -157,10 +157,11 @@ def test_partial_fit_alone_counts_a_table():
     assert 590 <= Tally.of(model._model).rows[0] <= 600
 
 
-@pytest.mark.parametrize("name", ["inputs", "indices", "totals", "sizes"])
-def test_damaged_counts_are_refused(name):
+@pytest.mark.parametrize("damage", [[10**6], [0, 5, 0], [[0]]])
+@pytest.mark.parametrize("name", ["inputs", "indices", "indptr", "totals", "sizes"])
+def test_damaged_counts_are_refused(name, damage):
     model = thalweg.Classifier(**NEURON).fit(REVIEWS, LABELS)
-    model._model = replace(model._model, records=model._model.records | {f"tally/{name}": np.array([10**6])})
+    model._model = replace(model._model, records=model._model.records | {f"tally/{name}": np.array(damage)})
     with pytest.raises(InputError, match="counts are missing or damaged"):
         model.explain()
 

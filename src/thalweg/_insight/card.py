@@ -51,8 +51,9 @@ def _findings(model: Model) -> str:
     for line, record in enumerate(records):
         y, tone = 92 + 20 * line, "#1d7346" if record["verdict"] == "evidence" else "#8f5f00"
         label = "" if record["label"] is None else _cut(str(record["label"]), 12)
+        feature = _cut(record["feature"], 28)
         marks.append(
-            f'<text x="336" y="{y}" font-size="12" fill="#16262e">{escape(_cut(record["feature"], 28))}</text>'
+            f'<text x="336" y="{y}" font-size="12" fill="#16262e">{escape(feature)}</text>'
             f'<text x="524" y="{y}">{escape(label)}</text>'
             f'<text x="640" y="{y}" text-anchor="end">{record["effect"]:+.3g}</text>'
             f'<text x="652" y="{y}" fill="{tone}">{record["verdict"]}</text>'

@@ -51,11 +51,13 @@ class Tally:
             for name, array in stored.items()
         }
         try:
+            if not all(_is_sound(name, array) for name, array in wide.items()):
+                raise ValueError
             parts = wide.pop("data"), wide.pop("indices"), wide.pop("indptr")
             together = sparse.csr_array(parts, (len(model.labels.classes), len(wide["totals"])))
             together.check_format()
             tally = cls(together=together, seen=wide.pop("seen").astype(np.uint8), **wide)
-            if tally._fits(model.encoder):
+            if tally._fits(model.encoder, model.labels.task == "regression"):
                 return tally
         except (KeyError, TypeError, ValueError):
             pass
@@ -63,15 +65,17 @@ class Tally:
             "The model's counts are missing or damaged, so it cannot be explained. Train it again."
         )
 
-    def _fits(self, encoder: Encoder) -> bool:
+    def _fits(self, encoder: Encoder, regression: bool) -> bool:
         places = np.concatenate([self.inputs, self.averaged])
         return bool(
             places.dtype.kind == "i"
             and ((places >= 0) & (places < encoder.n_inputs)).all()
             and (self.sizes.shape, self.means.shape) == (self.inputs.shape, self.averaged.shape)
+            and (not self.is_dense(encoder) or len(self.inputs) == len(self.averaged) == encoder.n_inputs)
             and len(self.range_counts) == len(measures(encoder))
             and self.ranges.shape == (self.range_counts.sum(), POINTS + 2)
             and len(self.totals) == len(self.inputs) + len(self.ranges) + len(self.range_counts)
+            and len(self.medians) == len(self.side_totals) * regression
             and self.side_totals.shape == self.together.shape[:1]
             and (self.rows.shape, self.seen.shape) == ((2,), (copies.SEEN_BYTES,))
         )
@@ -81,6 +85,16 @@ class Tally:
 
     def is_dense(self, encoder: Encoder) -> bool:
         return bool(encoder.matrix and len(self.averaged))
+
+
+def _is_sound(name: str, array: NDArray[Any]) -> bool:
+    if name in ("sizes", "ranges", "means", "medians"):
+        return array.dtype in (np.float32, np.float64) and array.ndim == 1 + (name == "ranges")
+    if array.dtype.kind != "i" or array.ndim != 1:
+        return False
+    # SciPy does not check the order of an `indptr` that ends in zero, and would write out of bounds.
+    steps = np.diff(array, prepend=0) if name == "indptr" else array
+    return bool(((steps >= 0) & (steps < 2**48)).all())
 
 
 def _narrowed(array: NDArray[Any]) -> NDArray[Any]:
