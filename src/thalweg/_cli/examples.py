@@ -160,6 +160,11 @@ def read_examples(
         )
     rows = LabelledRows(source, layout.target, layout.separator)
     table, numbers = read(rows)
+    # Training needs a text column in one piece. Joined here, the pieces need not stay in memory beside it.
+    table = pa.table(
+        [plain(cells) if is_string(cells) else cells for cells in table.columns], table.column_names
+    )
+    pa.default_memory_pool().release_unused()
     y = table[layout.target]
     if task != "regression" and is_list(y):
         task = "multilabel"

@@ -56,7 +56,7 @@ class DelimitedReader(Reader):
 
     def batches(self) -> Iterator[pa.Table]:
         first_line = self.file.options.skip + self.lines_above + 1
-        size = min(limits.BATCH_BYTES, 4 * limits.BATCH_CELLS)
+        size = min(limits.BATCH_BYTES, 2 * limits.BATCH_CELLS)
         carried, line = "", first_line
         with duckdb.connect(config=dict(_SETTINGS)) as duck:
             for start, block in self.file.blocks(size):
