@@ -67,11 +67,13 @@ class Tally:
 
     def _fits(self, encoder: Encoder, regression: bool) -> bool:
         places = np.concatenate([self.inputs, self.averaged])
+        nameable = [column.role in ("text", "category") for column in encoder.used]
         return bool(
             places.dtype.kind == "i"
             and ((places >= 0) & (places < encoder.n_inputs)).all()
             and (self.sizes.shape, self.means.shape) == (self.inputs.shape, self.averaged.shape)
             and (not self.is_dense(encoder) or len(self.inputs) == len(self.averaged) == encoder.n_inputs)
+            and (encoder.matrix or np.repeat(nameable, np.diff(encoder.starts))[self.inputs].all())
             and len(self.range_counts) == len(measures(encoder))
             and self.ranges.shape == (self.range_counts.sum(), POINTS + 2)
             and len(self.totals) == len(self.inputs) + len(self.ranges) + len(self.range_counts)
