@@ -26,6 +26,7 @@ from thalweg._training.recipe import Traits, most_terms
 from thalweg._training.targets import Scale, Targets, mean_one
 
 _FEWEST_ROWS = 100  # distinct ones, below which a held-out score would be noise
+_LONG_TEXT = 150  # distinct words and phrases
 _MOST_HELD_OUT = 10_000
 _SMALL_ROWS, _SMALL_ENTRIES = (
     100_000,
@@ -69,7 +70,9 @@ class Material:
             kind = "text" if all(texts) else "mixed" if any(texts) else "table"
         scaled = not (matrix and matrix.form == "raw")
         shape = int(self.rows.sum()), x.shape[1], max(x.size / x.shape[0], 1)
-        return Traits(kind, scaled, *shape, self.labels.outputs, self.labels.head, self.held is not None)
+        letters = any(isinstance(block, TextBlock) and block.grams.longest for block in self.encoder.blocks)
+        long_texts = not (matrix or letters) and shape[2] > _LONG_TEXT
+        return Traits(kind, scaled, *shape, self.labels.outputs, self.labels.head, bool(self.held), long_texts)
 
 
 @dataclass

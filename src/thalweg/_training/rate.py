@@ -149,9 +149,13 @@ def _open_race(problem: Problem) -> Race:
         step = 16 if best == math.inf else 2
         track.race([_rounded(rates[0] / step)] * lower + [_rounded(rates[-1] * 2)] * higher)
 
+    whole = track.steps >= planned and not recipe.patience
+    if whole:  # the laps are the run itself, so a finer step is worth trying
+        leader = min(track.laps, key=track.laps.__getitem__)
+        track.race([_rounded(leader * 2**power) for power in (-0.5, 0.5)])
     best = min(track.laps.values())
     # After a shortened race, the slowest of the leaders is the likeliest to last.
-    slack = 0 if track.steps >= planned and not recipe.patience else 0.01 * min(best, problem.constant_loss)
+    slack = 0 if whole else 0.01 * min(best, problem.constant_loss)
     rate = min(rate for rate, loss in track.laps.items() if loss <= best + slack)
     limit = limit if limit > 0 else math.inf
     return track.result(

@@ -23,6 +23,7 @@ class Traits:
     outputs: int
     head: str
     held_out: bool
+    long_texts: bool = False  # with so many words that half of them still tell the label
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Recipe:
 USUAL_RATES = {"sgd": math.nan, "momentum": math.nan, "adam": 0.003, "adagrad": 0.05, "hybrid": 0.1}
 _TEXT_PARAMETERS = 32_000_000
 _MANY_OUTPUTS = 128
-_MOST_TERMS = 450_000
+_MOST_TERMS = 260_000
 _MOST_WORK = 4e11  # of a member's run, in multiply-adds: a few seconds
 
 
@@ -143,7 +144,7 @@ def _standard(options: Options, traits: Traits) -> dict[str, Any]:
             "members": members,
             "batch_size": min(32 if rows < 200_000 else 128, max(rows // 8, 1)),
             "dropout": 0.0,
-            "input_dropout": (0.35 if traits.kind == "text" else 0.2) if traits.scaled else 0.0,
+            "input_dropout": _word_dropout(traits),
             "weight_decay": 0.0,
         }
     else:
@@ -170,6 +171,10 @@ def _standard(options: Options, traits: Traits) -> dict[str, Any]:
     return settings
 
 
+def _word_dropout(traits: Traits) -> float:
+    return 0.0 if not traits.scaled else 0.2 if traits.kind == "mixed" else 0.6 if traits.long_texts else 0.35
+
+
 def _length(options: Options, traits: Traits, settings: dict[str, Any]) -> dict[str, Any]:
     if options.epochs is not None:
         return {}
@@ -189,7 +194,7 @@ def _length(options: Options, traits: Traits, settings: dict[str, Any]) -> dict[
         "patience": max(
             1 if large else 2 if wordy else 4, 150 // steps, 0 if wordy else min(500 // steps, 10)
         ),
-        "progress": 0.005 if wordy or large else 0.001,
+        "progress": (0.04 if large else 0.005) if wordy else 0.005 if large else 0.001,
     }
 
 

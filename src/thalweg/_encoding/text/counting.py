@@ -174,7 +174,7 @@ class _Terms:
 def _count_run(data: NDArray[np.uint8], offsets: NDArray[np.int64], grams: Grams) -> tuple[_Terms, Rows]:
     longest, counts = _start(offsets, grams)
     scratch, row, most = scratch_for(longest, grams), 0, most_terms(longest, grams)
-    terms = _Terms(data, min(int(offsets[-1] - offsets[0]) * grams.words // 12, 1 << 22) + 1)
+    terms = _Terms(data, _expected_terms(int(offsets[-1] - offsets[0]), grams))
     while row < len(offsets) - 1:
         counts = _with_room(counts, row, most)
         call = _next_call(offsets, row)
@@ -185,6 +185,11 @@ def _count_run(data: NDArray[np.uint8], offsets: NDArray[np.int64], grams: Grams
         terms.make_room(wanted)
         row += done
     return terms, counts
+
+
+def _expected_terms(size: int, grams: Grams) -> int:
+    """By Heaps' law. A table that is too large wastes the cache, and one that is too small is rebuilt."""
+    return min(int(size**0.8 * (grams.words - 0.3 + bool(grams.longest))), 1 << 22) + 1
 
 
 def _start(offsets: NDArray[np.int64], grams: Grams) -> tuple[int, Rows]:

@@ -1,0 +1,60 @@
+"""The automatic rate against the best of a sweep, under the textbook recipe.
+
+python benchmarks/rates.py
+
+The excess is the automatic run's final loss less the sweep's best, as a share of a constant guess's loss.
+"""
+
+import itertools
+import warnings
+
+import numpy as np
+from sklearn.datasets import load_breast_cancer, load_digits, make_friedman1, make_moons
+from sklearn.metrics import log_loss
+from sklearn.preprocessing import scale
+
+import thalweg
+
+SWEEP = 10.0 ** np.arange(-9, 7, 1 / 3)
+
+
+def problems() -> dict[str, tuple]:
+    cancer, digits = load_breast_cancer(return_X_y=True), load_digits(return_X_y=True)
+    friedman = make_friedman1(500, noise=0.5, random_state=0)
+    return {
+        "cancer, one neuron": (thalweg.Classifier, {"hidden": ()}, scale(cancer[0]), cancer[1]),
+        "moons, tanh 16": (thalweg.Classifier, {"hidden": (16,), "activation": "tanh"}, *make_moons(300, noise=0.2, random_state=0)),
+        "digits, ReLU 32, batch 64": (thalweg.Classifier, {"hidden": (32,), "batch_size": 64, "epochs": 10}, digits[0][:640] / 16, digits[1][:640]),
+        "Friedman, ReLU 16-16": (thalweg.Regressor, {"hidden": (16, 16)}, scale(friedman[0]), friedman[1]),
+    }  # fmt: skip
+
+
+def final_loss(kind: type, settings: dict, X: np.ndarray, y: np.ndarray, rate: float | str) -> tuple[float, float]:
+    try:
+        model = kind(recipe="textbook", learning_rate=rate, random_state=0, **settings).fit(X, y)
+    except thalweg.DivergenceError:
+        return np.inf, np.nan
+    if kind is thalweg.Regressor:
+        return np.mean((model.predict(X) - y) ** 2) / 2, model.recipe_["learning_rate"]
+    return log_loss(y, model.predict_proba(X)), model.recipe_["learning_rate"]
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    print("| Problem | Optimizer | Inputs × | Automatic rate | Sweep's best | Excess |\n" + "|---" * 6 + "|")
+    excesses = []
+    cases = itertools.product(problems().items(), ("sgd", "momentum", "adam"), (0.001, 1, 1000))
+    for (name, (kind, settings, X, y)), optimizer, factor in cases:
+        settings = {"epochs": 100, "optimizer": optimizer} | settings
+        shares = np.bincount(y) / len(y) if kind is thalweg.Classifier else None
+        constant = y.var() / 2 if shares is None else -shares @ np.log(shares)
+        loss, rate = final_loss(kind, settings, X * factor, y, "auto")
+        best, best_rate = min(final_loss(kind, settings, X * factor, y, rate) for rate in SWEEP)
+        excesses.append((loss - best) / constant)
+        print(f"| {name} | {optimizer} | {factor:g} | {rate:.2g} | {best_rate:.2g} | {excesses[-1]:+.1%} |", flush=True)
+    within = sum(excess <= 0.05 for excess in excesses)
+    print(f"{within} of {len(excesses)} within 5%; worst {max(excesses):+.1%}; {np.isinf(excesses).sum()} diverged")
+
+
+if __name__ == "__main__":
+    main()
