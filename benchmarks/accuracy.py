@@ -63,19 +63,32 @@ def main() -> None:
         row = pd.DataFrame([measure(data, seed) for seed in range(arguments.seeds)]).mean().to_dict()
         best = scores.loc[scores[scores.set == name].score.idxmax()]
         # The peers' scores are of the test files.
-        row |= {"gap": np.nan if arguments.tuning else 100 * (row["score"] - best.score), "text": data.is_text}
+        row |= {
+            "gap": np.nan if arguments.tuning else 100 * (row["score"] - best.score),
+            "text": data.is_text,
+        }
         if "auc" in row:
             row["lightgbm"] = lightgbm_auc(data)
         rows.append(row)
         ece = f"{row['ece']:.3f}" if "ece" in row else ""
         auc = f"{row['auc']:.4f} ({row['lightgbm']:.4f})" if "auc" in row else ""
-        cells = name, data.metric, f"{row['score']:.4f}", f"{best.score:.4f} {best.peer}", f"{row['gap']:+.2f}"
+        cells = (
+            name,
+            data.metric,
+            f"{row['score']:.4f}",
+            f"{best.score:.4f} {best.peer}",
+            f"{row['gap']:+.2f}",
+        )
         print("|", " | ".join([*cells, ece, auc, f"{row['seconds']:.2f}"]), "|", flush=True)
     table = pd.DataFrame(rows).reindex(columns=["text", "gap", "seconds", "ece", "auc", "lightgbm"])
     for is_text, group in table.groupby("text"):
         kind = "Text" if is_text else "Tables"
-        print(f"{kind}: mean gap {group.gap.mean():+.2f}, worst {group.gap.min():+.2f}, {group.seconds.sum():.1f} s")
-    print(f"Mean ECE {table.ece.mean():.3f}; mean AUC {table.auc.mean():.4f}, LightGBM's {table.lightgbm.mean():.4f}")
+        print(
+            f"{kind}: mean gap {group.gap.mean():+.2f}, worst {group.gap.min():+.2f}, {group.seconds.sum():.1f} s"
+        )
+    print(
+        f"Mean ECE {table.ece.mean():.3f}; mean AUC {table.auc.mean():.4f}, LightGBM's {table.lightgbm.mean():.4f}"
+    )
 
 
 if __name__ == "__main__":

@@ -29,7 +29,9 @@ def problems() -> dict[str, tuple]:
     }  # fmt: skip
 
 
-def final_loss(kind: type, settings: dict, X: np.ndarray, y: np.ndarray, rate: float | str) -> tuple[float, float]:
+def final_loss(
+    kind: type, settings: dict, X: np.ndarray, y: np.ndarray, rate: float | str
+) -> tuple[float, float]:
     try:
         model = kind(recipe="textbook", learning_rate=rate, random_state=0, **settings).fit(X, y)
     except thalweg.DivergenceError:
@@ -51,9 +53,14 @@ def main() -> None:
         loss, rate = final_loss(kind, settings, X * factor, y, "auto")
         best, best_rate = min(final_loss(kind, settings, X * factor, y, rate) for rate in SWEEP)
         excesses.append((loss - best) / constant)
-        print(f"| {name} | {optimizer} | {factor:g} | {rate:.2g} | {best_rate:.2g} | {excesses[-1]:+.1%} |", flush=True)
+        print(
+            f"| {name} | {optimizer} | {factor:g} | {rate:.2g} | {best_rate:.2g} | {excesses[-1]:+.1%} |",
+            flush=True,
+        )
     within = sum(excess <= 0.05 for excess in excesses)
-    print(f"{within} of {len(excesses)} within 5%; worst {max(excesses):+.1%}; {np.isinf(excesses).sum()} diverged")
+    print(
+        f"{within} of {len(excesses)} within 5%; worst {max(excesses):+.1%}; {np.isinf(excesses).sum()} diverged"
+    )
 
 
 if __name__ == "__main__":

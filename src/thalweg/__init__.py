@@ -4,6 +4,7 @@ The names in `__all__` are the whole public surface. Each is imported on first u
 `thalweg --help` does not wait for the engine.
 """
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +27,14 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'thalweg' has no attribute {name!r}")
-    return getattr(import_module(f"thalweg.{_HOMES.get(name, '_estimators')}"), name)
+    collecting = gc.isenabled()
+    gc.disable()  # importing makes many objects and no garbage, and collecting meanwhile adds a sixth
+    try:
+        globals()[name] = getattr(import_module(f"thalweg.{_HOMES.get(name, '_estimators')}"), name)
+    finally:
+        if collecting:
+            gc.enable()
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

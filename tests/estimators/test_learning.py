@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import thalweg
+from thalweg._insight.ten_reviews import LABELS, REVIEWS
 
 
 def test_text_and_table_together_beat_either_alone(customers):
@@ -26,10 +27,17 @@ def test_a_value_that_differs_from_its_neighbours_is_learned():
     assert thalweg.Classifier(random_state=0).fit(price[:7000], y[:7000]).score(price[7000:], y[7000:]) > 0.95
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_handful_of_texts_is_fitted(seed):
+    assert thalweg.Classifier(random_state=seed).fit(REVIEWS, LABELS).score(REVIEWS, LABELS) == 1
+
+
 def test_probabilities_are_calibrated(reviews):
     model = thalweg.Classifier(random_state=0).fit(*reviews(3000))
     texts, labels = reviews(3000, seed=1)
-    assert model.predict_proba(texts).max(axis=1).mean() == pytest.approx(model.score(texts, labels), abs=0.03)
+    assert model.predict_proba(texts).max(axis=1).mean() == pytest.approx(
+        model.score(texts, labels), abs=0.03
+    )
 
 
 def test_an_empty_or_foreign_text_gets_the_classes_shares(reviews):
@@ -52,7 +60,8 @@ def test_several_labels_a_row_are_answered_in_the_same_form(form):
 def test_every_kind_of_frame_gives_the_same_model(customers):
     X, y = customers(300)
     first, *others = (
-        thalweg.Regressor(random_state=0).fit(frame, y).predict(X) for frame in (X, pl.from_pandas(X), pa.table(X))
+        thalweg.Regressor(random_state=0).fit(frame, y).predict(X)
+        for frame in (X, pl.from_pandas(X), pa.table(X))
     )
     np.testing.assert_array_equal(others, [first, first])
 
@@ -61,7 +70,9 @@ def test_every_kind_of_frame_gives_the_same_model(customers):
 def test_a_sparse_matrix_and_its_dense_copy_give_the_same_model(roles):
     X = sparse.random_array((300, 200), density=0.05, rng=0, format="csr")
     y = X[:, :100].sum(axis=1) > X[:, 100:].sum(axis=1)
-    a, b = (thalweg.Classifier(random_state=0, roles=roles).fit(x, y).predict_proba(x) for x in (X, X.toarray()))
+    a, b = (
+        thalweg.Classifier(random_state=0, roles=roles).fit(x, y).predict_proba(x) for x in (X, X.toarray())
+    )
     np.testing.assert_allclose(a, b, atol=1e-6)
 
 
@@ -109,4 +120,6 @@ def test_a_column_that_gives_the_target_away_is_named_and_no_other(kind, custome
 )
 def test_a_mistake_is_named(settings, arguments, cause):
     with pytest.raises(ValueError, match=cause):
-        thalweg.Classifier(**settings).fit(**{"X": ["up", "down", "high", "low"], "y": list("abab")} | arguments)
+        thalweg.Classifier(**settings).fit(
+            **{"X": ["up", "down", "high", "low"], "y": list("abab")} | arguments
+        )

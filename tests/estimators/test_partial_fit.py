@@ -10,7 +10,10 @@ import thalweg
 def test_textbook_calls_are_the_epochs_of_one_fit(optimizer):
     X = np.random.default_rng(0).normal(size=(40, 3))
     settings = {"recipe": "textbook", "optimizer": optimizer, "learning_rate": 0.1, "random_state": 0}
-    whole, parts = thalweg.Classifier(epochs=5, **settings).fit(X, X[:, 0] > 0), thalweg.Classifier(**settings)
+    whole, parts = (
+        thalweg.Classifier(epochs=5, **settings).fit(X, X[:, 0] > 0),
+        thalweg.Classifier(**settings),
+    )
     for _ in range(5):
         parts.partial_fit(X, X[:, 0] > 0)
     np.testing.assert_allclose(parts.weights_[0], whole.weights_[0], atol=1e-13)
@@ -39,7 +42,9 @@ def test_a_loaded_model_learns_new_words_and_a_new_label(reviews, kinds, tmp_pat
 
 
 def test_new_labels_join_a_multi_label_model():
-    model = thalweg.Classifier(random_state=0).fit(["a cat", "a dog", "cat dog"], [["cat"], ["dog"], ["cat", "dog"]])
+    model = thalweg.Classifier(random_state=0).fit(
+        ["a cat", "a dog", "cat dog"], [["cat"], ["dog"], ["cat", "dog"]]
+    )
     for _ in range(5):
         model.partial_fit(["an ant", "a cat", "a dog"] * 8, [["ant"], ["cat"], ["dog"]] * 8)
     assert model.predict(["an ant", "a dog"]) == [["ant"], ["dog"]]

@@ -13,7 +13,9 @@ X, Y = make_friedman1(200, 5, random_state=0)
 
 def final_loss(x, **settings):
     try:
-        model = thalweg.Regressor(recipe="textbook", hidden=(8,), epochs=40, random_state=0, **settings).fit(x, Y)
+        model = thalweg.Regressor(recipe="textbook", hidden=(8,), epochs=40, random_state=0, **settings).fit(
+            x, Y
+        )
     except thalweg.DivergenceError:
         return np.inf
     return np.mean((model.predict(x) - Y) ** 2)
@@ -30,7 +32,9 @@ def test_the_automatic_rate_is_as_good_as_a_sweep(optimizer, factor):
 def test_the_stable_limit_divides_convergence_from_an_error_that_names_it(engine):
     ones = np.c_[X, np.ones(len(X))]
     limit = 2 / np.linalg.eigvalsh(ones.T @ ones / len(X))[-1]
-    model = thalweg.Regressor(recipe="textbook", hidden=(), epochs=200, engine=engine, learning_rate=0.95 * limit)
+    model = thalweg.Regressor(
+        recipe="textbook", hidden=(), epochs=200, engine=engine, learning_rate=0.95 * limit
+    )
     before = model.fit(X, Y).predict(X)
     with pytest.raises(thalweg.DivergenceError, match=f"{limit:.3g}") as raised:
         model.set_params(learning_rate=1.05 * limit).fit(X, Y)

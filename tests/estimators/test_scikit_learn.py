@@ -3,16 +3,20 @@
 import pickle
 
 import numpy as np
+import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import estimator_checks_generator
-import pytest
 
 import thalweg
 
 # Batches of weighted rows are not batches of repeated ones. The other two would skip themselves.
-EXCUSED = ("check_sample_weight_equivalence", "check_array_api_input", "check_classifiers_multilabel_output_format_decision")
+EXCUSED = (
+    "check_sample_weight_equivalence",
+    "check_array_api_input",
+    "check_classifiers_multilabel_output_format_decision",
+)
 CHECKS = [
     pytest.param(estimator, check, id=f"{type(estimator).__name__}-{name}")
     for kind in (thalweg.Classifier, thalweg.Regressor)

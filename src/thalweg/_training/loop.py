@@ -133,10 +133,11 @@ def _blend(targets: list[NDArray[Any]], keep: float, sources: list[NDArray[Any]]
 
 
 def _has_turned(descent: Descent, problem: Problem, runner: Runner) -> bool:
-    losses = descent.history["loss"]
-    return (
-        bool(losses) and descent.totals[LOSS] / runner.rows > 1.5 * min(losses) + 0.1 * problem.constant_loss
-    )
+    """Dropout makes a short epoch's loss jump about, so the loss without it must have risen too."""
+    limit = 1.5 * min(descent.history["loss"], default=math.inf) + 0.1 * problem.constant_loss
+    if descent.totals[LOSS] / runner.rows <= limit:
+        return False
+    return any(not problem.sample_loss(state.theta) <= limit for state in descent.states)
 
 
 def _turn(descent: Descent, problem: Problem, may_roll_back: bool) -> None:

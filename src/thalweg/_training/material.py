@@ -26,6 +26,7 @@ from thalweg._training.recipe import Traits, most_terms
 from thalweg._training.targets import Scale, Targets, mean_one
 
 _FEWEST_ROWS = 100  # distinct ones, below which a held-out score would be noise
+_MANY_REPEATS = 6
 _LONG_TEXT = 150  # distinct words and phrases
 _MOST_HELD_OUT = 10_000
 _SMALL_ROWS, _SMALL_ENTRIES = (
@@ -60,6 +61,7 @@ class Material:
     scale: Scale | None = None
     held: Examples | None = None
     held_row_weight: NDArray[np.float64] | None = None  # without the classes' weights
+    steers: bool = True  # whether `held` may stop the run and calibrate it, or only scores it
 
     def traits(self) -> Traits:
         x, matrix = self.examples.x, self.encoder.matrix
@@ -72,7 +74,8 @@ class Material:
         shape = int(self.rows.sum()), x.shape[1], max(x.size / x.shape[0], 1)
         letters = any(isinstance(block, TextBlock) and block.grams.longest for block in self.encoder.blocks)
         long_texts = not (matrix or letters) and shape[2] > _LONG_TEXT
-        return Traits(kind, scaled, *shape, self.labels.outputs, self.labels.head, bool(self.held), long_texts)
+        steered = bool(self.held) and self.steers
+        return Traits(kind, scaled, *shape, self.labels.outputs, self.labels.head, steered, long_texts)
 
 
 @dataclass
@@ -84,6 +87,7 @@ class Study:
     observer: Observer
     notes: list[str] = field(default_factory=list)
     split_reason: str = ""
+    steers: bool = True
 
     def __post_init__(self) -> None:
         given, options = self.given, self.options
@@ -145,7 +149,7 @@ class Study:
             return material
         held = np.flatnonzero(self.held)
         row_weight = None if targets.row_weight is None else targets.row_weight[held]
-        return replace(material, held=examples.take(held), held_row_weight=row_weight)
+        return replace(material, held=examples.take(held), held_row_weight=row_weight, steers=self.steers)
 
     def _split(self) -> NDArray[np.bool_]:
         given, asked = self.given, self.options.validation_fraction
@@ -185,6 +189,14 @@ class Study:
             self.split_reason = f"{kind}, with duplicates on one side"
         if not held.any() or held[rows].all():
             return self._no_split("there are too few distinct rows, groups or times to split")
+        texts = any(column.role == "text" for column in self.draft.columns)
+        if not texts and given.groups is None and held.sum() >= _MANY_REPEATS * len(np.unique(prints[held])):
+            # New rows will mostly be ones that training has had, so remembering them is no fault.
+            self.steers = False
+            self.note(
+                "Most rows recur many times. Those held out are unlike any that training had, so their score "
+                "may be too low, and there is no early stopping or calibration."
+            )
         return held
 
     def _no_split(self, reason: str) -> NDArray[np.bool_]:

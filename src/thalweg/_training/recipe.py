@@ -22,7 +22,7 @@ class Traits:
     entries: float  # non-zero inputs a row
     outputs: int
     head: str
-    held_out: bool
+    held_out: bool  # whether there are held-out rows to steer by
     long_texts: bool = False  # with so many words that half of them still tell the label
 
 
@@ -158,10 +158,10 @@ def _standard(options: Options, traits: Traits) -> dict[str, Any]:
         }
     if optimizer == "hybrid":
         settings |= {"head_rate": 0.03, "accumulator": 1e-6, "beta2": 0.999}
-    if traits.kind == "text" and traits.outputs > _MANY_OUTPUTS and options.hidden is None:
-        # The layer is then a bottleneck, and ReLU would silence half of it.
-        settings["activation"] = "linear"
-        if optimizer == "hybrid":
+    if traits.kind == "text":
+        # Words start at zero, so ReLU units that vote alike would move alike, and could all die together.
+        settings["activation"] = "tanh"
+        if optimizer == "hybrid" and traits.outputs > _MANY_OUTPUTS:
             settings |= {"learning_rate": 0.2, "head_rate": 0.0125}
     # With its biases still, a network gives an empty text exactly the classes' priors.
     ours = options.optimizer is None and options.init is None and options.activation != "sigmoid"
@@ -188,7 +188,7 @@ def _length(options: Options, traits: Traits, settings: dict[str, Any]) -> dict[
     if not traits.held_out or settings["schedule"] == "linear":
         usual = max(-(-(300 if wordy else 1000) // steps), (3 if traits.outputs == 1 else 8) if wordy else 20)
         return {"epochs": min(usual, max(affordable, 3))}
-    large = traits.rows * row_work > (3e9 if wordy else 1e10)
+    large = traits.long_texts or traits.rows * row_work > (3e9 if wordy else 1e10)
     return {
         "epochs": max(min(max(40, 3000 // steps), affordable), 10),
         "patience": max(
