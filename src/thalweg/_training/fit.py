@@ -146,7 +146,9 @@ def pose(material: Material, recipe: Recipe, options: Options, level: bool = Fal
         recipe, network, sample, centre * (not level), options.init, material.traits().kind
     )
     judge = (
-        None if material.held is None else Judge(head, material.held, centre, calibrate=not recipe.textbook)
+        None
+        if material.held is None
+        else Judge(head, material.held, centre, calibrate=material.steers and not recipe.textbook)
     )
     return Problem(recipe, network, examples, rows, centre, start, judge, options.threads)
 
