@@ -82,13 +82,10 @@ def main() -> None:
         print("|", " | ".join([*cells, ece, auc, f"{row['seconds']:.2f}"]), "|", flush=True)
     table = pd.DataFrame(rows).reindex(columns=["text", "gap", "seconds", "ece", "auc", "lightgbm"])
     for is_text, group in table.groupby("text"):
-        kind = "Text" if is_text else "Tables"
-        print(
-            f"{kind}: mean gap {group.gap.mean():+.2f}, worst {group.gap.min():+.2f}, {group.seconds.sum():.1f} s"
-        )
-    print(
-        f"Mean ECE {table.ece.mean():.3f}; mean AUC {table.auc.mean():.4f}, LightGBM's {table.lightgbm.mean():.4f}"
-    )
+        kind, gaps = "Text" if is_text else "Tables", group.gap
+        print(f"{kind}: mean gap {gaps.mean():+.2f}, worst {gaps.min():+.2f}, {group.seconds.sum():.1f} s")
+    means = table[["ece", "auc", "lightgbm"]].mean()
+    print(f"Mean ECE {means.ece:.3f}; mean AUC {means.auc:.4f}, LightGBM's {means.lightgbm:.4f}")
 
 
 if __name__ == "__main__":

@@ -21,12 +21,14 @@ SWEEP = 10.0 ** np.arange(-9, 7, 1 / 3)
 def problems() -> dict[str, tuple]:
     cancer, digits = load_breast_cancer(return_X_y=True), load_digits(return_X_y=True)
     friedman = make_friedman1(500, noise=0.5, random_state=0)
+    moons, batches = make_moons(300, noise=0.2, random_state=0), {"batch_size": 64, "epochs": 10}
+    classes, numbers = thalweg.Classifier, thalweg.Regressor
     return {
-        "cancer, one neuron": (thalweg.Classifier, {"hidden": ()}, scale(cancer[0]), cancer[1]),
-        "moons, tanh 16": (thalweg.Classifier, {"hidden": (16,), "activation": "tanh"}, *make_moons(300, noise=0.2, random_state=0)),
-        "digits, ReLU 32, batch 64": (thalweg.Classifier, {"hidden": (32,), "batch_size": 64, "epochs": 10}, digits[0][:640] / 16, digits[1][:640]),
-        "Friedman, ReLU 16-16": (thalweg.Regressor, {"hidden": (16, 16)}, scale(friedman[0]), friedman[1]),
-    }  # fmt: skip
+        "cancer, one neuron": (classes, {"hidden": ()}, scale(cancer[0]), cancer[1]),
+        "moons, tanh 16": (classes, {"hidden": (16,), "activation": "tanh"}, *moons),
+        "digits, ReLU 32": (classes, {"hidden": (32,), **batches}, digits[0][:640] / 16, digits[1][:640]),
+        "Friedman, ReLU 16-16": (numbers, {"hidden": (16, 16)}, scale(friedman[0]), friedman[1]),
+    }
 
 
 def final_loss(
@@ -57,10 +59,8 @@ def main() -> None:
             f"| {name} | {optimizer} | {factor:g} | {rate:.2g} | {best_rate:.2g} | {excesses[-1]:+.1%} |",
             flush=True,
         )
-    within = sum(excess <= 0.05 for excess in excesses)
-    print(
-        f"{within} of {len(excesses)} within 5%; worst {max(excesses):+.1%}; {np.isinf(excesses).sum()} diverged"
-    )
+    within, diverged = sum(excess <= 0.05 for excess in excesses), np.isinf(excesses).sum()
+    print(f"{within} of {len(excesses)} within 5%; worst {max(excesses):+.1%}; {diverged} diverged")
 
 
 if __name__ == "__main__":

@@ -22,9 +22,10 @@ def by_hand(model, X):
 class TestWhatIsSetIsObeyed:
     def test_every_setting_comes_back_in_the_recipe(self, reviews):
         settings = {
-            "hidden": (7, 5), "activation": "tanh", "optimizer": "momentum", "learning_rate": 0.03, "batch_size": 17,
-            "epochs": 4, "schedule": "linear", "dropout": 0.1, "input_dropout": 0.2, "weight_decay": 0.01,
-            "validation_fraction": 0.25, "momentum": 0.5, "shuffle": False, "engine": "reference",
+            "hidden": (7, 5), "activation": "tanh", "optimizer": "momentum", "learning_rate": 0.03,
+            "batch_size": 17, "epochs": 4, "schedule": "linear", "dropout": 0.1, "input_dropout": 0.2,
+            "weight_decay": 0.01, "validation_fraction": 0.25, "momentum": 0.5, "shuffle": False,
+            "engine": "reference",
         }  # fmt: skip
         model = thalweg.Classifier(**settings).fit(*reviews(200))
         assert {name: model.recipe_[name] for name in settings} == settings

@@ -1,11 +1,14 @@
 """Machine instructions that Numba has no spelling for, as LLVM code that kernels can call."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+# A kernel calls an intrinsic without its first argument, so the annotations below do not describe the call.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)

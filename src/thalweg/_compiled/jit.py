@@ -49,22 +49,23 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 
+_njit: Any = numba.njit  # its stubs leave out the options below
 _loaders: list[Callable[[], object]] = []
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` into the kernels that call it."""
-    return cast(Callable[P, R], numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Callable[P, R], _njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """A helper for inner loops, which must vectorise across the call."""
-    return cast(Callable[P, R], numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(Callable[P, R], _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Make `function` callable from Python; it is loaded from the cache, or compiled, on first use."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = _njit(**_OPTIONS)(function)
     ready = threading.Event()
 
     def load() -> None:

@@ -29,12 +29,12 @@ def surprises(groupings: list[NDArray[np.intp]], sides: sparse.csr_array) -> lis
     residuals[sides.indices % width, np.repeat(np.arange(rows), np.diff(sides.indptr))] = 1
     residuals = residuals[residuals.any(axis=1)][-1 if width == 2 else 0 :]
     residuals -= residuals.sum(axis=1, keepdims=True) / max(rows, 1)
-    ratios = []
+    ratios: list[float] = []
     for group in groupings:
-        sizes, before = np.bincount(group), np.vdot(residuals, residuals)
+        sizes, before = np.bincount(group), float(np.vdot(residuals, residuals))
         for side in residuals:
             side -= (np.bincount(group, side) / np.maximum(sizes, 1))[group]
-        after, groups = np.vdot(residuals, residuals), np.count_nonzero(sizes)
+        after, groups = float(np.vdot(residuals, residuals)), int(np.count_nonzero(sizes))
         ratios.append(float((before - after) / max(groups - 1, 1) / (after + 1e-6) * max(rows - groups, 1)))
     return ratios
 

@@ -61,7 +61,7 @@ class MatrixBlock:
                     and not np.isfinite(values).all()
                 ):
                     raise InputError(
-                        'X has NaN or infinity, which roles="raw" and recipe="textbook" would feed in as it is. '
+                        'X has NaN or infinity, which roles="raw" and recipe="textbook" feed in as it is. '
                         "Fill the gaps, or leave both settings on auto."
                     )
             return x

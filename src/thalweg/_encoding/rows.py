@@ -22,7 +22,7 @@ class Rows(NamedTuple):
     def matrix(self, width: int) -> sparse.csr_array:
         if self.indptr[-1] >= 2**31:
             raise InputError(
-                "These rows encode to more than 2³¹ numbers. Train with the command, which streams large files."
+                "These rows encode to over 2³¹ numbers. Train with the command, which streams large files."
             )
         shape = len(self.indptr) - 1, width
         return sparse.csr_array((self.values, self.indices, self.indptr.astype(np.int32)), shape)
@@ -50,7 +50,8 @@ def stack(parts: Sequence[Rows]) -> Rows:
         return parts[0]
     starts = np.cumsum([0] + [part.indptr[-1] for part in parts])
     ends = [part.indptr[1:] + start for part, start in zip(parts, starts, strict=False)]
-    indices, values = (np.concatenate([part[field] for part in parts]) for field in (1, 2))
+    indices = np.concatenate([part.indices for part in parts])
+    values = np.concatenate([part.values for part in parts])
     return Rows(np.concatenate([[0], *ends]), indices, values)
 
 

@@ -50,7 +50,7 @@ def centre_and_spread(ordered: Floats) -> tuple[float, float]:
 
 @dataclass(frozen=True, eq=False)
 class NumberBlock:
-    """The inputs are the standard score, a flag for a gap, the rank, each level's knots, and the exact values.
+    """The inputs are the standard score, a flag for a gap, the rank, each level's knots, and exact values.
 
     At each level a number is shared between the two knots on either side of it, so that the network can
     draw any broken line. A value that recurs often, such as a price point or a code, has an input as well.
@@ -98,7 +98,8 @@ class NumberBlock:
         codes, values = encoded.indices.to_numpy(), encoded.dictionary.to_numpy()
         gap, zeros = np.isnan(values), np.zeros(len(values), np.int32)
         score = standardise(values, self.centre, self.spread) * (SCORE_HEIGHT if self.knots else 1)
-        indices, entries = [zeros, zeros + 1], [score, gap & self.gaps]
+        indices: list[NDArray[Any]] = [zeros, zeros + 1]
+        entries = [score, gap & self.gaps]
         values, start = np.where(gap, self.centre, values), 3
         for knots, height in zip(self.knots, self.heights, strict=True):
             left = np.clip(np.searchsorted(knots, values, "right") - 1, 0, len(knots) - 2)

@@ -84,7 +84,7 @@ def aligned_zeros(size: int, dtype: Any = np.float32) -> NDArray[Any]:
 
 
 def step_cost(network: Network, examples: Examples, batch_size: int) -> float:
-    """A step's work, in the time of a dense multiply-add. It stands in for the clock, which no choice reads."""
+    """A step's work, in the time of a dense multiply-add. Choices read this, and never the clock."""
     widths = network.widths
     dense = sum(fan_in * fan_out for fan_in, fan_out in pairwise(widths[1:]))
     if not sparse.issparse(examples.x):

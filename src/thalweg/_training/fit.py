@@ -28,7 +28,7 @@ from thalweg._training.runners import MemoryRunner, Runner
 from thalweg._training.stability import stable_limit
 from thalweg._training.supervision import Supervisor
 
-_STEPS_FOR_A_LIMIT = 3000  # a shorter run at the caller's rate would be slowed by measuring the stable one
+_STEPS_FOR_A_LIMIT = 50_000  # a shorter run at the caller's rate would be slowed by measuring the stable one
 
 
 class Fit:

@@ -114,13 +114,11 @@ def _check(problem: Problem) -> Race:
         return track.result(
             slower, limit, f"it clearly beat the usual {usual:g} in a race of {track.steps} steps"
         )
-    return track.result(
-        usual, limit, f"the usual rate for such data held up in a race against {slower:g} and {faster:g}"
-    )
+    return track.result(usual, limit, f"the usual rate held up in a race against {slower:g} and {faster:g}")
 
 
 def _open_race(problem: Problem) -> Race:
-    """Race rates a factor of two apart, spreading out from the stable limit until both ends are clearly worse.
+    """Race rates a factor of two apart, spreading out from the stable limit until both ends clearly lose.
 
     A small problem runs whole laps, so that a rate that only fits the mean quickly cannot win.
     """

@@ -57,7 +57,7 @@ def stable_limit(problem: Problem, state: State, products: int = 30) -> float:
             small.split(squares)[0][0][:] = sums[:, None]
             small.split(stride)[0][0][:] = stability_bound(replace(rule, name="adam")) / 2
             rule = replace(rule, name="adam")
-        # A parameter that has had no gradient, as behind a dead unit, has not been given a long stride either.
+        # A parameter that has had no gradient, as behind a dead unit, does not get a long stride either.
         scale = np.sqrt(np.where(squares > 0, stride / (np.sqrt(squares) + rule.epsilon), 0))
     curvature = largest_curvature(gradient, theta, scale, products, recipe.seed)
     return (

@@ -1,4 +1,4 @@
-"""Counting the terms of many texts, on several threads, with a result that does not depend on their number."""
+"""Counting the terms of many texts, with a result that does not depend on the number of threads."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

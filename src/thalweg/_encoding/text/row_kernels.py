@@ -95,8 +95,8 @@ def weigh_rows(
     values: Float32s,
     scales: ReadFloat32s,
     lengths: ReadInt64s,
-    gain: f32,
-    letter_gain: f32,
+    gain: float,
+    letter_gain: float,
 ) -> None:
     """Turn counts into inputs, in place: (1 + log count) × scale, with each kind of term at its gain.
 
@@ -112,6 +112,6 @@ def weigh_rows(
             words += max(weighed[place], f32(0)) ** 2
             letters += min(weighed[place], f32(0)) ** 2
         fade = f32(min(len(terms) / (FAMILIAR * max(lengths[row], 1)), 1.0) ** 2)
-        words, letters = fade * gain / np.sqrt(words), -fade * letter_gain / np.sqrt(letters)
+        words, letters = fade * f32(gain) / np.sqrt(words), -fade * f32(letter_gain) / np.sqrt(letters)
         for place in range(len(terms)):
             weighed[place] *= words if weighed[place] > 0 else letters

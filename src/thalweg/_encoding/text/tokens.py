@@ -78,11 +78,11 @@ def _decode(text: ReadBytes, at: int) -> tuple[int, int]:
     lead = np.int64(text[np.uint64(at)])
     if lead < 0xC0:
         return int(lead), at + 1
-    length = 2 + (lead >= 0xE0) + (lead >= 0xF0)
+    length = int(2 + (lead >= 0xE0) + (lead >= 0xF0))
     point, stop = lead & (0x7F >> length), min(at + length, len(text))
     for position in range(at + 1, stop):
         point = point << 6 | text[position] & 0x3F
-    return int(min(point, 0x10FFFF)), int(stop)
+    return min(int(point), 0x10FFFF), stop
 
 
 @inlined
@@ -111,11 +111,11 @@ def _split(text: ReadBytes, table: ReadUInt32s, scratch: Scratch) -> int:
         else:
             continues = (kind == _LETTER) & (previous == _LETTER)
             starts[np.uint64(count + 1)] = at
-            count += (kind != _SPACE) & (not continues)
+            count += int((kind != _SPACE) & (not continues))
             value = (value & (np.uint64(0) - np.uint64(continues))) * _BASE + letter
             token = np.uint64(count * (kind != _SPACE))
             hashes[token], stops[token] = value, following
-            previous = kind
+            previous = int(kind)
         at = following
     return int(count)
 

@@ -122,24 +122,26 @@ class FusedEngine:
         if any(len(part) != self.network.n_parameters for part in parameters):
             raise ValueError(f"{len(state.theta)} parameters do not fit {self.network}.")
         settings = Settings(
-            [*OPTIMIZERS, "hybrid"].index(rule.name),
-            *map(float, (rule.momentum, rule.beta2, rule.epsilon, rule.accumulator, method.weight_decay)),
-            *map(float, (method.head_rate, method.dropout, method.input_dropout)),
-            *(method.lazy, method.fixed_biases, state.seed, self.shares),
+            optimizer=[*OPTIMIZERS, "hybrid"].index(rule.name),
+            beta1=float(rule.momentum),
+            beta2=float(rule.beta2),
+            epsilon=float(rule.epsilon),
+            accumulator=float(rule.accumulator),
+            weight_decay=float(method.weight_decay),
+            head_rate=float(method.head_rate),
+            dropout=float(method.dropout),
+            input_dropout=float(method.input_dropout),
+            lazy=method.lazy,
+            fixed_biases=method.fixed_biases,
+            seed=state.seed,
+            shares=self.shares,
         )
         self.work.totals[:] = 0
         arguments = (
-            *(
-                self.shape,
-                settings,
-                self.data,
-                parameters,
-                self.work,
-                _plain(order, np.int64),
-                method.batch_size,
-            ),
-            *(_plain(rates, np.float64), state.steps, np.zeros(2 * _FINISHED, np.int64), _addresses()[1]),
-        )
+            self.shape, settings, self.data, parameters, self.work, _plain(order, np.int64),
+            method.batch_size, _plain(rates, np.float64), state.steps, np.zeros(2 * _FINISHED, np.int64),
+            _addresses()[1],
+        )  # fmt: skip
         in_parallel(lambda _: _run_batches(*arguments), range(max(self.threads, 1)), self.threads)
         state.steps += len(rates)
         return self.work.totals.reshape(self.shares, -1)[:, : SQUARES + len(self.network.widths) - 1].sum(

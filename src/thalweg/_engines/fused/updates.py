@@ -1,6 +1,6 @@
 """Turning a batch's A and Δ into ∂L/∂W = AᵀΔ, and stepping by it at once, while it is still in the cache."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,14 +46,15 @@ class Step(NamedTuple):
 def _step(settings: Settings, rate: float, decay: float, t: int) -> Step:
     beta1, beta2 = settings.beta1, settings.beta2
     return Step(
-        settings.optimizer, f32(rate), f32(1 - rate * decay), f32(beta1), f32(beta2), f32(1 - beta1), f32(1 - beta2),
+        settings.optimizer, f32(rate), f32(1 - rate * decay),
+        f32(beta1), f32(beta2), f32(1 - beta1), f32(1 - beta2),
         f32(1 / (1 - beta1 ** float(t))), f32(1 / (1 - beta2 ** float(t))),
         f32(settings.epsilon), f32(settings.accumulator),
     )  # fmt: skip
 
 
 @helper
-def _move(step: Step, parameters: Parameters, at: int, gradient: Float32s) -> f32:
+def _move(step: Step, parameters: Parameters, at: int, gradient: Float32s) -> Any:
     """Step the parameters from `at` on, and return the gradient's squared norm."""
     theta, first, second = parameters.theta[at:], parameters.first[at:], parameters.second[at:]
     squares = ZERO
@@ -88,7 +89,7 @@ def _move(step: Step, parameters: Parameters, at: int, gradient: Float32s) -> f3
 
 
 @inlined
-def _move_input(step: Step, parameters: Parameters, row: int, gradient: Float32s) -> f32:
+def _move_input(step: Step, parameters: Parameters, row: Any, gradient: Float32s) -> Any:
     """Step one input's row of the first layer."""
     width = len(gradient)
     if step.optimizer != HYBRID:
