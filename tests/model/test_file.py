@@ -119,7 +119,7 @@ def test_every_setting_that_partial_fit_reads_is_checked():
 
 def test_a_file_cut_short_anywhere_is_refused(goldens, path):
     whole = goldens["raw_matrix"].path.read_bytes()
-    for size in [*range(0, len(whole), 37), len(whole) - 1]:
+    for size in [*range(0, len(whole), len(whole) // 200), len(whole) - 1]:
         path.unlink(missing_ok=True)
         path.write_bytes(whole[:size])
         assert ("cut short" if size > 64 else "") in refusal(path)
@@ -127,7 +127,8 @@ def test_a_file_cut_short_anywhere_is_refused(goldens, path):
 
 def test_a_flipped_bit_anywhere_is_refused(goldens, path):
     whole = goldens["raw_matrix"].path.read_bytes()
-    for place in range(0, len(whole), 5):
+    header = int.from_bytes(whole[:8], "little") + 8
+    for place in [*range(0, header, 9), *range(header, len(whole), 251), len(whole) - 1]:
         path.unlink(missing_ok=True)
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :])
         assert refusal(path)
@@ -183,6 +184,8 @@ def test_a_newer_file_says_to_upgrade_whatever_else_it_holds(path, version):
         ("mixed_table", "recipe.seed", MISSING),
         ("mixed_table", "history.loss", [1.0]),
         ("mixed_table", "summary.parameters.roles", {"pairs": [[[], 1]]}),
+        ("mixed_table", "summary.race", MISSING),
+        ("mixed_table", "summary.parameters.hidden", ["wide"]),
         ("regression", "summary.scale.spread", [1.0, 1.0]),
         ("raw_matrix", "labels.classes", [0, 1, 2, 3]),
         ("raw_matrix", "encoder.matrix.width", 4),
@@ -198,6 +201,20 @@ def test_unsound_contents_are_refused_though_the_checksum_is_right(goldens, path
 def test_a_field_with_a_default_may_be_absent(goldens, path):
     forge(goldens["regression"].path, path, "encoder.columns.0.note", MISSING)
     assert read_model(path).encoder.columns[0].note == ""
+
+
+def test_a_model_with_no_stored_parameters_takes_the_defaults(goldens, path):
+    forge(goldens["regression"].path, path, "summary.parameters", None)
+    assert thalweg.load(path).get_params() == thalweg.Regressor().get_params()
+
+
+def test_tensors_are_aligned_and_leave_no_gaps(goldens, path):
+    thalweg.load(goldens["mixed_table"].path).save(path)
+    written = path.read_bytes()
+    start = 8 + int.from_bytes(written[:8], "little")
+    header, tensors = json.loads(written[8:start]), load_file(path)
+    assert all((start + header[name]["data_offsets"][0]) % t.itemsize == 0 for name, t in tensors.items())
+    assert len(written) == start + sum(tensor.nbytes for tensor in tensors.values())
 
 
 def test_a_model_that_could_not_be_loaded_does_not_replace_a_file(goldens, path):

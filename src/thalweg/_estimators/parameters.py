@@ -24,8 +24,10 @@ def storable(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return stored
 
 
-def restored(stored: Mapping[str, Any], known: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: _restored(value) for name, value in stored.items() if name in known.keys() - _NOT_STORED}
+def restored(stored: Mapping[str, Any] | None, known: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: _restored(value) for name, value in (stored or {}).items() if name in known.keys() - _NOT_STORED
+    }
 
 
 def _plain(value: Any) -> Any:

@@ -7,17 +7,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from thalweg._atomic import replacing
 from thalweg._errors import InputError
 from thalweg._model.packing import Tensors, Unsound, require
 
 _CHECKSUM = "checksum"
+_MOST_HEADER_BYTES = 100_000_000  # that safetensors will read
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,14 @@ class Container:
 
     @property
     def key(self) -> str:
-        """The only entry of the metadata, since safetensors writes several in no fixed order."""
+        """The one entry of the metadata."""
         return f"thalweg.{self.noun}"
 
     def write(self, path: str | os.PathLike[str], document: dict[str, Any], tensors: Tensors) -> None:
         text = json.dumps(self.versions | document, separators=(",", ":"), default=np.generic.item)
         sealed = tensors | {_CHECKSUM: np.array([checksum(text, tensors)], np.uint32)}
-        with replacing(path) as scratch:
-            scratch.write_bytes(save(sealed, {self.key: text}))
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            _write_safetensors(file, {self.key: text}, sealed)
 
     @contextmanager
     def reading(self, path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], Tensors]]:
@@ -86,5 +87,28 @@ def checksum(text: str, tensors: Tensors) -> int:
     crc = zlib.crc32(text.encode())
     for name, tensor in sorted(tensors.items()):
         crc = zlib.crc32(f"{name} {tensor.dtype.name} {list(tensor.shape)}".encode(), crc)
-        crc = zlib.crc32(tensor.reshape(-1).view(np.uint8).data, crc)
+        crc = zlib.crc32(_bytes(tensor), crc)
     return crc
+
+
+def _write_safetensors(file: IO[bytes], metadata: dict[str, str], tensors: Tensors) -> None:
+    """The library's writers either copy every tensor twice, or leave a file of their own behind a kill."""
+    header: dict[str, Any] = {"__metadata__": metadata}
+    widest_first, start = sorted(tensors.items(), key=lambda item: (-item[1].itemsize, item[0])), 0
+    for name, tensor in widest_first:
+        dtype = "BOOL" if tensor.dtype == bool else f"{tensor.dtype.kind.upper()}{8 * tensor.itemsize}"
+        header[name] = {"dtype": dtype, "shape": tensor.shape, "data_offsets": [start, start + tensor.nbytes]}
+        start += tensor.nbytes
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    if len(text) > _MOST_HEADER_BYTES:
+        raise InputError(
+            "The categories and the history take over 100 MB, which is a file's limit. "
+            "Ignore the columns with the most categories, or train for fewer epochs."
+        )
+    file.write(len(text).to_bytes(8, "little") + text)
+    file.writelines(_bytes(tensor) for _, tensor in widest_first)
+
+
+def _bytes(tensor: NDArray[Any]) -> memoryview:
+    return tensor.reshape(-1).view(np.uint8).data

@@ -112,6 +112,7 @@ def check_outlines(model: Model) -> None:
     _check(history, _HISTORY, "history")
     _check(summary, _SUMMARY, "summary")
     require(all(len(history[name]) == len(history["loss"]) for name in _HISTORY), "history")
+    require(summary.keys() >= {"scale", "race"}, "summary")
     layers = len(model.weights)
     require(all(len(norms) == layers for norms in summary["layer_gradients"]), "summary.layer_gradients")
     if scale := summary.get("scale"):
