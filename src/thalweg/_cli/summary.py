@@ -108,7 +108,7 @@ def _show_recipe(estimator: Any, watcher: Watcher) -> None:
 
 def _value(name: str, value: Any) -> str:
     if name == "validation_fraction":
-        return f"{value:.0%}"
+        return f"{100 * value:.2g}%"
     if isinstance(value, tuple | list):
         return ",".join(map(str, value)) or "none"
     return figure(value) if isinstance(value, float) else "" if value is None else short(value)
