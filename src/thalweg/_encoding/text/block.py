@@ -19,11 +19,13 @@ from thalweg._encoding.text.counting import Corpus, buffers, count, key_table, l
 from thalweg._encoding.text.table_kernels import find_keys
 from thalweg._encoding.text.tokens import LETTERS, WORD, Grams
 
-_FEW_TERMS = 30_000  # up to here, phrases and runs of letters are kept even if only one row has them
+# Up to so many terms, phrases and runs of letters are kept even if only one row has them. Those help most
+# with a handful of classes: two have rows enough each, and many make every term cost a wide row of weights.
+_FEW_TERMS, _FEW_TERMS_FOR_A_HANDFUL = 30_000, 150_000
 _MOST_SIDES = 32  # more classes than this share sides, which bounds the tally
-_SMOOTHING = 2.0  # rows at the prior that are added to each term's tally
+_SMOOTHING = 1.0  # rows at the prior that are added to each term's tally
 _GAINS = (0.8, 0.6)
-_FLOOR = 0.3  # the scale of a term that says nothing by itself
+_FLOOR = 0.15  # the scale of a term that says nothing by itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +98,10 @@ class TextDraft:
     def learn(self, lesson: Lesson) -> tuple[TextBlock, Rows]:
         corpus, threads = self.corpus, self.corpus.threads
         rows = corpus.rows_with(lesson.rows)
-        terms = np.flatnonzero(rows) if lesson.plain else choose_terms(corpus.keys, rows, lesson.most_terms)
+        few = _FEW_TERMS_FOR_A_HANDFUL if 2 < lesson.sides.shape[1] <= 16 else _FEW_TERMS
+        terms = (
+            np.flatnonzero(rows) if lesson.plain else choose_terms(corpus.keys, rows, few, lesson.most_terms)
+        )
         keys, counts = corpus.keys.take(terms), corpus.select(terms)
         if lesson.plain:
             gains, scales = (0.0, 0.0), np.ones(len(terms), np.float32)
@@ -121,11 +126,11 @@ def choose_grams(texts: pa.Array) -> Grams:
     )
 
 
-def choose_terms(keys: NDArray[np.uint64], rows: NDArray[np.int32], most: int) -> NDArray[np.intp]:
+def choose_terms(keys: NDArray[np.uint64], rows: NDArray[np.int32], few: int, most: int) -> NDArray[np.intp]:
     """The terms in the most rows. A word outranks other terms in as many, and counts if seen just once."""
     rank = 2 * np.minimum(rows, 1000) + ((keys.astype(np.uint8) & 3) == WORD)
     at_least = np.cumsum(np.bincount(rank, minlength=4)[::-1])[::-1]
-    lowest = 2 if at_least[2] <= min(_FEW_TERMS, most) else 3 + int(np.sum(at_least[3:] > most))
+    lowest = 2 if at_least[2] <= min(few, most) else 3 + int(np.sum(at_least[3:] > most))
     return np.flatnonzero(rank >= min(lowest, 2000))[:most]
 
 
