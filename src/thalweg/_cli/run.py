@@ -107,7 +107,7 @@ class Run:
         return large.FileSupply(options.seed, False, request, source, self.layout, names), options
 
     def _new_estimator(self, regression: bool) -> Any:
-        parameters = self.request.parameters | {"roles": self.layout.roles or "auto"}
+        parameters: dict[str, Any] = self.request.parameters | {"roles": self.layout.roles or "auto"}
         return (thalweg.Regressor if regression else thalweg.Classifier)(**parameters)
 
     def _complete(self, fit: Any) -> None:

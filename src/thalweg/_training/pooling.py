@@ -71,7 +71,9 @@ def slope(
         totals += engine.run(state, rows, np.zeros(1))[:SQUARES]
         gradient += len(rows) * state.first
     first = gradient[: len(inputs) * width].reshape(-1, width)
-    moved = first.any(axis=1) if recipe.input_dropout and sparse.issparse(x) else np.ones(len(inputs), bool)
+    moved = np.ones(len(inputs), bool)
+    if recipe.input_dropout and sparse.issparse(x):
+        first.any(axis=1, out=moved)
     return Slope(moved, first[moved], gradient[first.size :], totals)
 
 

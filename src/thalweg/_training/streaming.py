@@ -91,10 +91,10 @@ class Cache:
 
     def append(self, examples: Examples, tally: Tally) -> None:
         blocks = min(-(-tally.size * _BLOCKS // WINDOW_BYTES), len(examples))
-        for start, stop in pairwise(len(examples) * np.arange(blocks + 1) // blocks):
+        for start, stop in pairwise(len(examples) * cut // blocks for cut in range(blocks + 1)):
             data = memoryview(pickle.dumps(_between(examples, start, stop), pickle.HIGHEST_PROTOCOL))
             self.offsets.append(self.offsets[-1] + len(data))
-            self.rows.append(int(stop - start))
+            self.rows.append(stop - start)
             while data:
                 data = data[self.file.write(data) :]
         self.runs.append(blocks)
