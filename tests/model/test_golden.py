@@ -6,9 +6,11 @@ import numpy as np
 
 import thalweg
 from thalweg._encoding.columns import Column
+from thalweg._encoding.embedding import EmbeddingBlock
 from thalweg._encoding.encoder import Encoder
 from thalweg._encoding.labels import Labels
 from thalweg._encoding.matrices import MatrixBlock
+from thalweg._encoding.pretrained import Pretrained
 from thalweg._encoding.text.tokens import Grams
 from thalweg._maths.activations import sigmoid
 from thalweg._maths.network import Network
@@ -19,7 +21,9 @@ from thalweg._training.checkpoint import read_checkpoint
 
 STORED_FIELDS = {
     Model: "encoder labels activation weights biases recipe history summary records",
-    Encoder: "columns blocks matrix named",
+    Encoder: "columns blocks matrix named embedding",
+    EmbeddingBlock: "source centres gains length",
+    Pretrained: "name revision probe",
     Column: "name role style note",
     Labels: "task classes form dtype decimal separator name",
     MatrixBlock: "form width centres spreads",

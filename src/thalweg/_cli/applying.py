@@ -14,16 +14,21 @@ from thalweg._encoding.cells import listed
 from thalweg._encoding.columns import Column, find_column, match_columns
 from thalweg._errors import InputError
 from thalweg._model.file import read_model
+from thalweg._model.moving import with_encoder_at
 from thalweg._reading import ReadOptions, Source, open_source, sparse_matrix
 
 # A batch's outputs hold a number for each row and class.
 _MOST_OUTPUTS = 2_000_000
 
 
-def load_model(path: str) -> Any:
+def load_model(path: str, embedding: str | None = None) -> Any:
     if not Path(path).exists():
         raise InputError(f"The model {path} does not exist. Check its name, or make it with thalweg train.")
-    return read_model(path)
+    model = read_model(path)
+    if embedding is not None:
+        model = with_encoder_at(model, embedding)
+        model.encoder.embedding.source.check()  # type: ignore[union-attr]
+    return model
 
 
 def open_for(model: Any, paths: Sequence[str], options: ReadOptions, target: str | None = None) -> Source:
@@ -34,6 +39,12 @@ def open_for(model: Any, paths: Sequence[str], options: ReadOptions, target: str
     return open_source(paths, replace(options, text_column=None if target else one_text))
 
 
+def _cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
 class Feeder:
     """Turns a source's batches into a model's outputs. `rows` counts those fed so far."""
 
@@ -41,6 +52,8 @@ class Feeder:
         self, model: Any, source: Source, header: bool, kept: Sequence[str] = (), target: str | None = None
     ) -> None:
         self.model, self.source = model, source
+        # Reading outweighs a network of our own, but not a sentence encoder.
+        self.threads = _cores() if model.encoder.embedding else 1
         self.rows = self.unseen = self.empty = 0
         self.totals = self.by_position = False
         self.names: dict[str, str] = {}
@@ -99,7 +112,7 @@ class Feeder:
         for start in range(0, batch.num_rows, step):
             rows = batch.slice(start, step)
             with counting_rows(numbers[start : start + step]):
-                outputs = self.model.outputs(self._input(rows))
+                outputs = self.model.outputs(self._input(rows), self.threads)
             self.rows += rows.num_rows
             yield rows, outputs
 

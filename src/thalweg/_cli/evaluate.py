@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from thalweg._cli.flags import Files, ModelPath, Threshold, reading_flags, with_flags
+from thalweg._cli.flags import Files, ModelPath, MovedEncoder, Threshold, reading_flags, with_flags
 from thalweg._cli.scorecard import show_scores
 from thalweg._cli.terminal import console, note
 from thalweg._errors import InputError
@@ -33,6 +33,7 @@ def evaluate(
     ] = None,
     threshold: Threshold = None,
     as_json: Annotated[bool, typer.Option("--json", metavar="", help="Print every figure as JSON.")] = False,
+    embedding: MovedEncoder = None,
 ) -> None:
     """Score a model on labelled rows that it has not seen."""
     from thalweg._cli.answers import checked_threshold
@@ -40,7 +41,7 @@ def evaluate(
     from thalweg._cli.rows import LabelledRows, column_named, describe_columns
     from thalweg._model import evaluation
 
-    model = load_model(model_path)
+    model = load_model(model_path, embedding)
     labels = model.labels
     cutoff = checked_threshold(labels, threshold)
     if label_separator is not None and labels.task != "multilabel":

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from thalweg._cli.flags import ModelPath
+from thalweg._cli.flags import ModelPath, MovedEncoder
 from thalweg._cli.terminal import console, counted, entry, figure, indented, percent, plain, short, table
 from thalweg._errors import InputError
 
@@ -22,13 +22,14 @@ def explain(
         typer.Option(metavar="N", min=1, help=f"List N features, not {_SHOWN} (with --json, all of them)."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", metavar="", help="Print the records as JSON.")] = False,
+    embedding: MovedEncoder = None,
 ) -> None:
     """List what a model leans on, or why it gave a text its prediction."""
     from thalweg._cli.applying import load_model
     from thalweg._insight.contributions import explain_rows
     from thalweg._insight.findings import findings
 
-    model, top = load_model(model_path), top or (None if as_json else _SHOWN)
+    model, top = load_model(model_path, embedding), top or (None if as_json else _SHOWN)
     if text is None:
         result: Any = findings(model, top)
     elif [column.role for column in model.encoder.used] == ["text"]:

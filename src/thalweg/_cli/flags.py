@@ -18,6 +18,10 @@ ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model that th
 Files = Annotated[
     list[str], typer.Argument(metavar="FILE", help="Files or folders of data, or - for standard input.")
 ]
+MovedEncoder = Annotated[
+    str | None,
+    typer.Option("--embedding", metavar="FOLDER", help="Where the model's sentence encoder is now."),
+]
 Threshold = Annotated[
     float | None,
     typer.Option(

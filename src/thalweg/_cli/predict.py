@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from thalweg._cli.flags import ModelPath, Threshold, reading_flags, with_flags
+from thalweg._cli.flags import ModelPath, MovedEncoder, Threshold, reading_flags, with_flags
 from thalweg._cli.outputs import check_output
 from thalweg._cli.terminal import console, counted, entry, note
 from thalweg._errors import InputError
@@ -53,6 +53,7 @@ def predict(
     min_confidence: Annotated[
         float | None, typer.Option(metavar="P", help="Leave the prediction empty below this probability.")
     ] = None,
+    embedding: MovedEncoder = None,
 ) -> None:
     """Predict each row of a file, in order."""
     from thalweg._cli.answers import Answers, checked_threshold
@@ -66,7 +67,7 @@ def predict(
     files = expand(files or ["-"])
     path = None if output == "-" else check_output(output, [model_path, *files], streams=True)
     output_format = choose_format(path, output_format)
-    model = load_model(model_path)
+    model = load_model(model_path, embedding)
     cutoff, on_screen = checked_threshold(model.labels, threshold), path is None and sys.stdout.isatty()
     answers = Answers(model.labels, probabilities, cutoff, min_confidence, on_screen)
     source = open_for(model, files, reading)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from thalweg._compiled.threads import in_parallel
 from thalweg._encoding.blocks import Block, Draft, Lesson
 from thalweg._encoding.columns import Column, find_roles, match_columns
 from thalweg._encoding.dates import read_dates
+from thalweg._encoding.embedding import EmbeddingBlock, EmbeddingDraft
 from thalweg._encoding.frames import as_table, is_matrix, is_unnamed
 from thalweg._encoding.matrices import MOST_BINNED_COLUMNS, MatrixBlock, MatrixDraft, canonical, stored_as
 from thalweg._encoding.numbers import read_numbers
+from thalweg._encoding.pretrained import Progress
 from thalweg._encoding.rows import Rows, side_by_side
 from thalweg._encoding.tabular import CategoryDraft, DateDraft, NumberDraft
 from thalweg._encoding.text.block import TextBlock, TextDraft
@@ -36,6 +39,7 @@ class Encoder:
     blocks: list[Block]
     matrix: MatrixBlock | None = None
     named: bool = False  # whether the columns' names are the caller's
+    embedding: EmbeddingBlock | None = None  # of the text columns; its inputs follow those of `blocks`
 
     @cached_property
     def used(self) -> list[Column]:
@@ -48,7 +52,16 @@ class Encoder:
 
     @property
     def n_inputs(self) -> int:
-        return self.matrix.width if self.matrix else self.starts[-1]
+        return self.matrix.width if self.matrix else sum(self.widths)
+
+    @cached_property
+    def widths(self) -> list[int]:
+        """Each block's, and then the embedding's."""
+        return [block.width for block in (*self.blocks, self.embedding) if block]
+
+    def forgetful(self) -> "Encoder":
+        """Without the vectors that a fit remembered."""
+        return replace(self, embedding=self.embedding.forgetful()) if self.embedding else self
 
     @property
     def n_features(self) -> int:
@@ -66,7 +79,8 @@ class Encoder:
         if not isinstance(X, pa.Table):
             if X.shape[1] != self.n_features:
                 raise InputError(
-                    f"X has {X.shape[1]} features, but Thalweg is expecting {self.n_features} features as input."
+                    f"X has {X.shape[1]} features, but Thalweg is expecting {self.n_features} features "
+                    "as input."
                 )
             if self.matrix and X.shape[1] == self.matrix.width:
                 return self.matrix.transform(X)
@@ -81,7 +95,9 @@ class Encoder:
         parts = _by_column(
             lambda k, own: self.blocks[k].encode(cells[k], self.used[k], own), texts, len(X), threads
         )
-        return side_by_side(parts, [block.width for block in self.blocks], threads)
+        if self.embedding:
+            parts.append(self.embedding.encode(list(compress(cells, texts)), threads))
+        return side_by_side(parts, self.widths, threads)
 
     def extended(self, X: Any, lesson: Lesson, threads: int) -> tuple["Encoder", NDArray[np.intp]]:
         """An encoder that also knows X's new words, and where each present input stands among its inputs."""
@@ -92,9 +108,7 @@ class Encoder:
             for block, cells in zip(self.blocks, match_columns(X, self.columns), strict=True)
         ]
         wider = replace(self, blocks=blocks)
-        places = [
-            start + np.arange(block.width) for start, block in zip(wider.starts, self.blocks, strict=False)
-        ]
+        places = [start + np.arange(width) for start, width in zip(wider.starts, self.widths, strict=False)]
         return wider, np.concatenate(places)
 
 
@@ -120,6 +134,8 @@ class TableDraft:
         self.columns: list[Column] = []
         self.drafts: list[Draft] = []
         self.matrix: MatrixDraft | None = None
+        self.embedding: EmbeddingDraft | None = None
+        self.texts: list[pa.Array] = []
         self.named = isinstance(X, pa.Table) and not is_unnamed(X)
         mapping = roles if isinstance(roles, Mapping) else None
         if not isinstance(X, pa.Table):
@@ -145,6 +161,17 @@ class TableDraft:
             self.matrix = MatrixDraft(_numbers_as_matrix(cells, self.used), raw=roles == "raw" or plain)
         else:
             self.drafts = self._each(lambda k, own: _draft(cells[k], self.used[k], plain, own))
+            self.texts = [own for own, column in zip(cells, self.used, strict=True) if column.role == "text"]
+
+    def embed(self, name: str, progress: Progress) -> EmbeddingDraft:
+        """From now on, the encoders that are learned have this sentence encoder's vectors too."""
+        if not self.texts:
+            raise InputError(
+                "An embedding is for text, and no column has that role. Leave the embedding out, or name the "
+                "text column with --roles NAME=text (in Python, in roles)."
+            )
+        self.embedding = EmbeddingDraft(name, self.texts, self.threads, progress)
+        return self.embedding
 
     @property
     def entries(self) -> int:
@@ -176,9 +203,10 @@ class TableDraft:
             raise InputError(
                 "Every text is empty, so there is nothing to learn from. Give rows with words in them."
             )
-        return encoder, encoder.as_matrix(
-            side_by_side(parts, [block.width for block in blocks], self.threads)
-        )
+        if self.embedding:
+            embedding, vectors = self.embedding.learn(lesson, alone=len(self.texts) == len(blocks))
+            encoder, parts = replace(encoder, embedding=embedding), (*parts, vectors)
+        return encoder, encoder.as_matrix(side_by_side(parts, encoder.widths, self.threads))
 
     def _each(self, function: Any) -> list[Any]:
         return _by_column(function, [column.role == "text" for column in self.used], self.rows, self.threads)

@@ -19,6 +19,7 @@ from thalweg._estimators.insight import Insight
 from thalweg._estimators.parameters import restored, storable
 from thalweg._maths.network import Network
 from thalweg._model.model import Model
+from thalweg._model.moving import with_encoder_at
 from thalweg._training import continuing
 from thalweg._training.checkpoint import Checkpoint
 from thalweg._training.material import Given
@@ -127,7 +128,7 @@ class Estimator(Insight, BaseEstimator):
         refuse_collection(X, "partial_fit")
         given, options = Given(X, y, self._regression, sample_weight, classes=classes), self._options()
         if self.__sklearn_is_fitted__():
-            model, momentum = self._model, self._momentum
+            model, momentum = self._fitted, self._momentum
         else:
             model, momentum = continuing.begin(given, options, self._observer()), None
         self._keep(*continuing.carry_on(model, momentum, given, options))
@@ -192,7 +193,11 @@ class Estimator(Insight, BaseEstimator):
     def _fitted(self) -> Model:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._model
+        model, place = self._model, self.embedding
+        if model.encoder.embedding and place is not None and not _is(place, "auto"):
+            moved = str(place) != model.summary.get("parameters", {}).get("embedding")
+            return with_encoder_at(model, place) if moved else model
+        return model
 
     def _keep(self, model: Model, momentum: continuing.Momentum | None) -> None:
         """Take up a model, with the parameters that a file of it should bring back."""

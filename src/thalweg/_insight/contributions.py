@@ -25,6 +25,8 @@ from thalweg._maths.losses import HEADS
 from thalweg._model.model import Model
 from thalweg._training.tally import Tally
 
+EMBEDDING_PART = "(embedding)"  # no word has brackets
+
 
 @dataclass
 class Reasons:
@@ -97,6 +99,8 @@ def reasons(baseline: Baseline, X: Any) -> Iterator[Reasons]:
                 if encoder.used[column].role != "text":
                     name += f" = {cell}" if cell else " is missing"
                 found.columns.append((name, float(each[inside].sum()) - offset))
+        if encoder.embedding and (inside := entries.indices >= encoder.starts[-1]).any():
+            found.columns.append((EMBEDDING_PART, float(each[inside].sum())))
         yield found
 
 

@@ -1,5 +1,6 @@
 """What must hold of a stored encoder and network before a kernel, which checks nothing, may see them."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thalweg._encoding.dates import DATES
+from thalweg._encoding.embedding import EmbeddingBlock
 from thalweg._encoding.encoder import Encoder
 from thalweg._encoding.matrices import MatrixBlock
 from thalweg._encoding.numbers import NUMBERS
@@ -78,6 +80,19 @@ def _matrix(block: MatrixBlock) -> bool:
     )
 
 
+def _embedding(block: EmbeddingBlock, texts: int) -> bool:
+    source = block.source
+    return (
+        source.name.isprintable()
+        and bool(source.name and re.fullmatch("[0-9a-f]{0,64}", source.revision))
+        and source.probe.ndim == 1
+        and block.centres.shape == (texts, len(source.probe))
+        and block.gains.shape == (texts,)
+        and block.width > 0
+        and _moderate(source.probe, block.centres, block.gains, block.length)
+    )
+
+
 class Kind(NamedTuple):
     cls: type
     role: str  # of the columns that it encodes
@@ -96,6 +111,9 @@ BLOCKS = {
 def check_encoder(encoder: Encoder) -> None:
     for place, column in enumerate(encoder.columns):
         require(way_of(column.style) in ("", *_WAYS.get(column.role, ())), f"encoder.columns.{place}")
+    if encoder.embedding:
+        texts = sum(column.role == "text" for column in encoder.used)
+        require(_embedding(encoder.embedding, texts), "encoder.embedding")
     if encoder.matrix:
         require(_matrix(encoder.matrix) and not encoder.blocks, "encoder.matrix")
         numbers = sum(column.role == "number" for column in encoder.used)

@@ -56,7 +56,10 @@ def begin(given: Given, options: Options, observer: Observer) -> Model:
         descent = Descent.begin(problem)
         account = Account(options, study, material, traits, problem, race, descent)
         model = assemble(account, material, problem, descent)
-    return replace(model, summary=model.summary | {"rows": 0, "outcome": "finished"})
+    # The first epoch is on these same rows, and the material's encoder remembers their vectors.
+    return replace(
+        model, encoder=material.encoder, summary=model.summary | {"rows": 0, "outcome": "finished"}
+    )
 
 
 def carry_on(model: Model, kept: Momentum | None, given: Given, options: Options) -> tuple[Model, Momentum]:
@@ -99,10 +102,13 @@ def carry_on(model: Model, kept: Momentum | None, given: Given, options: Options
     history = {name: [*model.history[name], *entries] for name, entries in descent.history.items()}
     # The held-out score was of other weights.
     summary = model.summary | {"rows": model.summary["rows"] + len(rows), "score": None, "baseline": None}
-    summary["layer_gradients"] = [*summary["layer_gradients"], *descent.layer_gradients]
+    summary["layer_gradients"] = [*model.summary["layer_gradients"], *descent.layer_gradients]
     chosen = model.recipe | {"learning_rate": descent.rate, "epochs": len(history["loss"])}
     records = count_more(model, encoder, places, X, x, targets, options.threads)
-    further = Model(encoder, labels, model.activation, *layers, chosen, history, summary, records)
+    weights, biases = layers
+    further = Model(
+        encoder.forgetful(), labels, model.activation, weights, biases, chosen, history, summary, records
+    )
     return further, Momentum(state.first, state.second, state.steps)
 
 
@@ -116,11 +122,16 @@ def _recipe(model: Model, options: Options, rows: int) -> Recipe:
         settings["batch_size"] = (
             min(32, max(rows // 8, 1)) if rows < 1000 else max(settings["batch_size"], 32)
         )
-    once = {"epochs": 1, "members": 1, "averaging": 0.0, "patience": 0, "schedule": "constant"}
+    once: dict[str, Any] = {
+        "epochs": 1,
+        "members": 1,
+        "averaging": 0.0,
+        "patience": 0,
+        "schedule": "constant",
+    }
     seed = (settings["seed"] + len(model.history["loss"])) % 2**31
-    return Recipe(
-        **(settings | once | {"hidden": model.network.widths[1:-1], "seed": seed, "fixed_biases": False})
-    )
+    once |= {"hidden": model.network.widths[1:-1], "seed": seed, "fixed_biases": False}
+    return Recipe(**(settings | once))
 
 
 def _widened(
@@ -178,4 +189,6 @@ def _rows_with_inputs(encoder: Encoder, rows: int) -> NDArray[np.float64]:
     counts = [
         b.rows if isinstance(b, TextBlock) else np.full(b.width, rows / b.width) for b in encoder.blocks
     ]
+    if encoder.embedding:
+        counts.append(np.full(encoder.embedding.width, rows))
     return np.concatenate(counts, dtype=np.float64)

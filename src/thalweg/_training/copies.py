@@ -32,6 +32,8 @@ def row_prints(encoder: Encoder, x: Any, threads: int = 1, known: Any = slice(No
         assert block
         salts = np.arange(2 + (place << 24), 2 + (place << 24) + 2 * block.width, 2).astype(np.uint32)
         parts.append(salts * (kinds(block) == WORD) if isinstance(block, TextBlock) else salts + 1)
+    if encoder.embedding:  # a text's vector varies in its last digits with the texts around it
+        parts.append(np.zeros(encoder.embedding.width, np.uint32))
     salts = np.zeros(encoder.n_inputs, np.uint32)
     salts[known] = np.concatenate(parts)[known]
     indptr, prints = x.indptr.astype(np.int64), np.empty(x.shape[0], np.uint64)

@@ -125,9 +125,8 @@ def _blank(batch: Batch) -> Tally:
         inputs = named_inputs(encoder, most)
         plain = [column.role != "text" for column in encoder.used]
         if any(plain):
-            means = (
-                x[few].sum(axis=0, dtype=np.float64) / len(few) * np.repeat(plain, np.diff(encoder.starts))
-            )
+            means = x[few].sum(axis=0, dtype=np.float64)[: encoder.starts[-1]] / len(few)
+            means *= np.repeat(plain, np.diff(encoder.starts))
             averaged, means = np.flatnonzero(means), means[means != 0]
     elif sparse.issparse(x):
         inputs = commonest(np.bincount(x.indices, minlength=x.shape[1]), _MOST_TERMS)

@@ -28,19 +28,26 @@ class Unseen:
     prints: NDArray[np.uint64]
     groups: frozenset[str]
     after: float
+    inputs: slice  # those that the prints are of
 
     @classmethod
-    def of(cls, held: Part, trained: Part, x: Any) -> "Unseen":
+    def of(cls, held: Part, trained: Part, x: Any, encoder: Encoder) -> "Unseen":
         groups = () if held.groups is None else read_categories(as_column(held.groups))[1]
         after = np.inf if held.times is None else _last_before(trained.times, held.times.min())
-        return cls(held.ids, MatrixDraft(x, raw=True).fingerprints(), frozenset(groups), after)
+        # A text's vector varies in its last digits with the texts around it, which would hide a twin.
+        inputs = slice(encoder.starts[-1] if encoder.embedding else None)
+        return cls(held.ids, _prints(x, inputs), frozenset(groups), after, inputs)
 
     def among(self, part: Part, x: Any) -> NDArray[np.bool_]:
-        found = np.isin(part.ids, self.ids) | np.isin(MatrixDraft(x, raw=True).fingerprints(), self.prints)
+        found = np.isin(part.ids, self.ids) | np.isin(_prints(x, self.inputs), self.prints)
         if self.groups:
             codes, keys, _ = read_categories(as_column(part.groups))
             found |= np.array([*(key in self.groups for key in keys), False])[codes]
         return found if part.times is None else found | (part.times > self.after)
+
+
+def _prints(x: Any, inputs: slice) -> NDArray[np.uint64]:
+    return MatrixDraft(x if inputs.stop is None else x[:, inputs], raw=True).fingerprints()
 
 
 def _last_before(times: NDArray[np.float64], moment: float) -> float:
@@ -95,7 +102,8 @@ class Feed:
         feed = cls(supply, material.encoder, labels, material.scale, is_sparse, shuffle, factors, balanced)
         if not (held := sample.take(targets.counted() & ~material.rows)):
             return feed
-        return replace(feed, unseen=Unseen.of(held, sample.take(material.rows), feed._inputs(held, 1)))
+        unseen = Unseen.of(held, sample.take(material.rows), feed._inputs(held, 1), material.encoder)
+        return replace(feed, unseen=unseen)
 
     def encode(self, partition: Any, number: int, threads: int) -> Iterator[Examples]:
         """A partition's training rows, with the caller's weights, each part shuffled within itself."""

@@ -93,14 +93,14 @@ class Fit:
         if self.make_runner or not study.refits:
             model = finish(account(descent), material, problem, descent)
             if self.observer.wants_trial and material.held:
-                self.observer.trial = _trial(model, study)
+                self.observer.trial = _trial(model, study, material)
             return model
 
         told = account(descent)
         if self.observer.wants_trial:
             # Finishing rounds weights in place, and the descent's own are still needed.
             spare = replace(descent, kept=[theta.copy() for theta in descent.result()])
-            self.observer.trial = _trial(finish(told, material, problem, spare), study)
+            self.observer.trial = _trial(finish(told, material, problem, spare), study, material)
         try:
             whole = study.material(all_rows=True)
             recipe = replace(
@@ -128,7 +128,8 @@ class Fit:
         return settings | {"the data": digest.hexdigest()}
 
 
-def _trial(model: Model, study: Study) -> Trial:
+def _trial(model: Model, study: Study, material: Material) -> Trial:
+    model = replace(model, encoder=material.encoder)  # which remembers these rows' vectors, if it has any
     given, held = study.given, np.flatnonzero(study.held)
     if given.X_val is not None:
         return Trial(model, given.X_val, given.y_val, held_out=True)
@@ -176,4 +177,5 @@ def assemble(account: Account, material: Material, problem: Problem, descent: De
     wordy = account.traits.kind in ("text", "mixed") and account.traits.scaled
     if wordy and weights[0].dtype == np.float32 and not recipe.textbook and recipe.init != "given":
         finishing.shorten(weights[0], problem.threads)
-    return Model(material.encoder, material.labels, recipe.activation, weights, biases, *described)
+    encoder = material.encoder.forgetful()
+    return Model(encoder, material.labels, recipe.activation, weights, biases, *described)

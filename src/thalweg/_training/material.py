@@ -1,4 +1,4 @@
-"""From the caller's rows to what a descent needs: an encoder, encoded examples, and rows that are held out."""
+"""From the caller's rows to what a descent needs: an encoder, encoded examples, and held-out rows."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -73,14 +73,17 @@ class Material:
         scaled = not (matrix and matrix.form == "raw")
         shape = int(self.rows.sum()), x.shape[1], max(x.size / x.shape[0], 1)
         letters = any(isinstance(block, TextBlock) and block.grams.longest for block in self.encoder.blocks)
-        long_texts = not (matrix or letters) and shape[2] > _LONG_TEXT
+        embedding = self.encoder.embedding
+        vectors, length = (embedding.width, embedding.length) if embedding else (0, 1.0)
+        long_texts = not (matrix or letters) and shape[2] - vectors > _LONG_TEXT
         steered = bool(self.held) and self.steers
-        return Traits(kind, scaled, *shape, self.labels.outputs, self.labels.head, steered, long_texts)
+        head = self.labels.outputs, self.labels.head
+        return Traits(kind, scaled, *shape, *head, steered, long_texts, length)
 
 
 @dataclass
 class Study:
-    """The caller's rows, parsed and split once. `material` learns an encoder from them, with or without the split."""
+    """The caller's rows, parsed and split once. `material` learns an encoder from some or all."""
 
     given: Given
     options: Options
@@ -117,6 +120,8 @@ class Study:
         self.counted = self.targets.counted()
         self.small = self.draft.rows <= _SMALL_ROWS and self.draft.entries <= _SMALL_ENTRIES
         self.held = self._split()
+        if options.embedding:
+            self._embed(options.embedding)
 
     def note(self, text: str, warning: bool = False) -> None:
         self.notes.append(text)
@@ -132,7 +137,8 @@ class Study:
         options, targets = self.options, self.targets
         rows = self.counted if all_rows else self.counted & ~self.held
         texts = sum(column.role == "text" for column in self.draft.columns)
-        sides = targets.sides(rows) if self.draft.drafts else sparse.csr_array((len(rows), 1))
+        taught = self.draft.drafts or (self.draft.matrix and self.draft.matrix.form == "dense")
+        sides = targets.sides(rows) if taught else sparse.csr_array((len(rows), 1))
         lesson = Lesson(rows, sides, options.textbook, most_terms(options, targets.labels.outputs, texts))
         encoder, x = self.draft.learn(lesson)
         if encoder.matrix and options.optimizer is None and not options.textbook:
@@ -150,6 +156,18 @@ class Study:
         held = np.flatnonzero(self.held)
         row_weight = None if targets.row_weight is None else targets.row_weight[held]
         return replace(material, held=examples.take(held), held_row_weight=row_weight, steers=self.steers)
+
+    def _embed(self, name: str) -> None:
+        def progress(done: int, total: int) -> None:
+            self.observer.advance(done, total, f"{done:,} of {total:,} distinct texts")
+
+        self.observer.stage("Embedding")
+        draft = self.draft.embed(name, progress)
+        if draft.cut:
+            self.note(
+                f"Cut {draft.cut:,} of {len(draft.vectors):,} distinct texts to the encoder's "
+                f"{draft.limit:,} tokens. All their words still count as words."
+            )
 
     def _split(self) -> NDArray[np.bool_]:
         given, asked = self.given, self.options.validation_fraction

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from thalweg._encoding.pretrained import located
 from thalweg._errors import InputError
 from thalweg._maths.activations import ACTIVATIONS
 from thalweg._maths.optimizers import OPTIMIZERS
@@ -133,9 +134,10 @@ def _checked(name: str, value: Any) -> Any:
     elif name == "embedding":
         if value is not None and not hasattr(value, "__fspath__") and not (isinstance(value, str) and value):
             raise refuse("the name or folder of a sentence encoder")
-        return None if value is None else str(value)
+        return None if value is None else located(value)
     elif name == "class_weight" and value is not None and not _is_word(value, "balanced"):
-        if not isinstance(value, Mapping) or not all(_is_number(w) and w >= 0 for w in value.values()):
+        usable = isinstance(value, Mapping) and all(_is_number(w) and w >= 0 for w in value.values())
+        if not usable:
             raise InputError(
                 f'class_weight cannot be {value!r:.80}. Give "balanced", or a mapping from label to weight.'
             )

@@ -24,6 +24,7 @@ class Traits:
     head: str
     held_out: bool  # whether there are held-out rows to steer by
     long_texts: bool = False  # with so many words that half of them still tell the label
+    vector_length: float = 1.0  # of a sentence encoder's inputs, where they outweigh the words
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Recipe:
 
 
 # Typical good rates on scaled inputs. Plain descent and momentum have none: theirs come from the curvature.
-USUAL_RATES = {"sgd": math.nan, "momentum": math.nan, "adam": 0.003, "adagrad": 0.05, "hybrid": 0.1}
+USUAL_RATES = {"sgd": math.nan, "momentum": math.nan, "adam": 0.003, "adagrad": 0.05, "hybrid": 0.06}
 _TEXT_PARAMETERS = 32_000_000
 _MANY_OUTPUTS = 128
 _MOST_TERMS = 260_000
@@ -162,7 +163,14 @@ def _standard(options: Options, traits: Traits) -> dict[str, Any]:
         # Words start at zero, so ReLU units that vote alike would move alike, and could all die together.
         settings["activation"] = "tanh"
         if optimizer == "hybrid" and traits.outputs > _MANY_OUTPUTS:
-            settings |= {"learning_rate": 0.2, "head_rate": 0.0125}
+            settings |= {"learning_rate": 0.35, "head_rate": 0.005}
+        if optimizer == "hybrid" and traits.vector_length > 1 and options.learning_rate is None:
+            # Adagrad's steps ignore an input's size, so words yield to vectors only at a lower rate.
+            slower = traits.vector_length**2.25
+            settings["learning_rate"] = float(
+                f"{settings.get('learning_rate', USUAL_RATES['hybrid']) / slower:.2g}"
+            )
+            settings["head_rate"] *= slower
     # With its biases still, a network gives an empty text exactly the classes' priors.
     ours = options.optimizer is None and options.init is None and options.activation != "sigmoid"
     settings["fixed_biases"] = ours and traits.kind == "text" and traits.scaled
@@ -172,7 +180,10 @@ def _standard(options: Options, traits: Traits) -> dict[str, Any]:
 
 
 def _word_dropout(traits: Traits) -> float:
-    return 0.0 if not traits.scaled else 0.2 if traits.kind == "mixed" else 0.6 if traits.long_texts else 0.35
+    if not traits.scaled or traits.kind == "mixed":
+        return 0.2 if traits.scaled else 0.0
+    share = 0.2 if traits.outputs <= 16 else 0.35 if traits.outputs <= _MANY_OUTPUTS else 0.5
+    return max(share, 0.4) if traits.long_texts else share
 
 
 def _length(options: Options, traits: Traits, settings: dict[str, Any]) -> dict[str, Any]:

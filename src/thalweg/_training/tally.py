@@ -70,7 +70,9 @@ class Tally:
         nameable = [column.role in ("text", "category") for column in encoder.used]
         return bool(
             places.dtype.kind == "i"
-            and ((places >= 0) & (places < encoder.n_inputs)).all()
+            and (
+                (places >= 0) & (places < (encoder.n_inputs if encoder.matrix else encoder.starts[-1]))
+            ).all()
             and (self.sizes.shape, self.means.shape) == (self.inputs.shape, self.averaged.shape)
             and (not self.is_dense(encoder) or len(self.inputs) == len(self.averaged) == encoder.n_inputs)
             and (encoder.matrix or np.repeat(nameable, np.diff(encoder.starts))[self.inputs].all())
