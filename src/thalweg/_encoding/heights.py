@@ -1,6 +1,6 @@
-"""How tall a number's bins are. The descent learns an input faster the taller it is, noise included.
+"""How tall inputs are. The descent learns an input faster the taller it is, noise included.
 
-So bins that show something of the target, beyond what coarser ones do, are tall, and the rest are low.
+So inputs that show something of the target, beyond what coarser ones do, are tall, and the rest are low.
 """
 
 import numpy as np
@@ -15,6 +15,7 @@ _FLOORS = (
     0.07,
 )  # for coarse, middling and fine bins, since an effect may show only in interactions
 _PER_SURPRISE = 0.06
+_COLUMN_FLOOR, _CLEAR_SURPRISE = 0.15, 16.0
 _EXACT_SURPRISE = 3.0
 
 
@@ -48,6 +49,19 @@ def bin_heights(ratios: list[float]) -> tuple[float, ...]:
 def exact_height(ratio: float) -> float:
     """Values get inputs of their own only where they clearly differ from their neighbours, as codes do."""
     return _TALLEST if ratio > _EXACT_SURPRISE else 0.0
+
+
+def column_heights(scores: NDArray[np.float64], sides: sparse.csr_array) -> NDArray[np.float64]:
+    """For a wide matrix of standard scores: low where a column's mean is the same on every side.
+
+    If that is so of all the columns, they are all tall.
+    """
+    sizes = sides.sum(axis=0)
+    between = np.sum((sides.T @ scores)[sizes > 0] ** 2 / sizes[sizes > 0, None], axis=0)
+    excess = np.maximum(between / max(np.count_nonzero(sizes) - 1, 1) - 1, 0)
+    if excess.max(initial=0) < _CLEAR_SURPRISE:
+        return np.ones(len(excess))
+    return np.maximum(excess / (excess + _CLEAR_SURPRISE / 2), _COLUMN_FLOOR)
 
 
 def category_height(categories: int) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from thalweg._encoding import heights
 from thalweg._encoding.blocks import Lesson, bits
 from thalweg._encoding.tabular import standardise
 from thalweg._errors import InputError
@@ -97,9 +98,11 @@ class MatrixDraft:
         centres = spreads = np.empty(0)
         if self.form == "dense":
             rows = np.flatnonzero(lesson.rows)
-            x = np.ma.masked_invalid(self.x[rows[:: len(rows) // 5000 + 1]].astype(np.float64), copy=False)
+            rows = rows[:: len(rows) // 5000 + 1]
+            x = np.ma.masked_invalid(self.x[rows].astype(np.float64), copy=False)
             centres, spreads = x.mean(axis=0).filled(0), x.std(axis=0).filled(0)
             spreads = np.where(spreads > 1e-12 * abs(centres), spreads, np.maximum(abs(centres), 1))
+            spreads /= heights.column_heights(standardise(x.filled(np.nan), centres, spreads), lesson.sides[rows])
         elif self.form == "sparse":
             spreads = _sparse_spreads(self.x[lesson.rows])
         block = MatrixBlock(self.form, self.x.shape[1], centres, spreads)
