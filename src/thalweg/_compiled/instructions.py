@@ -11,21 +11,21 @@ from numba.core import cgutils
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 LANES = 16
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT32 = ir.IntType(32)
-_FAST = ("contract", "reassoc")
+FAST = ("contract", "reassoc")
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+def pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
 
 
 def _vector_pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    return builder.bitcast(_pointer(context, builder, kind, array, index), _VECTOR.as_pointer())
+    return builder.bitcast(pointer(context, builder, kind, array, index), VECTOR.as_pointer())
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.Constant(_VECTOR, None), value, _INT32(0))
+def splat(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INT32(0))
     return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT32, LANES), None))
 
 
@@ -36,9 +36,9 @@ def blend_lanes(_: Any, keep: Any, y: Any, at: Any, add: Any, x: Any, source: An
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
         target = _vector_pointer(context, builder, y, given[1], given[2])
         other = _vector_pointer(context, builder, x, given[4], given[5])
-        kept = builder.fmul(_splat(builder, given[0]), builder.load(target, align=4), flags=_FAST)
-        added = builder.fmul(_splat(builder, given[3]), builder.load(other, align=4), flags=_FAST)
-        builder.store(builder.fadd(kept, added, flags=_FAST), target, align=4)
+        kept = builder.fmul(splat(builder, given[0]), builder.load(target, align=4), flags=FAST)
+        added = builder.fmul(splat(builder, given[3]), builder.load(other, align=4), flags=FAST)
+        builder.store(builder.fadd(kept, added, flags=FAST), target, align=4)
 
     return types.void(types.float32, y, types.int64, types.float32, x, types.int64), emit
 
@@ -49,9 +49,9 @@ def square_lanes(_: Any, x: Any, at: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         lanes = builder.load(_vector_pointer(context, builder, x, *given), align=4)
-        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
+        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), VECTOR])
         total = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{LANES}f32")
-        return builder.call(total, [ir.FloatType()(0), builder.fmul(lanes, lanes)], fastmath=_FAST)
+        return builder.call(total, [ir.FloatType()(0), builder.fmul(lanes, lanes)], fastmath=FAST)
 
     return types.float32(x, types.int64), emit
 
@@ -61,7 +61,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching array[index] into the processor's cache. Any index is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        address = builder.bitcast(_pointer(context, builder, array, *given), cgutils.voidptr_t)
+        address = builder.bitcast(pointer(context, builder, array, *given), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
@@ -80,7 +80,7 @@ def atomic_read(_: Any, counters: Any, index: Any) -> Any:
     """counters[index], with everything that its last writer had written before."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return builder.load_atomic(_pointer(context, builder, counters, *given), "acquire", 8)
+        return builder.load_atomic(pointer(context, builder, counters, *given), "acquire", 8)
 
     return types.int64(counters, types.int64), emit
 
@@ -90,7 +90,7 @@ def atomic_increment(_: Any, counters: Any, index: Any) -> Any:
     """Add one to counters[index], publishing this thread's writes."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        builder.atomic_rmw("add", _pointer(context, builder, counters, *given), ir.IntType(64)(1), "acq_rel")
+        builder.atomic_rmw("add", pointer(context, builder, counters, *given), ir.IntType(64)(1), "acq_rel")
 
     return types.void(counters, types.int64), emit
 
@@ -100,7 +100,7 @@ def atomic_advance(_: Any, counters: Any, index: Any, expected: Any) -> Any:
     """Add one to counters[index] if it still holds `expected`, and say whether it did."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        counter = _pointer(context, builder, counters, *given[:2])
+        counter = pointer(context, builder, counters, *given[:2])
         following = builder.add(given[2], ir.IntType(64)(1))
         return builder.extract_value(builder.cmpxchg(counter, given[2], following, "acq_rel", "acquire"), 1)
 

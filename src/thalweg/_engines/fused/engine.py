@@ -39,7 +39,7 @@ def _run_batches(
     the update, by blocks of weights. Threads claim tasks in order, once the phase before has finished.
     Nothing is summed across threads, so the result does not depend on how many there are.
     """
-    shares, waited = settings.shares, 0
+    shares, room, waited = settings.shares, len(work.gradients) // settings.shares, 0
     while True:
         task = atomic_read(counters, _CLAIMED)
         if task >= 2 * shares * len(rates):
@@ -53,22 +53,13 @@ def _run_batches(
         step, totals = phase // 2, work.totals[share * TOTALS_STRIDE :]
         rows = order[step * batch_size : (step + 1) * batch_size]
         low, high = len(rows) * share // shares, len(rows) * (share + 1) // shares
+        spare, t = work.gradients[share * room : (share + 1) * room], steps_before + step
         if phase % 2:
-            update(
-                shape,
-                settings,
-                parameters,
-                work,
-                len(rows),
-                share,
-                rates[step],
-                steps_before + step + 1,
-                totals,
-            )
+            update(shape, settings, parameters, work, len(rows), share, rates[step], t + 1, spare, totals)
         elif high > low:
-            forward(shape, settings, data, parameters.theta, work, rows, low, high, steps_before + step)
+            forward(shape, settings, data, parameters.theta, work, rows, low, high, t)
             compare(shape, data, work, rows, low, high, totals)
-            backward(shape, parameters.theta, work, low, high)
+            backward(shape, parameters.theta, work, low, high, spare)
         atomic_increment(counters, _FINISHED)
 
 

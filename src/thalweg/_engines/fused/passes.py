@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from thalweg._compiled.instructions import LANES, prefetch, sgemm
+from thalweg._compiled.instructions import LANES, prefetch
 from thalweg._compiled.jit import Float32s, Float64s, Int64s, helper
+from thalweg._compiled.products import multiply, multiply_by_transpose
 from thalweg._engines.fused.elementwise import (
     activate,
     apply_head,
@@ -94,15 +95,8 @@ def forward(
                 share = settings.input_dropout
             if share > 0:
                 drop(share, salt(settings.seed, step, layer), low * fan_in, a, work.gates[below:])
-            sgemm(
-                shape.blas,
-                False,
-                False,
-                (high - low, fan_in, fan_out),
-                a,
-                fan_in,
-                theta[shape.starts[layer] :],
-                z,
+            multiply(
+                shape.blas, (high - low, fan_in, fan_out), a, fan_in, False, theta[shape.starts[layer] :], z
             )
         for row in range(high - low):
             blend(ONE, z, row * fan_out, ONE, theta, shape.starts[layer] + fan_in * fan_out, fan_out)
@@ -139,22 +133,14 @@ def compare(
 
 
 @helper
-def backward(shape: Shape, theta: Float32s, work: Work, low: int, high: int) -> None:
+def backward(shape: Shape, theta: Float32s, work: Work, low: int, high: int, spare: Float32s) -> None:
     """Δ ← (Δ·Wᵀ) ⊙ f′(Z), from the output down to the first layer."""
     for layer in range(len(shape.widths) - 2, 0, -1):
         fan_in, fan_out = shape.widths[layer], shape.widths[layer + 1]
         above = work.deltas[shape.places[layer + 1] + low * fan_out :]
         at = shape.places[layer] + low * fan_in
         below, gates = work.deltas[at : at + (high - low) * fan_in], work.gates[at:]
-        sgemm(
-            shape.blas,
-            False,
-            True,
-            (high - low, fan_out, fan_in),
-            above,
-            fan_out,
-            theta[shape.starts[layer] :],
-            below,
-        )
+        weights = theta[shape.starts[layer] :]
+        multiply_by_transpose(shape.blas, (high - low, fan_out, fan_in), above, weights, below, spare)
         for j in range(len(below)):
             below[j] *= gates[j]

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thalweg._compiled.instructions import LANES, prefetch, sgemm
+from thalweg._compiled.instructions import LANES, prefetch
 from thalweg._compiled.jit import Float32s, Float64s, helper, inlined
+from thalweg._compiled.products import multiply
 from thalweg._engines.fused.elementwise import blend, sum_of_squares
 from thalweg._engines.fused.layout import (
     ADAGRAD,
@@ -152,11 +153,10 @@ def _update_sparse(
 @helper
 def update(
     shape: Shape, settings: Settings, parameters: Parameters, work: Work, rows: int, share: int,
-    rate: float, t: int, totals: Float64s,
+    rate: float, t: int, gradients: Float32s, totals: Float64s,
 ) -> None:  # fmt: skip
     """Step this share's block of every layer's weights, and of its biases."""
-    room = len(work.gradients) // settings.shares
-    gradients = work.gradients[share * room : (share + 1) * room]
+    room = len(gradients)
     dense_rate = rate * settings.head_rate if settings.optimizer == HYBRID else rate
     input_step = _step(settings, rate, settings.weight_decay, t)
     weight_step = _step(settings, dense_rate, settings.weight_decay, t)
@@ -175,7 +175,7 @@ def update(
             for low in range(fan_in * share // settings.shares, stop, room // fan_out):
                 block = min(room // fan_out, stop - low)
                 a = work.inputs[shape.places[layer] + low :]
-                sgemm(shape.blas, True, False, (block, rows, fan_out), a, fan_in, deltas, gradients)
+                multiply(shape.blas, (block, rows, fan_out), a, fan_in, True, deltas, gradients)
                 if layer == 0 and settings.optimizer == HYBRID:
                     for j in range(block):
                         gradient = gradients[j * fan_out : (j + 1) * fan_out]
