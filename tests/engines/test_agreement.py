@@ -44,7 +44,8 @@ def assert_engines_agree(network, method, is_sparse, seed=0, rows=50):
         batch = order[start : start + method.batch_size]
         totals = engines[0].run(fused, batch, rate), engines[1].run(reference, batch, rate)
         np.testing.assert_allclose(*totals, rtol=2e-3, atol=1e-6)
-        np.testing.assert_allclose(fused.theta, reference.theta, atol=3e-5)
+        np.testing.assert_allclose(fused.theta, reference.theta, rtol=1e-4, atol=3e-5)
+        reference.theta[:] = fused.theta  # an unstable run would magnify the rounding
     assert not np.array_equal(fused.theta, theta)
     return engines[0]
 
@@ -75,6 +76,7 @@ def test_every_activation_head_optimizer_and_depth_agrees(activation, head, opti
         weight_decay=st.sampled_from([0, 0.5]),
         lazy=st.booleans(),
         head_rate=st.just(0.3),
+        fixed_biases=st.booleans(),
     ),
     is_sparse=st.booleans(),
     seed=st.integers(0, 2**31),

@@ -102,7 +102,9 @@ class MatrixDraft:
             x = np.ma.masked_invalid(self.x[rows].astype(np.float64), copy=False)
             centres, spreads = x.mean(axis=0).filled(0), x.std(axis=0).filled(0)
             spreads = np.where(spreads > 1e-12 * abs(centres), spreads, np.maximum(abs(centres), 1))
-            spreads /= heights.column_heights(standardise(x.filled(np.nan), centres, spreads), lesson.sides[rows])
+            spreads /= heights.column_heights(
+                standardise(x.filled(np.nan), centres, spreads), lesson.sides[rows]
+            )
         elif self.form == "sparse":
             spreads = _sparse_spreads(self.x[lesson.rows])
         block = MatrixBlock(self.form, self.x.shape[1], centres, spreads)

@@ -75,7 +75,7 @@ class Recipe:
 USUAL_RATES = {"sgd": math.nan, "momentum": math.nan, "adam": 0.003, "adagrad": 0.05, "hybrid": 0.06}
 _TEXT_PARAMETERS = 32_000_000
 _MANY_OUTPUTS = 128
-_MOST_TERMS = 260_000
+_MOST_TERMS = 400_000
 _MOST_WORK = 4e11  # of a member's run, in multiply-adds: a few seconds
 
 
@@ -202,9 +202,7 @@ def _length(options: Options, traits: Traits, settings: dict[str, Any]) -> dict[
     large = traits.long_texts or traits.rows * row_work > (3e9 if wordy else 1e10)
     return {
         "epochs": max(min(max(40, 3000 // steps), affordable), 10),
-        "patience": max(
-            1 if large else 2 if wordy else 4, 150 // steps, 0 if wordy else min(500 // steps, 10)
-        ),
+        "patience": max(1 if large else 2 if wordy else 4, min((150 if wordy else 500) // steps, 10)),
         "progress": (0.04 if large else 0.005) if wordy else 0.005 if large else 0.001,
     }
 

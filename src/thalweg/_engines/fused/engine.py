@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._compiled.instructions import atomic_advance, atomic_increment, atomic_read, call_address
-from thalweg._compiled.jit import Float64s, Int64s, kernel
+from thalweg._compiled.jit import Float64s, Int64s, inlined, kernel
 from thalweg._compiled.threads import in_parallel
 from thalweg._engines.fused.layout import TOTALS_STRIDE, Data, Parameters, Settings, Shape, Work
 from thalweg._engines.fused.passes import backward, compare, forward
@@ -23,29 +23,41 @@ from thalweg._maths.losses import HEADS
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS
 
-_CLAIMED, _FINISHED = 0, 16  # counters of tasks, a cache line apart
+_FINISHED, _LINE = 0, 16  # counters lie a cache line apart: the finished tasks, then each share's claims
 _GRADIENT_BLOCK = 1 << 16  # floats of ∂L/∂W made at a time, to stay in the second-level cache
 _SHARE_COST = 2_000_000  # the least work, in `step_cost`'s units, that repays handing a task to a thread
+
+
+@inlined
+def _claim(counters: Int64s, phase: int, shares: int, favourite: int) -> int:
+    """Take a share that nobody has taken in this phase, or return −1."""
+    for turn in range(shares):
+        share = (favourite + turn) & (shares - 1)
+        claims = _LINE * (share + 1)
+        if atomic_read(counters, claims) == phase and atomic_advance(counters, claims, phase):
+            return share
+    return -1
 
 
 @kernel
 def _run_batches(
     shape: Shape, settings: Settings, data: Data, parameters: Parameters, work: Work, order: Int64s,
-    batch_size: int, rates: Float64s, steps_before: int, counters: Int64s, give_way: int,
+    batch_size: int, rates: Float64s, steps_before: int, counters: Int64s, give_way: int, favourite: int,
 ) -> None:  # fmt: skip
     """Take one step per rate. Any number of threads may make this same call at once.
 
     A step has two phases, each split into `settings.shares` tasks: the passes, by rows of the batch, then
-    the update, by blocks of weights. Threads claim tasks in order, once the phase before has finished.
-    Nothing is summed across threads, so the result does not depend on how many there are.
+    the update, by blocks of weights. Once a phase has finished, each thread claims its `favourite` share
+    of the next, whose weights are in its cache, and then any that are left. Nothing is summed across threads,
+    so the result does not depend on how many there are.
     """
     shares, room, waited = settings.shares, len(work.gradients) // settings.shares, 0
     while True:
-        task = atomic_read(counters, _CLAIMED)
-        if task >= 2 * shares * len(rates):
+        phase = atomic_read(counters, _FINISHED) // shares
+        if phase >= 2 * len(rates):
             return
-        phase, share = divmod(task, shares)
-        if atomic_read(counters, _FINISHED) < task - share or not atomic_advance(counters, _CLAIMED, task):
+        share = _claim(counters, phase, shares, favourite)
+        if share < 0:
             waited += 1
             if waited % 4096 == 0:
                 call_address(give_way)
@@ -128,12 +140,13 @@ class FusedEngine:
             shares=self.shares,
         )
         self.work.totals[:] = 0
+        counters, threads = np.zeros(_LINE * (self.shares + 1), np.int64), max(self.threads, 1)
         arguments = (
             self.shape, settings, self.data, parameters, self.work, _plain(order, np.int64),
-            method.batch_size, _plain(rates, np.float64), state.steps, np.zeros(2 * _FINISHED, np.int64),
+            method.batch_size, _plain(rates, np.float64), state.steps, counters,
             _addresses()[1],
         )  # fmt: skip
-        in_parallel(lambda _: _run_batches(*arguments), range(max(self.threads, 1)), self.threads)
+        in_parallel(lambda k: _run_batches(*arguments, k * self.shares // threads), range(threads), threads)
         state.steps += len(rates)
         return self.work.totals.reshape(self.shares, -1)[:, : SQUARES + len(self.network.widths) - 1].sum(
             axis=0
