@@ -1,4 +1,4 @@
-"""The kernels' matrix products equal NumPy's, at every size of edge, and write nothing beyond their result."""
+"""The kernels' matrix products equal NumPy's, at every size of edge, and stay within their result."""
 
 import numpy as np
 import pytest

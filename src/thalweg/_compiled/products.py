@@ -20,9 +20,10 @@ _LANE_NUMBERS = ir.VectorType(ir.IntType(32), LANES)
 
 @helper
 def multiply(
-    blas: int, shape: tuple[int, int, int], a: Float32s, stride: int, transposed: bool, b: Float32s, c: Float32s
+    blas: int, shape: tuple[int, int, int], a: Float32s, stride: int, transposed: bool, b: Float32s,
+    c: Float32s,
 ) -> None:  # fmt: skip
-    """C = A·B or Aᵀ·B; `shape` is (rows of C, inner size, columns of C). A's stored rows are `stride` apart."""
+    """C = A·B or Aᵀ·B; `shape` is (C's rows, inner size, C's columns). A's rows are `stride` apart."""
     if shape[1] * shape[2] > MOST_TILED:
         sgemm(blas, transposed, False, shape, a, stride, b, c)
     else:
@@ -93,10 +94,11 @@ def _transpose_tile(_: Any, x: Any, source: Any, stride: Any, y: Any, at: Any, n
     """Copy a 16 × 16 tile, transposed. Interleaving its upper and lower halves four times does that."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        def row(kind: Any, array: Any, start: Any, step: Any, number: int) -> Any:
+        def row(kind: Any, place: list[Any], number: int) -> Any:
+            array, start, step = place
             return pointer(context, builder, kind, array, builder.add(start, builder.mul(step, _INT(number))))
 
-        lines, half = [_load(builder, row(x, *given[:3], r), None) for r in range(LANES)], LANES // 2
+        lines, half = [_load(builder, row(x, given[:3], r), None) for r in range(LANES)], LANES // 2
         orders = [[first + lane // 2 + lane % 2 * LANES for lane in range(LANES)] for first in (0, half)]
         for _ in range(4):
             pairs = zip(lines[:half], lines[half:], strict=True)
@@ -104,7 +106,7 @@ def _transpose_tile(_: Any, x: Any, source: Any, stride: Any, y: Any, at: Any, n
                 builder.shuffle_vector(*pair, _LANE_NUMBERS(order)) for pair in pairs for order in orders
             ]
         for r, line in enumerate(lines):
-            _store(builder, line, row(y, *given[3:], r), None)
+            _store(builder, line, row(y, given[3:], r), None)
 
     return types.void(x, types.int64, types.int64, y, types.int64, types.int64), emit
 
