@@ -166,7 +166,7 @@ def _standard(options: Options, traits: Traits) -> dict[str, Any]:
             settings |= {"learning_rate": 0.35, "head_rate": 0.005}
         if optimizer == "hybrid" and traits.vector_length > 1 and options.learning_rate is None:
             # Adagrad's steps ignore an input's size, so words yield to vectors only at a lower rate.
-            slower = traits.vector_length**2.25
+            slower = traits.vector_length**1.5
             settings["learning_rate"] = float(
                 f"{settings.get('learning_rate', USUAL_RATES['hybrid']) / slower:.2g}"
             )
