@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import make_classification
 
 import thalweg
 
@@ -55,6 +56,29 @@ def test_a_regression_keeps_its_units(customers):
     model = thalweg.Regressor(random_state=0).fit(X, 1000 * y)
     before = model.score(X_new, 1000 * y_new)
     assert model.partial_fit(X[:200], 1000 * y[:200]).score(X_new, 1000 * y_new) > before - 0.05
+
+
+def test_a_few_more_rows_do_not_undo_a_fitted_table():
+    X, y = make_classification(3000, n_informative=10, n_classes=8, random_state=0)
+    model = thalweg.Classifier(random_state=0, epochs=10).fit(X[:2000], y[:2000])
+    before = model.score(X[2100:], y[2100:])
+    assert model.partial_fit(X[2000:2010], y[2000:2010]).score(X[2100:], y[2100:]) > before - 0.02
+
+
+@pytest.mark.parametrize("first", [0.0, 3.0])
+def test_a_regression_learns_from_one_row_at_a_time(first):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    y, model = X @ [10, 20, 0], thalweg.Regressor(random_state=0).partial_fit(X[:1], [first])
+    for row in range(300):
+        model.partial_fit(X[row : row + 1], y[row : row + 1])
+    assert model.score(X, y) > 0.6
+
+
+def test_settings_are_obeyed_or_refused(reviews):
+    model = thalweg.Classifier(random_state=0).fit(*reviews(50))
+    assert model.set_params(dropout=0.5).partial_fit(*reviews(50)).recipe_["dropout"] == 0.5
+    with pytest.raises(ValueError, match="cannot change optimizer"):
+        model.set_params(optimizer="sgd").partial_fit(*reviews(50))
 
 
 def test_a_call_that_diverges_leaves_the_model_as_it_was():

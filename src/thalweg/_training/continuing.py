@@ -12,7 +12,7 @@ from thalweg._encoding.encoder import Encoder, read_input
 from thalweg._encoding.labels import Labels
 from thalweg._encoding.text.block import TextBlock
 from thalweg._engines.interface import Examples, State
-from thalweg._errors import DivergenceError
+from thalweg._errors import DivergenceError, InputError
 from thalweg._maths.network import Network
 from thalweg._model.model import Model
 from thalweg._training import finishing, loop
@@ -29,7 +29,8 @@ from thalweg._training.runners import MemoryRunner
 from thalweg._training.stability import stable_limit
 from thalweg._training.targets import Scale, Targets, mean_one
 
-_SETTABLE = ("learning_rate", "batch_size", "dropout", "input_dropout", "weight_decay", "shuffle")
+_SETTABLE = ("learning_rate", "batch_size", "dropout", "input_dropout", "weight_decay", "momentum", "shuffle")
+_CALM = 15
 _USUAL_SQUARE = 1e-5  # about what a row of a finished run added to the accumulator of each of its words
 
 
@@ -57,9 +58,8 @@ def begin(given: Given, options: Options, observer: Observer) -> Model:
         account = Account(options, study, material, traits, problem, race, descent)
         model = assemble(account, material, problem, descent)
     # The first epoch is on these same rows, and the material's encoder remembers their vectors.
-    return replace(
-        model, encoder=material.encoder, summary=model.summary | {"rows": 0, "outcome": "finished"}
-    )
+    summary = model.summary | {"rows": 0, "outcome": "finished"}
+    return replace(model, encoder=material.encoder, summary=summary)
 
 
 def carry_on(model: Model, kept: Momentum | None, given: Given, options: Options) -> tuple[Model, Momentum]:
@@ -74,7 +74,9 @@ def carry_on(model: Model, kept: Momentum | None, given: Given, options: Options
     encoder, places = model.encoder.extended(X, lesson, options.threads)
 
     stored = model.summary.get("scale")
-    scale = stored and Scale(np.array(stored["centre"]), np.array(stored["spread"]))
+    scale = stored and Scale(np.array(stored["centre"]), np.array(stored["spread"])).covering(
+        targets.y[counted]
+    )
     x = encoder.as_matrix(encoder.inputs(X, options.threads))
     examples = Examples(
         x, scale.applied(targets.y) if scale else targets.y, mean_one(targets.weight, counted)
@@ -103,7 +105,10 @@ def carry_on(model: Model, kept: Momentum | None, given: Given, options: Options
     # The held-out score was of other weights.
     summary = model.summary | {"rows": model.summary["rows"] + len(rows), "score": None, "baseline": None}
     summary["layer_gradients"] = [*model.summary["layer_gradients"], *descent.layer_gradients]
-    chosen = model.recipe | {"learning_rate": descent.rate, "epochs": len(history["loss"])}
+    if scale:
+        summary["scale"] = {"centre": scale.centre.tolist(), "spread": scale.spread.tolist()}
+    chosen = model.recipe | _asked(options)
+    chosen |= {"learning_rate": descent.rate, "epochs": len(history["loss"]), "averaging": 0.0}
     records = count_more(model, encoder, places, X, x, targets, options.threads)
     weights, biases = layers
     further = Model(
@@ -112,16 +117,28 @@ def carry_on(model: Model, kept: Momentum | None, given: Given, options: Options
     return further, Momentum(state.first, state.second, state.steps)
 
 
+def _asked(options: Options) -> dict[str, Any]:
+    return {name: value for name in _SETTABLE if (value := getattr(options, name)) is not None}
+
+
 def _recipe(model: Model, options: Options, rows: int) -> Recipe:
     """The model's own recipe for one epoch, but for what the caller has set."""
     settings = {field.name: model.recipe[field.name] for field in fields(Recipe)}
-    settings |= {name: value for name in _SETTABLE if (value := getattr(options, name)) is not None}
+    for name in ("hidden", "activation", "optimizer"):
+        if getattr(options, name) not in (None, settings[name]):
+            raise InputError(
+                f"partial_fit cannot change {name} from {settings[name]!r}. Put it back, or call fit."
+            )
+    trained, per_word = model.summary["rows"], settings["optimizer"] == "hybrid"
+    if trained and settings["averaging"] and not per_word:
+        # The weights are an average, far calmer than the steps were. The old rate would scatter them again.
+        settings["learning_rate"] /= _CALM
+    settings |= _asked(options)
     if settings["batch_size"] == "full":
         settings["batch_size"] = rows
     elif options.batch_size is None:
-        settings["batch_size"] = (
-            min(32, max(rows // 8, 1)) if rows < 1000 else max(settings["batch_size"], 32)
-        )
+        eager = rows < 1000 and (per_word or trained < 1000)  # few rows still make several steps
+        settings["batch_size"] = min(32, max(rows // 8, 1)) if eager else max(settings["batch_size"], 32)
     once: dict[str, Any] = {
         "epochs": 1,
         "members": 1,

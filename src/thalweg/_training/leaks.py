@@ -21,7 +21,7 @@ def find_leaks(draft: TableDraft, targets: Targets) -> list[str]:
     rows = np.random.default_rng(0).choice(draft.rows, min(draft.rows, _MOST_ROWS), replace=False)
     classes = targets.strata()
     y = targets.y[rows][:, [0]].toarray()[:, 0] if classes is None else classes[rows]
-    y = y / (abs(y).max() or 1) if classes is None else y
+    y = np.searchsorted(np.sort(y), y) / len(y) if classes is None else y  # ranks, which outliers cannot sway
 
     def differences(order: NDArray[np.intp]) -> float:
         steps = np.diff(y[order])

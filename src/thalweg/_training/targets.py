@@ -25,9 +25,17 @@ class Scale:
     @classmethod
     def of(cls, y: sparse.csr_array) -> "Scale":
         values = y.toarray()
-        unit = np.maximum(abs(values).max(axis=0), 1e-300)  # squares of values near 1e200 would overflow
-        spread = (values / unit).std(axis=0)
-        return cls((values / unit).mean(axis=0) * unit, np.where(spread > 1e-14, spread, 1e-9) * unit)
+        largest = abs(values).max(axis=0)
+        unit = np.where(largest > 0, largest, 1)  # squares of values near 1e200 would overflow
+        varies = values.max(axis=0) > values.min(axis=0)
+        centre = np.where(varies, (values / unit).mean(axis=0) * unit, values[0])
+        # A constant gets a spread below its last digit, so that it is predicted exactly.
+        return cls(centre, np.maximum((values / unit).std(axis=0) * varies, 1e-17) * unit)
+
+    def covering(self, y: sparse.csr_array) -> "Scale":
+        """Wider, where `y` lies far outside. The first rows of a stream may show little of the spread."""
+        furthest = abs(y.toarray() - self.centre).mean(axis=0)
+        return Scale(self.centre, np.where(furthest > 5 * self.spread, furthest, self.spread))
 
     def applied(self, y: sparse.csr_array) -> sparse.csr_array:
         return sparse.csr_array((y.toarray() - self.centre) / self.spread)
