@@ -6,6 +6,7 @@ python benchmarks/accuracy.py DATA [SET ...] [--seeds 3] [--tuning]
 import argparse
 import time
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import pandas as pd
 from sets import Set, peers, read_set
 from sklearn.metrics import roc_auc_score
 
+TEXTS = ["Title", "Review Text"]
 RANKED = ("adult", "bank", "telco", "flights")
 
 
@@ -80,6 +82,12 @@ def main() -> None:
             f"{row['gap']:+.2f}",
         )
         print("|", " | ".join([*cells, ece, auc, f"{row['seconds']:.2f}"]), "|", flush=True)
+        if name == "clothing":
+            parts = {"text": TEXTS, "other": [column for column in data.X if column not in TEXTS]}
+            for part, columns in parts.items():
+                alone = replace(data, X=data.X[columns], X_test=data.X_test[columns])
+                score = np.mean([measure(alone, seed)["score"] for seed in range(arguments.seeds)])
+                print(f"| clothing, {part} columns alone | accuracy | {score:.4f} |" + " |" * 5)
     table = pd.DataFrame(rows).reindex(columns=["text", "gap", "seconds", "ece", "auc", "lightgbm"])
     for is_text, group in table.groupby("text"):
         kind, gaps = "Text" if is_text else "Tables", group.gap

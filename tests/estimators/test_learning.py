@@ -21,6 +21,27 @@ def test_text_and_table_together_beat_either_alone(customers):
     assert both > max(text, table) + 0.1
 
 
+def test_idle_notes_do_not_spoil_a_table_nor_idle_columns_a_text(customers, reviews):
+    (X, y), (texts, labels) = customers(3000), reviews(3000, seed=5)
+    for frame, target, useful in (
+        (X.assign(notes=texts), y, ["age", "plan", "day"]),
+        (X.assign(notes=texts), (labels == "fine") * 1.0, ["notes"]),
+    ):
+        models = [
+            thalweg.Regressor(random_state=0).fit(part[:2000], target[:2000])
+            for part in (frame, frame[useful])
+        ]
+        both, alone = (model.score(frame[2000:], target[2000:]) for model in models)
+        assert both > alone - 0.03
+        assert models[0].recipe_["optimizer"] == models[1].recipe_["optimizer"]
+
+
+def test_a_start_at_zero_and_a_constant_target_are_learned():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    assert thalweg.Classifier(init="zeros").fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0) > 0.9
+    assert (thalweg.Regressor().fit(X, np.full(300, 0.1)).predict(X) == 0.1).all()
+
+
 def test_a_value_that_differs_from_its_neighbours_is_learned():
     price = np.random.default_rng(0).integers(400, size=(8000, 1)).astype(float)
     y = price[:, 0] * 7919 % 13 < 6

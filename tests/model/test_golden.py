@@ -28,7 +28,7 @@ STORED_FIELDS = {
     Labels: "task classes form dtype decimal separator name",
     MatrixBlock: "form width centres spreads",
     Grams: "words shortest longest",
-    "number": "centre spread gaps knots heights exact exact_height",
+    "number": "centre spread gaps knots heights exact exact_height height",
     "category": "keys spellings gaps height",
     "date": "parts blocks",
     "text": "grams gain letter_gain keys scales rows spellings",

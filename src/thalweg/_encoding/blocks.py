@@ -20,6 +20,7 @@ class Lesson:
     sides: sparse.csr_array  # each row's classes, or its band of a numeric target; empty outside `rows`
     plain: bool  # the textbook's encoding: word counts, and nothing that is learned from the labels
     most_terms: int  # for each text column
+    height: float = 1.0  # by which all the block's inputs are multiplied
 
 
 class Block(Protocol):
@@ -36,6 +37,10 @@ class Draft(Protocol):
 
     def fingerprints(self) -> NDArray[np.uint64]:
         """A number for each row, equal where the cells are."""
+        ...
+
+    def evidence(self, lesson: Lesson) -> float:
+        """About what share of the target's variance the column explains by itself, beyond chance."""
         ...
 
     def learn(self, lesson: Lesson) -> tuple[Block, Rows]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._compiled.threads import in_parallel
+from thalweg._encoding.balance import Balance
 from thalweg._encoding.blocks import Block, Draft, Lesson
 from thalweg._encoding.columns import Column, find_roles, match_columns
 from thalweg._encoding.dates import read_dates
@@ -136,6 +137,7 @@ class TableDraft:
         self.matrix: MatrixDraft | None = None
         self.embedding: EmbeddingDraft | None = None
         self.texts: list[pa.Array] = []
+        self.balance: Balance | None = None  # settled by the first lesson, so that a refit keeps its recipe
         self.named = isinstance(X, pa.Table) and not is_unnamed(X)
         mapping = roles if isinstance(roles, Mapping) else None
         if not isinstance(X, pa.Table):
@@ -197,7 +199,8 @@ class TableDraft:
         if self.matrix:
             block, x = self.matrix.learn(lesson)
             return Encoder(self.columns, [], block, self.named), x
-        blocks, parts = zip(*self._each(lambda k, _: self.drafts[k].learn(lesson)), strict=True)
+        lessons = self._lessons(lesson)
+        blocks, parts = zip(*self._each(lambda k, _: self.drafts[k].learn(lessons[k])), strict=True)
         encoder = Encoder(self.columns, list(blocks), None, self.named)
         if not encoder.n_inputs:
             raise InputError(
@@ -207,6 +210,14 @@ class TableDraft:
             embedding, vectors = self.embedding.learn(lesson, alone=len(self.texts) == len(blocks))
             encoder, parts = replace(encoder, embedding=embedding), (*parts, vectors)
         return encoder, encoder.as_matrix(side_by_side(parts, encoder.widths, self.threads))
+
+    def _lessons(self, lesson: Lesson) -> list[Lesson]:
+        if lesson.plain or self.embedding or not 0 < len(self.texts) < len(self.drafts):
+            return [lesson] * len(self.drafts)
+        if not self.balance:
+            evidence = self._each(lambda k, _: self.drafts[k].evidence(lesson))
+            self.balance = Balance.of(evidence, [c.role == "text" for c in self.used], int(lesson.rows.sum()))
+        return [self.balance.lesson(lesson, column) for column in range(len(self.drafts))]
 
     def _each(self, function: Any) -> list[Any]:
         return _by_column(function, [column.role == "text" for column in self.used], self.rows, self.threads)

@@ -40,6 +40,13 @@ def surprises(groupings: list[NDArray[np.intp]], sides: sparse.csr_array) -> lis
     return ratios
 
 
+def explained(group: NDArray[np.intp], sides: sparse.csr_array) -> float:
+    """The share of the sides' variance that a grouping of the rows explains, less what chance would."""
+    groups, (ratio,) = int(np.count_nonzero(np.bincount(group))), surprises([group], sides)
+    excess = max(ratio - 1, 0) * max(groups - 1, 0)
+    return excess / (excess + max(len(group), 1))
+
+
 def bin_heights(ratios: list[float]) -> tuple[float, ...]:
     """A height for each level. The coarsest is always the same, since the straight line does its work."""
     earned = [0.0] + [min(_PER_SURPRISE * max(ratio - 1, 0) ** 0.5, _TALLEST) for ratio in ratios[1:]]

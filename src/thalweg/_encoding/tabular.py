@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy import sparse
 
 from thalweg._encoding import heights
 from thalweg._encoding.blocks import Lesson, bits
@@ -63,6 +64,7 @@ class NumberBlock:
     heights: tuple[float, ...]
     exact: Floats
     exact_height: float
+    height: float  # of all the inputs
 
     @property
     def width(self) -> int:
@@ -87,6 +89,7 @@ class NumberBlock:
             *levels,
             exact if exact_height else exact[:0],
             exact_height,
+            lesson.height,
         )
 
     def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
@@ -115,7 +118,7 @@ class NumberBlock:
             place = np.minimum(np.searchsorted(self.exact, values), len(self.exact) - 1)
             indices.append(start + place)
             entries.append(self.exact_height * ((self.exact[place] == values) & ~gap))
-        return from_slots(indices, entries).take(codes)
+        return from_slots(indices, [self.height * entry for entry in entries]).take(codes)
 
 
 def _knots(ordered: Floats) -> tuple[tuple[Floats, ...], Floats]:
@@ -135,12 +138,23 @@ def _knots(ordered: Floats) -> tuple[tuple[Floats, ...], Floats]:
     return tuple(knots), recurring if len(knots[-1]) < len(distinct) else recurring[:0]
 
 
+def _explained(values: Floats, sides: sparse.csr_array) -> float:
+    """By a gap, and by which of 32 quantiles a value is at or between."""
+    edges = np.unique(np.sort(values)[:: len(values) // 32 + 1])
+    places = np.searchsorted(edges, values) + np.searchsorted(edges, values, "right")
+    return heights.explained(np.where(np.isnan(values), 0, places + 1), sides)
+
+
 class NumberDraft:
     def __init__(self, values: Floats) -> None:
         self.values = values
 
     def fingerprints(self) -> NDArray[np.uint64]:
         return bits(self.values)
+
+    def evidence(self, lesson: Lesson) -> float:
+        rows = heights.sample_of(np.flatnonzero(lesson.rows))
+        return _explained(self.values[rows], lesson.sides[rows])
 
     def learn(self, lesson: Lesson) -> tuple[NumberBlock, Rows]:
         block = NumberBlock.learn(self.values, lesson)
@@ -179,13 +193,20 @@ class CategoryDraft:
     def fingerprints(self) -> NDArray[np.uint64]:
         return self.codes.astype(np.uint64)
 
+    def evidence(self, lesson: Lesson) -> float:
+        rows = heights.sample_of(np.flatnonzero(lesson.rows))
+        return heights.explained(self.codes[rows].astype(np.intp) + 1, lesson.sides[rows])
+
     def learn(self, lesson: Lesson) -> tuple[CategoryBlock, Rows]:
         gaps, *counts = np.bincount(self.codes[lesson.rows] + 1, minlength=len(self.keys) + 1).tolist()
         commonest = sorted(range(len(counts)), key=lambda code: -counts[code])[:_MOST_CATEGORIES]
         kept = sorted(code for code in commonest if counts[code])
         keys, spellings = (tuple(names[code] for code in kept) for names in (self.keys, self.spellings))
         block = CategoryBlock(
-            keys, spellings, gaps > 0, 1.0 if lesson.plain else heights.category_height(len(kept))
+            keys,
+            spellings,
+            gaps > 0,
+            1.0 if lesson.plain else lesson.height * heights.category_height(len(kept)),
         )
         return block, block.rows(self.codes, self.keys)
 
@@ -224,6 +245,10 @@ class DateBlock:
 
 
 class DateDraft(NumberDraft):
+    def evidence(self, lesson: Lesson) -> float:
+        rows = heights.sample_of(np.flatnonzero(lesson.rows))
+        return max(_explained(part, lesson.sides[rows]) for part in date_parts(self.values[rows]))
+
     def learn(self, lesson: Lesson) -> tuple[DateBlock, Rows]:  # type: ignore[override]
         values = dict(zip(DATE_PARTS, date_parts(self.values), strict=True))
         varied = {

@@ -62,6 +62,7 @@ def _encoded_sums(graph: Graph, weights: Weights) -> str:
 
 
 def _number_sums(graph: Graph, block: NumberBlock, cells: str, weights: Weights) -> str:
+    weights = weights * np.float64(block.height)
     op, x = graph.op, graph.op("Unsqueeze", cells, [1])
     gap = _gaps(graph, x)
     score = op(

@@ -43,7 +43,7 @@ def _number(block: NumberBlock) -> bool:
         and len(block.knots) == len(block.heights)
         and all(_rising(knots, fewest=2) for knots in block.knots)
         and _rising(block.exact)
-        and _moderate(block.heights, block.exact_height)
+        and _moderate(block.heights, block.exact_height, block.height)
     )
 
 

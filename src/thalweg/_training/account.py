@@ -45,8 +45,7 @@ class Account:
     def _recipe(self) -> dict[str, Any]:
         options, recipe, encoder = self.options, self.problem.recipe, self.material.encoder
         raw = encoder.matrix is not None and encoder.matrix.form == "raw"
-        names = [column.name for column in encoder.columns] if encoder.named else range(len(encoder.columns))
-        roles = {str(name): column.role for name, column in zip(names, encoder.columns, strict=True)}
+        roles = {column.name: column.role for column in encoder.columns}
         held = int(self.study.held.sum())
         return asdict(recipe) | {
             "hidden": tuple(width * recipe.members for width in recipe.hidden),

@@ -14,6 +14,7 @@ from thalweg._encoding.columns import shown_decimal
 from thalweg._encoding.encoder import Encoder, TableDraft, read_input
 from thalweg._encoding.labels import Labels
 from thalweg._encoding.matrices import is_mostly_zero, stored_as
+from thalweg._encoding.profiles import IDENTIFIER
 from thalweg._encoding.targets import learn_labels
 from thalweg._encoding.text.block import TextBlock
 from thalweg._engines.interface import Examples
@@ -62,6 +63,7 @@ class Material:
     held: Examples | None = None
     held_row_weight: NDArray[np.float64] | None = None  # without the classes' weights
     steers: bool = True  # whether `held` may stop the run and calibrate it, or only scores it
+    table_leads: bool = False  # whether other columns show more of the target than the texts do
 
     def traits(self) -> Traits:
         x, matrix = self.examples.x, self.encoder.matrix
@@ -69,13 +71,13 @@ class Material:
             kind = "text" if sparse.issparse(x) and is_mostly_zero(x) else "dense"
         else:
             texts = [isinstance(block, TextBlock) for block in self.encoder.blocks]
-            kind = "text" if all(texts) else "mixed" if any(texts) else "table"
+            kind = "text" if all(texts) else "mixed" if any(texts) and not self.table_leads else "table"
         scaled = not (matrix and matrix.form == "raw")
         shape = int(self.rows.sum()), x.shape[1], max(x.size / x.shape[0], 1)
         letters = any(isinstance(block, TextBlock) and block.grams.longest for block in self.encoder.blocks)
         embedding = self.encoder.embedding
         vectors, length = (embedding.width, embedding.length) if embedding else (0, 1.0)
-        long_texts = not (matrix or letters) and shape[2] - vectors > _LONG_TEXT
+        long_texts = kind != "table" and not (matrix or letters) and shape[2] - vectors > _LONG_TEXT
         steered = bool(self.held) and self.steers
         head = self.labels.outputs, self.labels.head
         return Traits(kind, scaled, *shape, *head, steered, long_texts, length)
@@ -114,7 +116,10 @@ class Study:
         for column in self.draft.columns:
             if column.note:
                 verb = " is ignored" * (column.role == "ignore")
-                self.note(f"Column {quoted(column.name)}{verb}: {column.note}.", warning=not verb)
+                self.note(
+                    f"Column {quoted(column.name)}{verb}: {column.note}.",
+                    warning=not verb or column.note == IDENTIFIER,
+                )
         for text in [*notes, *([] if options.textbook else find_leaks(self.draft, self.targets))]:
             self.note(text, warning=True)
         self.counted = self.targets.counted()
@@ -148,7 +153,8 @@ class Study:
         examples = Examples(
             x, scale.applied(targets.y) if scale else targets.y, mean_one(targets.weight, rows)
         )
-        material = Material(encoder, targets.labels, examples, rows, scale)
+        table_leads = bool(self.draft.balance and not self.draft.balance.text_leads)
+        material = Material(encoder, targets.labels, examples, rows, scale, table_leads=table_leads)
         if self.given.X_val is not None:
             return replace(material, held=self._validation_examples(material))
         if all_rows or not self.held.any():
@@ -173,6 +179,11 @@ class Study:
         given, asked = self.given, self.options.validation_fraction
         held, rows = np.zeros(self.draft.rows, bool), np.flatnonzero(self.counted)
         if given.X_val is not None:
+            if asked or given.groups is not None:
+                raise InputError(
+                    "Validation rows were given, so no others are held out. "
+                    "Leave out validation_fraction and groups."
+                )
             self.split_reason = "the validation rows were given"
             return held
         if asked == 0 or (asked is None and self.options.textbook):

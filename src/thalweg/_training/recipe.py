@@ -98,6 +98,8 @@ def resolve(options: Options, traits: Traits) -> Recipe:
     given = {field.name: getattr(options, field.name, None) for field in fields(Recipe)}
     if isinstance(options.init, tuple):
         given |= {"init": "given", "hidden": _given_widths(options, traits)}
+    if options.init == "zeros" and options.hidden is None:
+        given["hidden"] = ()  # hidden units that start at zero stay there
     settings = chosen | {name: value for name, value in given.items() if value is not None}
     settings.setdefault("learning_rate", USUAL_RATES[settings["optimizer"]])
     settings.setdefault("engine", "reference" if options.textbook or options.device == "cuda" else "fused")
@@ -159,7 +161,7 @@ def _standard(options: Options, traits: Traits) -> dict[str, Any]:
         }
     if optimizer == "hybrid":
         settings |= {"head_rate": 0.03, "accumulator": 1e-6, "beta2": 0.999}
-    if traits.kind == "text":
+    if wordy:
         # Words start at zero, so ReLU units that vote alike would move alike, and could all die together.
         settings["activation"] = "tanh"
         if optimizer == "hybrid" and traits.outputs > _MANY_OUTPUTS:

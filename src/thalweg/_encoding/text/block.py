@@ -95,6 +95,23 @@ class TextDraft:
     def fingerprints(self) -> NDArray[np.uint64]:
         return self.corpus.fingerprints()
 
+    def evidence(self, lesson: Lesson) -> float:
+        """The words' χ² against the sides, less chance and two deviations. Words overlap: it may pass 1."""
+        corpus = self.corpus
+        words = np.flatnonzero(
+            ((corpus.keys.astype(np.uint8) & 3) == WORD) & (corpus.rows_with(lesson.rows) >= 5)
+        )
+        tally = tally_sides(corpus.select(words), len(words), lesson.sides, corpus.threads)
+        tally = tally[tally.any(axis=1)][:, tally.any(axis=0)]
+        if min(tally.shape) < 2:
+            return 0.0
+        expected = np.outer(tally.sum(axis=1), tally.sum(axis=0) / tally.sum())
+        freedom = tally.shape[1] - 1
+        chance = freedom * len(tally) + 2 * (2 * freedom * len(tally)) ** 0.5
+        return float(
+            max(np.sum((tally - expected) ** 2 / expected) - chance, 0) / (freedom * lesson.rows.sum())
+        )
+
     def learn(self, lesson: Lesson) -> tuple[TextBlock, Rows]:
         corpus, threads = self.corpus, self.corpus.threads
         rows = corpus.rows_with(lesson.rows)
@@ -106,7 +123,8 @@ class TextDraft:
         if lesson.plain:
             gains, scales = (0.0, 0.0), np.ones(len(terms), np.float32)
         else:
-            gains = _GAINS if self.grams.longest else (1.0, 0.0)
+            words, letters = _GAINS if self.grams.longest else (1.0, 0.0)
+            gains = words * lesson.height, letters * lesson.height
             scales = term_scales(keys, tally_sides(counts, len(terms), lesson.sides, threads))
         block = TextBlock(self.grams, *gains, keys, scales, rows.take(terms), corpus.spellings(terms))
         return block, block.weigh(counts, corpus.lengths(), threads)
