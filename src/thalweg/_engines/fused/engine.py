@@ -15,7 +15,7 @@ from thalweg._compiled.instructions import atomic_advance, atomic_increment, ato
 from thalweg._compiled.jit import Float64s, Int64s, inlined, kernel
 from thalweg._compiled.threads import in_parallel
 from thalweg._engines.fused.layout import TOTALS_STRIDE, Data, Parameters, Settings, Shape, Work
-from thalweg._engines.fused.passes import backward, compare, forward
+from thalweg._engines.fused.passes import backward, compare, forward, summon
 from thalweg._engines.fused.updates import update
 from thalweg._engines.interface import SQUARES, Examples, Method, State, aligned_zeros, step_cost
 from thalweg._maths.activations import ACTIVATIONS
@@ -69,6 +69,7 @@ def _run_batches(
         if phase % 2:
             update(shape, settings, parameters, work, len(rows), share, rates[step], t + 1, spare, totals)
         elif high > low:
+            summon(shape, data, rows[low:high], order[(step + 1) * batch_size :][low:high])
             forward(shape, settings, data, parameters.theta, work, rows, low, high, t)
             compare(shape, data, work, rows, low, high, totals)
             backward(shape, parameters.theta, work, low, high, spare)

@@ -19,13 +19,33 @@ from thalweg._engines.fused.layout import IDENTITY_HEAD, ONE, ZERO, Data, Settin
 from thalweg._engines.interface import HITS, LOSS
 
 _AHEAD = 12
+_FIRST_FLOATS = 64  # of a row; the processor fetches the rest unasked
+
+
+@helper
+def summon(shape: Shape, data: Data, rows: Int64s, coming: Int64s) -> None:
+    """Start fetching the targets of `rows`, and the `coming` rows that the next step will need.
+
+    Shuffled rows lie far apart, so without this a row costs more once the data has outgrown the cache.
+    """
+    width = shape.widths[0]
+    for row in rows:
+        prefetch(data.target_indices, data.target_indptr[row])
+        prefetch(data.target_values, data.target_indptr[row])
+    for row in coming:
+        prefetch(data.target_indptr, row)
+        prefetch(data.weight, row)
+        if shape.sparse:
+            prefetch(data.indptr, row)
+        else:
+            for j in range(0, min(width + LANES - 1, _FIRST_FLOATS), LANES):
+                prefetch(data.values, row * width + j)
 
 
 @helper
 def _gather_dense(shape: Shape, data: Data, work: Work, rows: Int64s, low: int, high: int) -> None:
     width = shape.widths[0]
     for row in range(low, high):
-        prefetch(data.values, rows[min(row + 2, high - 1)] * width)
         source, target = data.values[rows[row] * width :], work.inputs[row * width :]
         for j in range(width):
             target[j] = source[j]
