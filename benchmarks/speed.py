@@ -47,6 +47,11 @@ def seconds(work: Callable[[], Any], repeats: int = 3) -> float:
     return min(times)
 
 
+def in_turns(*works: Callable[[], Any], repeats: int = 9) -> np.ndarray:
+    """The best time of each. They take turns, so that a busy spell on the machine slows them alike."""
+    return np.min([[seconds(work, 1) for work in works] for _ in range(repeats)], axis=0)
+
+
 def at_best_threads(work: Callable[[], Any], repeats: int = 2) -> float:
     times = []
     for threads in THREADS:
@@ -198,7 +203,7 @@ def cores(folder: Path) -> None:
     for name in ("imdb", "adult"):
         data = load(folder, name)
         models = [data.estimator(random_state=0, n_jobs=jobs) for jobs in (2, 1)]
-        two, one = (seconds(partial(model.fit, data.X, data.y), 5) for model in models)
+        two, one = in_turns(*(partial(model.fit, data.X, data.y) for model in models))
         same = all(map(np.array_equal, models[0].weights_, models[1].weights_))
         show(
             f"Default fit on {name}, two cores", two, f"one core ({'same' if same else 'other'} weights)", one

@@ -168,6 +168,13 @@ def test_fuzzed_bytes_stay_within_bounds(fuzz_inputs):
     assert run.returncode == 0, run.stderr
 
 
+def test_threads_change_nothing_when_later_rows_outgrow_the_table_of_terms():
+    blank = [" " * 1000] * 110 + ["The same"]
+    later = [" ".join(f"w{(row * 100 + k) % 90_000}" for k in range(150)) + " the" for row in range(1100)]
+    texts = blank * 2 + later
+    assert compiled(texts, Grams(2), threads=8) == compiled(texts, Grams(2))
+
+
 def test_threads_change_nothing():
     chance = random.Random(0)
     texts = [f"{n % 97} {n} " + "x" * 400 + chance.choice(AWKWARD) for n in range(1000)]

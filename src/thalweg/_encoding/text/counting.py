@@ -30,7 +30,7 @@ def buffers(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
 def key_table(keys: NDArray[np.uint64], room: int = 0) -> NDArray[np.uint64]:
     """A table from each key to its position, with room for `room` keys in all."""
     slots = np.zeros(2 << int(1.5 * max(len(keys), room, 1)).bit_length(), np.uint64)
-    kernels.insert_keys(slots, 0, keys, np.empty(len(keys), np.int32))
+    kernels.insert_keys(slots, 0, keys)
     return slots
 
 
@@ -78,7 +78,7 @@ class Corpus:
         """A number for each text, equal for texts that differ only in case or spacing."""
         prints = np.empty(sum(len(part.indptr) - 1 for part in self.parts), np.uint64)
         self._each(
-            lambda part, numbering, rows: row_kernels.sum_keys(*part, self.keys[numbering], prints[rows])
+            lambda part, numbering, rows: row_kernels.sum_keys(*part, self.keys.take(numbering), prints[rows])
         )
         return prints
 
@@ -140,7 +140,7 @@ def count(texts: pa.Array, grams: Grams, threads: int) -> Corpus:
     runs = [offsets[first : last + 1] for first, last in row_spans(offsets, threads)]
     counted = in_parallel(lambda run: _count_run(data, run, grams), runs, threads)
     terms, numberings = counted[0][0], [np.arange(counted[0][0].known, dtype=np.int32)]
-    numberings += [terms.absorb(other) for other, _ in counted[1:]]
+    numberings += [terms.absorb(other, threads) for other, _ in counted[1:]]
     spans = terms.spans[: 2 * terms.known].reshape(-1, 2)
     return Corpus(terms.keys[: terms.known], spans, data, [part for _, part in counted], numberings, threads)
 
@@ -149,26 +149,52 @@ class _Terms:
     """A growing table of terms."""
 
     def __init__(self, data: NDArray[np.uint8], expected: int) -> None:
-        self.data, self.known = data, 0
+        self.data, self.known, self.unlisted = data, 0, 0
         self.keys, self.spans = np.empty(0, np.uint64), np.empty(0, np.int64)
         self.make_room(expected)
 
     def make_room(self, more: int) -> None:
         if self.known + more > len(self.keys):
             self.slots = key_table(self.keys[: self.known], self.known + more)
-            room = len(self.slots) * 3 // 8
-            self.keys = _grown(self.keys[: self.known], room)
-            self.spans = _grown(self.spans[: 2 * self.known], 2 * room)
+            self._grow(_room(self.slots))
             kernels.mark_capitalised(self.slots, self.keys[: self.known], self.spans, self.data)
 
-    def absorb(self, other: "_Terms") -> NDArray[np.int32]:
-        """Add the terms of later texts, and return their numbers here."""
-        self.make_room(other.known)
-        numbering, keys = np.empty(other.known, np.int32), other.keys[: other.known]
-        known = kernels.insert_keys(self.slots, self.known, keys, numbering)
-        kernels.merge_terms(self.data, keys, other.spans, numbering, self.known, self.keys, self.spans)
-        self.known = known
+    def absorb(self, other: "_Terms", threads: int) -> NDArray[np.int32]:
+        """Add the terms of later texts, and return their numbers here.
+
+        Only one thread can write to the table, so the new terms stay out of it until another call needs them.
+        """
+        known, listed = self.known, self.known - self.unlisted
+        if known > _room(self.slots):
+            self.slots = key_table(self.keys[:known])
+        else:
+            kernels.insert_keys(self.slots, listed, self.keys[listed:known])
+        keys, numbering = other.keys[: other.known], np.empty(other.known, np.int32)
+        shares = [slice(len(keys) * k // threads, len(keys) * (k + 1) // threads) for k in range(threads)]
+        in_parallel(
+            lambda share: kernels.find_keys(self.slots, keys[share], numbering[share]), shares, threads
+        )
+        new = np.flatnonzero(numbering < 0)
+        numbering[new] = np.arange(known, known + len(new), dtype=np.int32)
+        if known + len(new) > len(self.keys):
+            self._grow(2 * (known + len(new)))
+
+        def merge(share: slice) -> None:
+            spans = other.spans[2 * share.start :]
+            kernels.merge_terms(self.data, keys[share], spans, numbering[share], known, self.keys, self.spans)
+
+        in_parallel(merge, shares, threads)
+        self.known, self.unlisted = known + len(new), len(new)
         return numbering
+
+    def _grow(self, room: int) -> None:
+        self.keys = _grown(self.keys[: self.known], room)
+        self.spans = _grown(self.spans[: 2 * self.known], 2 * room)
+
+
+def _room(slots: NDArray[np.uint64]) -> int:
+    """How many keys a table holds before its lookups slow down."""
+    return len(slots) * 3 // 8
 
 
 def _count_run(data: NDArray[np.uint8], offsets: NDArray[np.int64], grams: Grams) -> tuple[_Terms, Rows]:

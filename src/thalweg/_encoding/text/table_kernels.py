@@ -49,22 +49,19 @@ def _is_capital(byte: int) -> bool:
 
 
 @kernel
-def insert_keys(slots: UInt64s, known: int, keys: ReadUInt64s, indices: Int32s) -> int:
-    """Give each key its index in the table, numbering new ones from `known`; return the new total."""
+def insert_keys(slots: UInt64s, known: int, keys: ReadUInt64s) -> None:
+    """Add keys that the table lacks, numbered from `known`."""
     for place in range(len(keys)):
         prefetch(slots, _home(slots, keys[min(place + _AHEAD, len(keys) - 1)]))
         slot = _slot(slots, keys[place])
-        if slots[slot] == 0:
-            slots[slot], slots[slot + _ONE] = keys[place], known
-            known += 1
-        indices[place] = slots[slot + _ONE] & _INDEX
-    return known
+        slots[slot], slots[slot + _ONE] = keys[place], known + place
 
 
 @kernel
 def find_keys(slots: ReadUInt64s, keys: ReadUInt64s, indices: Int32s) -> None:
     """Each key's index in the table, or −1."""
     for place in range(len(keys)):
+        prefetch(slots, _home(slots, keys[min(place + _AHEAD, len(keys) - 1)]))
         slot = _slot(slots, keys[place])
         indices[place] = np.int64(slots[slot + _ONE]) if slots[slot] else -1
 
