@@ -9,7 +9,7 @@ import thalweg
 
 ROOT = Path(thalweg.__file__).parent
 ORDER = [
-    *("_errors", "_atomic", "_compiled", "_maths", "_reading", "_encoding", "_engines"),
+    *("_errors", "_wording", "_atomic", "_compiled", "_maths", "_reading", "_encoding", "_engines"),
     *("_model", "_training", "_insight", "_cluster", "_estimators", "_cli"),
 ]
 # A path draws itself only when a notebook asks it to.

@@ -144,3 +144,15 @@ def test_a_mistake_is_named(settings, arguments, cause):
         thalweg.Classifier(**settings).fit(
             **{"X": ["up", "down", "high", "low"], "y": list("abab")} | arguments
         )
+
+
+def test_rows_that_are_all_alike_get_a_warning():
+    with pytest.warns(UserWarning, match="Every row has the same inputs"):
+        thalweg.Classifier().fit(np.ones((50, 3)), np.arange(50) % 2)
+
+
+@pytest.mark.parametrize("settings", [{"recipe": "textbook"}, {"validation_fraction": 0}])
+def test_groups_that_can_have_no_effect_get_a_warning(settings):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    with pytest.warns(UserWarning, match="The groups have no effect"):
+        thalweg.Classifier(**settings, epochs=2).fit(X, X.sum(axis=1) > 0, groups=np.arange(60) % 6)

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from thalweg._cli.rows import count_empty, counting_rows, describe_columns, ends_in_totals, raw_matrix
-from thalweg._cli.terminal import counted
 from thalweg._encoding.cells import listed
 from thalweg._encoding.columns import Column, find_column, match_columns
 from thalweg._errors import InputError
 from thalweg._model.file import read_model
 from thalweg._model.moving import with_encoder_at
 from thalweg._reading import ReadOptions, Source, open_source, sparse_matrix
+from thalweg._wording import counted
 
 # A batch's outputs hold a number for each row and class.
 _MOST_OUTPUTS = 2_000_000

@@ -5,8 +5,9 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from thalweg._cli.terminal import console, counted, entry
+from thalweg._cli.terminal import console, entry
 from thalweg._errors import InputError
+from thalweg._wording import counted
 
 
 def compile_kernels() -> None:

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from thalweg._cli.flags import ModelPath, MovedEncoder
-from thalweg._cli.terminal import console, counted, entry, figure, indented, percent, plain, short, table
+from thalweg._cli.terminal import console, entry, figure, indented, percent, plain, short, table
 from thalweg._errors import InputError
+from thalweg._wording import counted
 
 _SHOWN = 25
 

@@ -8,8 +8,9 @@ import typer
 
 from thalweg._cli.flags import ModelPath, MovedEncoder, Threshold, reading_flags, with_flags
 from thalweg._cli.outputs import check_output
-from thalweg._cli.terminal import console, counted, entry, note
+from thalweg._cli.terminal import console, entry, note
 from thalweg._errors import InputError
+from thalweg._wording import counted
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -10,9 +10,10 @@ import pyarrow as pa
 from thalweg._cli.examples import Examples, Layout, read_examples
 from thalweg._cli.rows import LabelledRows, column_named
 from thalweg._cli.summary import describe_task
-from thalweg._cli.terminal import counted, plain
+from thalweg._cli.terminal import plain
 from thalweg._errors import InputError
 from thalweg._reading import ReadOptions, Source, open_source
+from thalweg._wording import counted
 
 
 @dataclass(frozen=True)

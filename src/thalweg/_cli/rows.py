@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from thalweg._cli.terminal import counted
 from thalweg._encoding.cells import as_strings, listed, quoted
 from thalweg._encoding.columns import Column, find_column
 from thalweg._encoding.numbers import read_numbers
 from thalweg._encoding.targets import has_label, split_labels
 from thalweg._errors import InputError
 from thalweg._reading import Source
+from thalweg._wording import counted
 
 _TOTAL = re.compile(
     r"\s*(grand |sub)?(totals?|totaal|totale|sum|summe|gesamt|合计|合計|итого)\s*:?\s*", re.IGNORECASE

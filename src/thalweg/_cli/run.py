@@ -13,13 +13,14 @@ from thalweg._cli.examples import Examples, Layout, lay_out
 from thalweg._cli.outputs import check_output, writing
 from thalweg._cli.request import Request
 from thalweg._cli.rows import counting_rows
-from thalweg._cli.terminal import counted, plain
+from thalweg._cli.terminal import plain
 from thalweg._cli.watching import Watcher
 from thalweg._errors import InputError, import_extra
 from thalweg._reading import Source
 from thalweg._training.checkpoint import Checkpoint
 from thalweg._training.options import Options
 from thalweg._training.streaming import StreamedFit
+from thalweg._wording import counted
 
 
 @dataclass

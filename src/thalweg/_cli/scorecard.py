@@ -7,7 +7,6 @@ from rich.table import Table
 
 from thalweg._cli.terminal import (
     METRIC_NAMES,
-    counted,
     entry,
     figure,
     indented,
@@ -18,6 +17,7 @@ from thalweg._cli.terminal import (
     short,
     table,
 )
+from thalweg._wording import counted
 
 _MOST_CLASSES = 20
 _RATIOS = {

@@ -10,7 +10,6 @@ from thalweg._cli.examples import Examples
 from thalweg._cli.terminal import (
     METRIC_NAMES,
     console,
-    counted,
     entry,
     figure,
     indented,
@@ -22,6 +21,7 @@ from thalweg._cli.terminal import (
 from thalweg._cli.watching import Watcher
 from thalweg._encoding.cells import distinct
 from thalweg._encoding.label_doubts import by_class
+from thalweg._wording import counted
 
 _TITLES = {"validation_fraction": "held out"}
 _MOST_CLASSES = 5

@@ -94,10 +94,6 @@ def indented(
         label = ""
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 

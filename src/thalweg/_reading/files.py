@@ -137,7 +137,3 @@ class Reader(ABC):
 def excerpt(text: str, length: int = 60) -> str:
     """The start of a user's line, quoted for a message."""
     return repr(text[:length] + "…" * (len(text) > length))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from thalweg._errors import InputError
 from thalweg._reading import limits
-from thalweg._reading.files import File, Reader, counted
+from thalweg._reading.files import File, Reader
 from thalweg._reading.options import ReadOptions
+from thalweg._wording import counted
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "_success", "_metadata", "_common_metadata"}
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from thalweg._errors import InputError
 from thalweg._reading.dialect import NO_DELIMITER
-from thalweg._reading.files import counted, excerpt
+from thalweg._reading.files import excerpt
+from thalweg._wording import counted
 
 QUOTE_CURE = 'Write a quote inside a quoted cell as "", or add --no-quotes if quotes are ordinary characters.'
 

@@ -25,6 +25,7 @@ from thalweg._training.options import Options
 from thalweg._training.progress import Observer
 from thalweg._training.recipe import Traits, most_terms
 from thalweg._training.targets import Scale, Targets, mean_one
+from thalweg._wording import counted
 
 _FEWEST_ROWS = 100  # distinct ones, below which a held-out score would be noise
 _MANY_REPEATS = 6
@@ -116,9 +117,10 @@ class Study:
         for column in self.draft.columns:
             if column.note:
                 verb = " is ignored" * (column.role == "ignore")
+                cure = " If it is data, give it a role." * (column.note == IDENTIFIER)
                 self.note(
-                    f"Column {quoted(column.name)}{verb}: {column.note}.",
-                    warning=not verb or column.note == IDENTIFIER,
+                    f"Column {quoted(column.name)}{verb}: {column.note}.{cure}",
+                    warning=not verb or bool(cure),
                 )
         for text in [*notes, *([] if options.textbook else find_leaks(self.draft, self.targets))]:
             self.note(text, warning=True)
@@ -187,6 +189,12 @@ class Study:
             self.split_reason = "the validation rows were given"
             return held
         if asked == 0 or (asked is None and self.options.textbook):
+            if given.groups is not None:
+                self.note(
+                    "The groups have no effect, since no rows are held out. "
+                    "Set validation_fraction (--validation-fraction) to hold some out.",
+                    warning=True,
+                )
             return held
         prints = self.draft.fingerprints()
         distinct = len(np.unique(prints[rows[: 20 * _FEWEST_ROWS]]))
@@ -195,7 +203,12 @@ class Study:
             and distinct < _FEWEST_ROWS
             and (distinct := len(np.unique(prints[rows]))) < _FEWEST_ROWS
         ):
-            return self._no_split(f"{distinct} distinct rows are too few to spare some")
+            if distinct == 1 < len(rows):
+                self.note(
+                    "Every row has the same inputs, so the model can only guess a constant.", warning=True
+                )
+            verb = "is" if distinct == 1 else "are"
+            return self._no_split(f"{counted(distinct, 'distinct row')} {verb} too few to spare some")
         usual = 0.15 if len(rows) < 3000 else 0.1 if self.small else min(0.05, _MOST_HELD_OUT / len(rows))
         if given.times is not None:
             held[rows] = latest_rows(given.times[rows], asked or usual)
