@@ -10,7 +10,8 @@ from thalweg._wording import counted
 
 QUOTE_CURE = 'Write a quote inside a quoted cell as "", or add --no-quotes if quotes are ordinary characters.'
 
-_OPENED = r'"[^"]*+(?:""[^"]*+)*+'
+# A group repeats as (?>(?:…)*), never as (?:…)*+, which matches wrongly before Python 3.11.5.
+_OPENED = r'"[^"]*+(?>(?:""[^"]*+)*)'
 
 
 class Grammar:
@@ -22,7 +23,7 @@ class Grammar:
         if quotes:
             cell = f'(?:{before}{_OPENED}"{after}|(?!{before}"){cell})'
         self.cell = re.compile(cell)
-        self.rows = re.compile(f"(?:{cell}(?:{separator}{cell}){{{width - 1}}}+{separator}*+\n)*+")
+        self.rows = re.compile(f"(?>(?>{cell}(?>{separator}{cell}){{{width - 1}}}{separator}*+\n)*)")
         self.blank = re.compile(f"[ \t\xa0\x1a{separator}]*+\n\n*+")
 
     def without_padding(self, block: str) -> str:

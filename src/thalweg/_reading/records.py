@@ -13,7 +13,7 @@ from thalweg._reading.files import File, Reader, excerpt
 
 Record = dict[str, Any]
 
-_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]++|//[^\n]*+|```[a-z]*+)*+")
+_BETWEEN_VALUES = re.compile(r"(?>(?:[\s,\ufeff]++|//[^\n]*+|```[a-z]*+)*)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DECODER = json.JSONDecoder(strict=False)
 

@@ -12,10 +12,10 @@ from thalweg._errors import InputError
 from thalweg._reading import limits
 from thalweg._reading.files import File, Reader, excerpt
 
-_PAIR = r"[0-9]++:[-+]?+(?:(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+|(?i:nan|inf(?:inity)?+))"
+_PAIR = r"[0-9]++:[-+]?+(?:(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?>[eE][-+]?+[0-9]++|)|(?i:nan|inf(?>inity|)))"
 LINE = re.compile(
-    r"[ \t]*+(?P<label>[^\s:#]++(?![^ \t#]))?+[ \t]*+(?:qid:[0-9]++[ \t]*+)?+"
-    rf"(?P<pairs>(?:{_PAIR}(?![^ \t#])[ \t]*+)*+)(?:#.*+)?+"
+    r"[ \t]*+(?>(?P<label>[^\s:#]++(?![^ \t#]))|)[ \t]*+(?>qid:[0-9]++[ \t]*+|)"
+    rf"(?P<pairs>(?>(?>{_PAIR}(?![^ \t#])[ \t]*+)*))(?>#.*+|)"
 )
 
 
