@@ -53,3 +53,9 @@ def test_a_column_without_values_has_no_keys(cells):
 )
 def test_text_has_no_nulls_whatever_its_type(cells, expected):
     assert read_text(cells).equals(pa.array(expected, pa.large_string()))
+
+
+def test_the_width_of_letters_does_not_split_a_category_but_a_superscript_does():
+    codes = read_categories(pa.array(["Oslo", "Ｏｓｌｏ", "ガス", "ｶﾞｽ", "m2", "m²"]))[0].tolist()
+    assert (codes[0], codes[2]) == (codes[1], codes[3])
+    assert len(set(codes)) == 4

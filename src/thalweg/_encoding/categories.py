@@ -15,10 +15,12 @@ _DECIMAL = re.compile(r"(-?)0*([0-9]+)(?:(?:\.|,(?![0-9]{3}$))([0-9]*))?(e[+-][0
 
 
 def folded(text: str) -> str:
-    """`text` without regard to letter case, outer spaces or how its accents are composed."""
+    """`text` without regard to letter case or width, outer spaces, or how its accents are composed."""
     text = text.strip()
     if text.isascii():
         return text.lower()
+    # Only the full-width and half-width forms, since all of NFKC would also make m² into m2.
+    text = re.sub("[\uff01-\uffee]+", lambda forms: unicodedata.normalize("NFKC", forms[0]), text)
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
 
 
