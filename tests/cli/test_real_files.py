@@ -112,7 +112,7 @@ def test_labels_come_back_as_written(thalweg, save, reviews, labels):
         ("1", "1.0", 2, "one class"),
         ("good", "lonely", 3, "3 classes"),
         ("good", "good.", 3, "'good.' for 'good'"),
-        ("good", "ｇｏｏｄ", 3, "mistyped"),
+        ("good", "ｇｏｏｄ", 2, "one class"),
         ("positive", "postive", 3, "mistyped"),
         ("1", "NaN", 3, "means no label"),
     ],

@@ -45,7 +45,9 @@ def test_classes_agree_with_scikit_learn(classes):
     wilson = stats.binomtest(int((y == predicted).sum()), ROWS).proportion_ci(method="wilson")
     assert result["interval"] == approx(list(wilson))
     table = [[row[key] for row in result["per_class"]] for key in ("precision", "recall", "f1", "rows")]
-    assert np.array(table) == approx(np.array(metrics.precision_recall_fscore_support(y, predicted)))
+    assert np.array(table) == approx(
+        np.array(metrics.precision_recall_fscore_support(y, predicted, average=None))
+    )
     mistakes = metrics.confusion_matrix(y, predicted) * (1 - np.eye(classes))
     worst = result["confusions"][0]
     assert worst["rows"] == mistakes[worst["label"], worst["predicted"]] == mistakes.max()

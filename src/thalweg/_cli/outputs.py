@@ -31,6 +31,8 @@ def check_output(output: str | Path, inputs: Iterable[str] = (), streams: bool =
     if not folder.is_dir():
         raise InputError(f"Cannot write {output}: the folder {folder} does not exist. Make it first.")
     try:
+        with suppress(FileNotFoundError):
+            path.stat()  # unlike `exists`, it tells of a name that is too long
         with tempfile.TemporaryFile(dir=folder, buffering=0) as trial:
             trial.write(b"\0")
     except OSError as error:
