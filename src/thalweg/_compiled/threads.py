@@ -6,7 +6,7 @@ threads only decide who does which part, so that results do not depend on their 
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import pairwise
@@ -20,12 +20,24 @@ R = TypeVar("R")
 
 
 def in_parallel(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
-    """`function` of each item, in order."""
+    """`function` of each item, in order. If several fail, the earliest one's error is raised.
+
+    The caller is one of the threads, since it can reuse its freed memory where a new one takes fresh pages.
+    """
     if threads <= 1 or len(items) <= 1:
         return [function(item) for item in items]
-    pool = ThreadPoolExecutor(min(threads, len(items)))
+    pool = ThreadPoolExecutor(min(threads, len(items)) - 1)
     try:
-        return list(pool.map(function, items))
+        futures = [pool.submit(function, item) for item in items[1:]]
+        first = function(items[0])
+        for place, item in enumerate(items[1:]):
+            if futures[place].cancel():  # no other thread has begun it
+                futures[place] = Future()
+                try:
+                    futures[place].set_result(function(item))
+                except Exception as error:
+                    futures[place].set_exception(error)
+        return [first, *(future.result() for future in futures)]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
