@@ -247,7 +247,8 @@ class DateBlock:
 class DateDraft(NumberDraft):
     def evidence(self, lesson: Lesson) -> float:
         rows = heights.sample_of(np.flatnonzero(lesson.rows))
-        return max(_explained(part, lesson.sides[rows]) for part in date_parts(self.values[rows]))
+        sides = lesson.sides[rows]
+        return max(_explained(part, sides) for part in date_parts(self.values[rows]))
 
     def learn(self, lesson: Lesson) -> tuple[DateBlock, Rows]:  # type: ignore[override]
         values = dict(zip(DATE_PARTS, date_parts(self.values), strict=True))

@@ -10,11 +10,11 @@ from scipy import sparse
 
 from thalweg._encoding.tabular import CategoryBlock
 from thalweg._encoding.text.block import TextBlock
-from thalweg._encoding.text.tokens import WORD
+from thalweg._encoding.text.tokens import WORD, term_kinds
 from thalweg._insight.baseline import Baseline, Floats, column_name, in_column
 from thalweg._insight.naming import range_names
 from thalweg._model.model import Model
-from thalweg._training.features import POINTS, kinds, measures
+from thalweg._training.features import POINTS, measures
 from thalweg._training.tally import Tally
 
 LEVEL = 0.05  # the share of the verdicts of evidence that may be expected to be coincidences
@@ -117,7 +117,7 @@ def _letters(baseline: Baseline, column: int, block: TextBlock, terms: NDArray[A
     rows = np.repeat(np.arange(len(terms)), np.diff(x.indptr))
     own = x.indices == terms[rows]
     unit = np.bincount(rows, x.data * own, len(terms))
-    kept = ~own & (kinds(block)[terms] == WORD)[rows] & (unit[rows] != 0)
+    kept = ~own & (term_kinds(block.keys[terms]) == WORD)[rows] & (unit[rows] != 0)
     shares = np.divide(x.data, unit[rows], out=np.zeros(x.nnz), where=kept)
     return baseline.first_sums(
         sparse.csr_array((shares, x.indices, x.indptr), x.shape), encoder.starts[column]

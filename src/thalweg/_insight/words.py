@@ -9,7 +9,7 @@ from scipy import sparse
 
 from thalweg._encoding.columns import Column
 from thalweg._encoding.text.block import TextBlock
-from thalweg._encoding.text.tokens import _LETTER, _MARK, _SPACE, PHRASE, characters
+from thalweg._encoding.text.tokens import _LETTER, _MARK, _SPACE, PHRASE, characters, term_kinds
 
 
 class Word(NamedTuple):
@@ -43,9 +43,7 @@ def share_among_words(
         pieces = [text[spans[k][0] : spans[k + length - 1][1]] for k in range(count)]
         x = block.encode(pa.array(pieces, pa.large_string()), column, 1).matrix(block.width)
         places = np.minimum(np.searchsorted(terms, x.indices), len(terms) - 1)
-        wanted = (terms[places] == x.indices) & (
-            length == 1 or block.keys[x.indices] & np.uint64(3) == PHRASE
-        )
+        wanted = (terms[places] == x.indices) & (length == 1 or term_kinds(block.keys[x.indices]) == PHRASE)
         made = within = sparse.csr_array((wanted.astype(float), places, x.indptr), (count, len(terms)))
         if shorter is not None:
             made = within - within.multiply(shorter[:-1].maximum(shorter[1:]))

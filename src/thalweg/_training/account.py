@@ -121,7 +121,7 @@ class Account:
             "outcome": self.descent.outcome or "interrupted",
             "rollbacks": list(self.descent.rollbacks),
             "layer_gradients": list(self.descent.layer_gradients),
-            "scale": scale and {"centre": scale.centre.tolist(), "spread": scale.spread.tolist()},
+            "scale": scale and scale.stored(),
             "race": race and {"steps": race.steps, "limit": _finite(race.limit), "laps": _laps(race)},
         }
         if material.held:

@@ -106,7 +106,7 @@ def carry_on(model: Model, kept: Momentum | None, given: Given, options: Options
     summary = model.summary | {"rows": model.summary["rows"] + len(rows), "score": None, "baseline": None}
     summary["layer_gradients"] = [*model.summary["layer_gradients"], *descent.layer_gradients]
     if scale:
-        summary["scale"] = {"centre": scale.centre.tolist(), "spread": scale.spread.tolist()}
+        summary["scale"] = scale.stored()
     chosen = model.recipe | _asked(options)
     chosen |= {"learning_rate": descent.rate, "epochs": len(history["loss"]), "averaging": 0.0}
     records = count_more(model, encoder, places, X, x, targets, options.threads)

@@ -13,8 +13,7 @@ from thalweg._encoding.encoder import Encoder
 from thalweg._encoding.matrices import MatrixDraft
 from thalweg._encoding.tabular import CategoryBlock, NumberBlock
 from thalweg._encoding.text.block import TextBlock
-from thalweg._encoding.text.tokens import WORD
-from thalweg._training.features import kinds
+from thalweg._encoding.text.tokens import WORD, term_kinds
 
 SEEN_BYTES = 1 << 15
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -31,7 +30,7 @@ def row_prints(encoder: Encoder, x: Any, threads: int = 1, known: Any = slice(No
     for place, block in enumerate(encoder.blocks or [encoder.matrix]):
         assert block
         salts = np.arange(2 + (place << 24), 2 + (place << 24) + 2 * block.width, 2).astype(np.uint32)
-        parts.append(salts * (kinds(block) == WORD) if isinstance(block, TextBlock) else salts + 1)
+        parts.append(salts * (term_kinds(block.keys) == WORD) if isinstance(block, TextBlock) else salts + 1)
     if encoder.embedding:  # a text's vector varies in its last digits with the texts around it
         parts.append(np.zeros(encoder.embedding.width, np.uint32))
     salts = np.zeros(encoder.n_inputs, np.uint32)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from thalweg._encoding.encoder import Encoder
 from thalweg._encoding.tabular import DATE_PARTS, CategoryBlock, DateBlock, NumberBlock, date_parts
 from thalweg._encoding.text.block import TextBlock
-from thalweg._encoding.text.tokens import LETTERS
+from thalweg._encoding.text.tokens import LETTERS, term_kinds
 
 _RANGES = 6
 _FEW_VALUES = 12  # up to here, each value of a number is a feature of its own
@@ -40,11 +40,6 @@ def measures(encoder: Encoder) -> list[Measure]:
     return found
 
 
-def kinds(block: TextBlock) -> NDArray[np.uint8]:
-    """Whether each term is a WORD, a PHRASE or LETTERS."""
-    return block.keys.astype(np.uint8) & np.uint8(3)
-
-
 def named_inputs(encoder: Encoder, most: int, among: NDArray[np.bool_] | None = None) -> NDArray[np.intp]:
     """The inputs that are a category, or one of the `most` commonest words and phrases.
 
@@ -55,7 +50,9 @@ def named_inputs(encoder: Encoder, most: int, among: NDArray[np.bool_] | None = 
     for start, block in zip(encoder.starts, encoder.blocks, strict=False):
         allowed = True if among is None else among[start : start + block.width]
         if isinstance(block, TextBlock):
-            rows = np.minimum(block.rows, 255).astype(np.uint8) * ((kinds(block) != LETTERS) & allowed)
+            rows = np.minimum(block.rows, 255).astype(np.uint8) * (
+                (term_kinds(block.keys) != LETTERS) & allowed
+            )
             found.append(start + commonest(rows, most // texts))
         elif isinstance(block, CategoryBlock):
             found.append(start + np.flatnonzero(np.ones(block.width, bool) & allowed))

@@ -32,6 +32,10 @@ class Scale:
         # A constant gets a spread below its last digit, so that it is predicted exactly.
         return cls(centre, np.maximum((values / unit).std(axis=0) * varies, 1e-17) * unit)
 
+    def stored(self) -> dict[str, list[float]]:
+        """As a model's summary holds it."""
+        return {"centre": self.centre.tolist(), "spread": self.spread.tolist()}
+
     def covering(self, y: sparse.csr_array) -> "Scale":
         """Wider, where `y` lies far outside. The first rows of a stream may show little of the spread."""
         furthest = abs(y.toarray() - self.centre).mean(axis=0)

@@ -17,7 +17,7 @@ from thalweg._encoding.rows import Rows
 from thalweg._encoding.text import row_kernels
 from thalweg._encoding.text.counting import Corpus, buffers, count, key_table, look_up
 from thalweg._encoding.text.table_kernels import find_keys
-from thalweg._encoding.text.tokens import LETTERS, WORD, Grams
+from thalweg._encoding.text.tokens import LETTERS, WORD, Grams, term_kinds
 
 # Up to so many terms, phrases and runs of letters are kept even if only one row has them. Those help most
 # with a handful of classes: two have rows enough each, and many make every term cost a wide row of weights.
@@ -98,9 +98,7 @@ class TextDraft:
     def evidence(self, lesson: Lesson) -> float:
         """The words' χ² against the sides, less chance and two deviations. Words overlap: it may pass 1."""
         corpus = self.corpus
-        words = np.flatnonzero(
-            ((corpus.keys.astype(np.uint8) & 3) == WORD) & (corpus.rows_with(lesson.rows) >= 5)
-        )
+        words = np.flatnonzero((term_kinds(corpus.keys) == WORD) & (corpus.rows_with(lesson.rows) >= 5))
         tally = tally_sides(corpus.select(words), len(words), lesson.sides, corpus.threads)
         tally = tally[tally.any(axis=1)][:, tally.any(axis=0)]
         if min(tally.shape) < 2:
@@ -146,7 +144,7 @@ def choose_grams(texts: pa.Array) -> Grams:
 
 def choose_terms(keys: NDArray[np.uint64], rows: NDArray[np.int32], few: int, most: int) -> NDArray[np.intp]:
     """The terms in the most rows. A word outranks other terms in as many, and counts if seen just once."""
-    rank = 2 * np.minimum(rows, 1000) + ((keys.astype(np.uint8) & 3) == WORD)
+    rank = 2 * np.minimum(rows, 1000) + (term_kinds(keys) == WORD)
     at_least = np.cumsum(np.bincount(rank, minlength=4)[::-1])[::-1]
     lowest = 2 if at_least[2] <= min(few, most) else 3 + int(np.sum(at_least[3:] > most))
     return np.flatnonzero(rank >= min(lowest, 2000))[:most]
@@ -177,4 +175,4 @@ def term_scales(keys: NDArray[np.uint64], tally: NDArray[np.int32]) -> NDArray[n
     divergences = np.empty(len(keys), np.float32)
     row_kernels.measure_divergence(tally.ravel(), totals / totals.sum(), _SMOOTHING, divergences)
     scales = np.sqrt(8 * divergences) + np.float32(_FLOOR)
-    return np.where((keys.astype(np.uint8) & 3) == LETTERS, -scales, scales)
+    return np.where(term_kinds(keys) == LETTERS, -scales, scales)

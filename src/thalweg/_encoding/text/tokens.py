@@ -10,8 +10,9 @@ from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from thalweg._compiled.jit import Int32s, ReadBytes, ReadUInt32s, UInt64s, helper, inlined
+from thalweg._compiled.jit import Int32s, ReadBytes, ReadUInt32s, ReadUInt64s, UInt64s, helper, inlined
 
 WORD, PHRASE, LETTERS = 1, 2, 3
 _SPACE, _LETTER, _SINGLE, _MARK = range(4)
@@ -40,6 +41,11 @@ class Scratch(NamedTuple):
     keys: UInt64s
     counts: Int32s
     origins: Int32s  # the index of the token at which a term first begins, times four, plus its length
+
+
+def term_kinds(keys: ReadUInt64s) -> NDArray[np.uint8]:
+    """Whether each term is a WORD, a PHRASE or LETTERS."""
+    return keys.astype(np.uint8) & np.uint8(3)
 
 
 def most_terms(size: int, grams: Grams) -> int:

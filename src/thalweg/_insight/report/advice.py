@@ -7,6 +7,7 @@ from thalweg._encoding.text.block import TextBlock
 from thalweg._insight.naming import METRICS, figure, score
 from thalweg._insight.report.examination import Examination
 from thalweg._model.model import Model
+from thalweg._wording import counted
 
 _FEW_ROWS, _FEW_ROWS_A_LABEL = 5000, 50
 _EMBEDDING = "--embedding sentence-transformers/all-MiniLM-L6-v2"
@@ -149,7 +150,7 @@ def stable_limit(model: Model) -> float | None:
 def rate_sentence(model: Model) -> str:
     limit, rate, race = stable_limit(model), model.recipe["learning_rate"], model.summary["race"]
     turns = len(model.summary["rollbacks"])
-    turned = f" The run turned {turns} time{'s' * (turns > 1)}, and went on more slowly." * (turns > 0)
+    turned = f" The run turned {counted(turns, 'time')}, and went on more slowly." * (turns > 0)
     if limit is None:
         measured = race or "final_limit" in model.records
         return (
