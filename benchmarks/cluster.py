@@ -50,9 +50,9 @@ def fitted(rows, observer=None, **settings):
 def compare(client, name, rows, test, partitions):
     frame, clock = dd.from_pandas(rows, npartitions=partitions), Clock()
     model = fitted(frame, clock)
-    traffic, batch = model._model.summary["cluster"], model.recipe_["batch_size"]
+    traffic, batch = model._model.summary.cluster, model.recipe_["batch_size"]
     survivor = fitted(frame, Clock(victim=min(client.run(os.getpid).values())))
-    client.wait_for_workers(traffic["workers"])
+    client.wait_for_workers(traffic.workers)
 
     step = {"batch_size": "full", "epochs": 1, "optimizer": "sgd", "learning_rate": 0.5}
     step |= {"validation_fraction": 0, "dropout": 0, "input_dropout": 0}
@@ -63,7 +63,7 @@ def compare(client, name, rows, test, partitions):
 
     alone = Clock()
     fitted(rows, alone, batch_size=batch, epochs=2, validation_fraction=0, n_jobs=1)
-    arithmetic, each = alone.seconds / (2 * len(rows) / batch), traffic["bytes_per_round"] / partitions
+    arithmetic, each = alone.seconds / (2 * len(rows) / batch), traffic.bytes_per_round / partitions
     figures = {
         "accuracy on one machine": f"{fitted(rows).score(test, test['label']):.2%}",
         "accuracy on the cluster": f"{model.score(test, test['label']):.2%}",

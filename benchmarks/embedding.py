@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sets import Set, read_set
 
-from thalweg._encoding.pretrained import Pretrained
+from thalweg._features.pretrained import Pretrained
 
 SETS = ("trec6", "tweet_emotion", "banking77", "sst2", "mr")
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import thalweg
-from thalweg._insight.ten_reviews import LABELS, NEUTRAL_WORD, REVIEWS
+from thalweg._explain.ten_reviews import LABELS, NEUTRAL_WORD, REVIEWS
 
 ROWS, TOP, SEEDS, PLANTED = 3000, 50, range(5), "zanzibar"
 

@@ -22,8 +22,9 @@ from pathlib import Path
 import numpy as np
 
 from thalweg._cli import main as command
-from thalweg._model.file import read_model
-from thalweg._training.checkpoint import Checkpoint, read_checkpoint
+from thalweg._model.io.file import read_model
+from thalweg._training.optimize.checkpoint import Checkpoint
+from thalweg._training.optimize.checkpoint_file import read_checkpoint
 
 MODEL, CHECKPOINT = Path("m.thalweg"), Path("m.thalweg.checkpoint")
 TRAIN = ["train", "rows.csv", "--target", "label", "-o", str(MODEL), "--quiet"]

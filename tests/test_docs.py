@@ -41,7 +41,9 @@ def test_a_name_that_links_to_a_source_file_is_defined_there(page):
             assert re.search(rf"(def|class) {last}\b|^{last}\b", source, re.MULTILINE), f"{name} in {link}"
 
 
-@pytest.mark.parametrize("module", ["thalweg._maths.curvature", "thalweg._maths.descend"])
+@pytest.mark.parametrize(
+    "module", ["thalweg._maths.curvature", "thalweg._maths.descend", "thalweg._messages"]
+)
 def test_docstring_examples_print_what_they_say(module):
     failed, attempted = doctest.testmod(importlib.import_module(module), verbose=False)
     assert failed == 0 < attempted

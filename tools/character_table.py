@@ -71,7 +71,7 @@ def main():
         sys.exit("Run this with Python 3.11, which has Unicode 14.")
     kinds, values = np.array([describe(chr(point)) for point in range(0x110000)], dtype=np.uint32).T
     table = kinds << 30 | values
-    target = Path(__file__).parents[1] / "src/thalweg/_encoding/text/characters.npz"
+    target = Path(__file__).parents[1] / "src/thalweg/_features/text/characters.npz"
     # Most values are the code point itself, so the difference compresses to almost nothing.
     np.savez_compressed(target, difference=table - np.arange(len(table), dtype=np.uint32))
 

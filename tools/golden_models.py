@@ -16,8 +16,8 @@ import pyarrow as pa
 from scipy import sparse
 
 import thalweg
-from thalweg._model.file import MODEL_FILE
-from thalweg._training.checkpoint import Checkpoint
+from thalweg._model.io.file import MODEL_FILE
+from thalweg._training.optimize.checkpoint import Checkpoint
 
 TOPICS = {
     "très bon": ["Superb", "délicieux", "schön", "прекрасно", "好吃", "😀"],

@@ -15,9 +15,21 @@ if TYPE_CHECKING:
     from thalweg._maths.descend import descend
 
 __version__ = "0.1.0"
-__all__ = ["Classifier", "DivergenceError", "Regressor", "check_gradient", "descend", "load", "stable_rate"]
+__all__ = [
+    "Classifier",
+    "DivergenceError",
+    "Predictor",
+    "Regressor",
+    "check_gradient",
+    "cross_validate",
+    "descend",
+    "load",
+    "stable_rate",
+]
 
 _HOMES = {
+    "Predictor": "_model.predictor",
+    "cross_validate": "_estimators.cross_validation",
     "DivergenceError": "_errors",
     "descend": "_maths.descend",
     "stable_rate": "_maths.curvature",

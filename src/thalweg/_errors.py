@@ -1,11 +1,19 @@
 """The errors that are the caller's to mend. The command prints them without a traceback."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
+
+from thalweg._messages import Message, Part, Row
 
 
 class InputError(ValueError):
     """Data, a file or a setting cannot be used. The message gives the cause, then the cure."""
+
+    def __init__(self, *parts: Part | Message, kind: str = "") -> None:
+        self.message = Message(*parts, kind=kind)
+        super().__init__(str(self.message))
 
 
 class DivergenceError(ArithmeticError):
@@ -21,6 +29,15 @@ class DivergenceError(ArithmeticError):
             f"The descent diverged at learning rate {self.learning_rate:g}; the measured stable rate is "
             f"{self.stable_rate:.3g}. Choose a rate below that, or leave the learning rate on auto."
         )
+
+
+@contextmanager
+def locating_rows(locate: Callable[[int], Row]) -> Iterator[None]:
+    """An error counts the rows that its function was given. Let it count those of the user's data."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.message.renumbered(locate)) from None
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -14,7 +14,7 @@ import pytest
 from joblib import Parallel, delayed
 
 import thalweg as library
-from thalweg._cli.watching import Watcher
+from thalweg._cli.output.progress import ProgressDisplay
 from thalweg._compiled import cache
 
 TEXTS = [f"the plot {number} was {word} and so on" for number in range(4000) for word in ("superb", "dull")]
@@ -61,7 +61,7 @@ def test_after_ctrl_c_the_command_leaves_a_model_and_resumes_to_the_same_weights
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patch:
         patch.setattr(
-            Watcher, "advance", lambda _, done, *__: done >= 2 and signal.raise_signal(signal.SIGINT)
+            ProgressDisplay, "advance", lambda _, done, *__: done >= 2 and signal.raise_signal(signal.SIGINT)
         )
         stopped = thalweg(*command)
     signal.signal(signal.SIGINT, earlier)
@@ -114,7 +114,7 @@ def test_with_no_home_the_cache_is_never_in_the_working_folder(monkeypatch):
 
 def run_a_fresh_kernel():
     from thalweg._compiled import jit
-    from thalweg._encoding.text.table_kernels import copy_spans
+    from thalweg._features.text.table_kernels import copy_spans
 
     joined = np.zeros(2, np.uint8)
     jit.kernel(copy_spans.__wrapped__)(np.arange(5, dtype=np.uint8), np.array([2, 4]), joined)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from thalweg import Classifier, Regressor, load
-from thalweg._cli.watching import Watcher
+from thalweg._cli.output.progress import ProgressDisplay
 
 
 def test_train_says_what_it_found_and_ends_with_the_score(thalweg, save, reviews):
@@ -68,7 +68,7 @@ def test_the_user_can_decide_what_is_held_out(thalweg, save, houses, monkeypatch
     assert thalweg(f"train h.csv -t price --epochs 2 --weight area {flag}").status == 0
     assert given["sample_weight"].tolist() == [row[0] for row in houses()[1:]]
     if held_out:
-        assert load("h.thalweg")._model.summary["held_out_rows"] == held_out
+        assert load("h.thalweg")._model.summary.held_out_rows == held_out
     elif "group" in flag:
         assert given["groups"].to_pylist()[:2] == ["agent 0", "agent 1"]
     else:
@@ -177,7 +177,7 @@ def test_ctrl_c_saves_the_best_so_far_and_resume_ends_as_an_unbroken_run(thalweg
             signal.raise_signal(signal.SIGINT)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Watcher, "advance", interrupt)
+        patch.setattr(ProgressDisplay, "advance", interrupt)
         stopped = thalweg(command)
     assert stopped.status == 130
     assert "--resume" in stopped.err

@@ -11,11 +11,17 @@ from thalweg._engines.fused.engine import FusedEngine
 from thalweg._engines.interface import Examples, Method, State
 from thalweg._engines.reference import ReferenceEngine
 from thalweg._maths.activations import ACTIVATIONS
-from thalweg._maths.losses import HEADS
+from thalweg._maths.losses import Objective
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS, Rule
 
-RULES = [*OPTIMIZERS, "hybrid"]
+HEADS = {
+    "sigmoid": Objective("cross_entropy", "sigmoid"),
+    "softmax": Objective("cross_entropy", "softmax"),
+    "identity": Objective("squared_error", "linear"),
+}
+
+RULES = list(OPTIMIZERS)
 
 
 def problem(network, is_sparse, rows=50, seed=0):
@@ -61,7 +67,7 @@ def assert_engines_agree(network, method, is_sparse, seed=0, rows=50):
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_every_activation_head_optimizer_and_depth_agrees(activation, head, optimizer, is_sparse):
     for hidden in [(), (19,), (32, 5, 7)]:
-        network = Network((40, *hidden, 3), activation, head)
+        network = Network((40, *hidden, 3), activation, HEADS[head])
         assert_engines_agree(network, Method(Rule(optimizer, epsilon=1e-5), 16), is_sparse)
 
 
@@ -87,14 +93,14 @@ def test_every_activation_head_optimizer_and_depth_agrees(activation, head, opti
     seed=st.integers(0, 2**31),
 )
 def test_random_networks_agree_with_dropout_and_decay(widths, activation, head, method, is_sparse, seed):
-    assert_engines_agree(Network(tuple(widths), activation, head), method, is_sparse, seed)
+    assert_engines_agree(Network(tuple(widths), activation, HEADS[head]), method, is_sparse, seed)
 
 
 @pytest.mark.parametrize("lazy", [False, True])
 @pytest.mark.parametrize("is_sparse", [False, True])
 @pytest.mark.parametrize("optimizer", ["momentum", "hybrid"])
 def test_batches_split_into_shares_agree_and_do_not_depend_on_threads(optimizer, is_sparse, lazy):
-    network = Network((700, 210, 33, 4), "tanh", "softmax")
+    network = Network((700, 210, 33, 4), "tanh", HEADS["softmax"])
     method = Method(Rule(optimizer, epsilon=1e-4), 99, dropout=0.1, input_dropout=0.2, lazy=lazy)
     assert assert_engines_agree(network, method, is_sparse, rows=199).shares > 1
 
@@ -108,7 +114,7 @@ def test_batches_split_into_shares_agree_and_do_not_depend_on_threads(optimizer,
 
 @pytest.mark.parametrize("engine", [FusedEngine, ReferenceEngine])
 def test_a_lazy_step_leaves_an_absent_word_alone_and_an_exact_one_carries_it_on(engine):
-    network = Network((2, 1), "linear", "identity")
+    network = Network((2, 1), "linear", HEADS["identity"])
     examples = Examples(sparse.csr_array(np.eye(2)), sparse.csr_array(np.ones((2, 1))))
     for lazy, expected in [(True, 0.1), (False, 0.1 + 0.9 * 0.1)]:
         state = State.at(np.zeros(3, np.float32), 0)

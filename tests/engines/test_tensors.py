@@ -10,12 +10,18 @@ from thalweg._engines.interface import Examples, Method, State
 from thalweg._engines.reference import ReferenceEngine
 from thalweg._errors import InputError
 from thalweg._maths.activations import ACTIVATIONS
-from thalweg._maths.losses import HEADS
+from thalweg._maths.losses import Objective
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS, Rule
 
 torch = pytest.importorskip("torch")
 from thalweg._engines import tensors  # noqa: E402
+
+HEADS = {
+    "sigmoid": Objective("cross_entropy", "sigmoid"),
+    "softmax": Objective("cross_entropy", "softmax"),
+    "identity": Objective("squared_error", "linear"),
+}
 
 
 @pytest.fixture(params=["cpu", "cuda"][: 1 + torch.cuda.is_available()])
@@ -44,14 +50,14 @@ def assert_agrees(network, method, is_sparse):
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_every_activation_head_and_depth_agrees(device, activation, head):
     for widths in [(30, 3), (30, 9, 5, 3), (30, 4, 2 if head == "softmax" else 1)]:
-        assert_agrees(Network(widths, activation, head), Method(Rule("sgd"), 8), is_sparse=False)
+        assert_agrees(Network(widths, activation, HEADS[head]), Method(Rule("sgd"), 8), is_sparse=False)
 
 
 @pytest.mark.parametrize(("is_sparse", "lazy"), [(False, True), (True, True), (True, False)])
-@pytest.mark.parametrize("optimizer", [*OPTIMIZERS, "hybrid"])
+@pytest.mark.parametrize("optimizer", list(OPTIMIZERS))
 def test_every_optimizer_agrees_with_the_same_dropout_coins(device, optimizer, is_sparse, lazy):
     method = Method(Rule(optimizer, epsilon=1e-4), 8, 0.3, 0.2, weight_decay=0.1, lazy=lazy, head_rate=0.5)
-    assert_agrees(Network((30, 9, 5, 3), "tanh", "softmax"), method, is_sparse)
+    assert_agrees(Network((30, 9, 5, 3), "tanh", HEADS["softmax"]), method, is_sparse)
 
 
 @pytest.mark.parametrize("as_table", [False, True])
@@ -81,7 +87,9 @@ def test_the_rate_is_found_on_the_device(device):
 def test_sparse_batches_too_wide_to_make_dense_are_refused(device):
     examples = Examples(sparse.csr_array((512, 2**20)), sparse.csr_array((512, 1)))
     with pytest.raises(InputError, match="smaller batch_size"):
-        tensors.TensorEngine(Network((2**20, 1), "relu", "sigmoid"), Method(Rule("sgd"), 512), examples)
+        tensors.TensorEngine(
+            Network((2**20, 1), "relu", HEADS["sigmoid"]), Method(Rule("sgd"), 512), examples
+        )
 
 
 def test_asking_for_a_gpu_that_is_not_there_is_a_clear_error_before_any_work(monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import thalweg
-from thalweg._estimators import base
+from thalweg._compiled import threads
 
 
 def by_hand(model, X):
@@ -117,7 +117,7 @@ class TestAModelIsOneNetwork:
 class TestASeedDecidesEverything:
     @pytest.mark.parametrize("settings", [{}, {"hidden": (300,), "batch_size": 128, "epochs": 2}])
     def test_weights_do_not_depend_on_the_cores(self, customers, settings, monkeypatch):
-        monkeypatch.setattr(base, "_cores", lambda _: 3)
+        monkeypatch.setattr(threads, "_cores", lambda _: 3)
         X, y = customers(6000)
         one, three, other = (
             thalweg.Regressor(random_state=seed, n_jobs=jobs, **settings).fit(X, y)
@@ -134,7 +134,7 @@ class TestHeldOutRowsAreUnseen:
         labels = np.random.default_rng(1).permutation(labels)
         model = thalweg.Classifier(random_state=0, epochs=10).fit(texts * 3, np.tile(labels, 3))
         assert model.history_["score"][-1] > 0.75
-        assert model._model.summary["score"] < 0.62
+        assert model._model.summary.score < 0.62
 
     def test_the_encoder_does_not_learn_their_words(self):
         texts, labels = [f"only{n} {'up' if n % 2 else 'down'}" for n in range(200)], np.arange(200) % 2
@@ -160,7 +160,7 @@ class TestHeldOutRowsAreUnseen:
             random.integers(2, size=300)[groups],
         )
         scores = [
-            thalweg.Classifier(random_state=0).fit(texts, labels, groups=given)._model.summary["score"]
+            thalweg.Classifier(random_state=0).fit(texts, labels, groups=given)._model.summary.score
             for given in (None, groups)
         ]
         assert scores[0] > 0.9 > 0.75 > scores[1]
@@ -168,5 +168,5 @@ class TestHeldOutRowsAreUnseen:
     def test_given_validation_rows_are_scored_and_not_trained_on(self, reviews):
         (texts, labels), (others, truth) = reviews(300), reviews(100, seed=1)
         model = thalweg.Classifier(random_state=0).fit(texts, labels, X_val=others, y_val=truth)
-        assert model._model.summary["score"] == pytest.approx(model.score(others, truth), abs=0.011)
+        assert model._model.summary.score == pytest.approx(model.score(others, truth), abs=0.011)
         assert not model.recipe_["refitted"]

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import thalweg
-from thalweg._insight.ten_reviews import LABELS, REVIEWS
+from thalweg._explain.ten_reviews import LABELS, REVIEWS
 
 
 def test_text_and_table_together_beat_either_alone(customers):

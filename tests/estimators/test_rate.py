@@ -5,8 +5,9 @@ import pytest
 from sklearn.datasets import make_friedman1
 
 import thalweg
-from thalweg._training import fit
-from thalweg._training.rate import Race
+from thalweg._model.summary import RateSearch
+from thalweg._training.optimize import trainer
+from thalweg._training.optimize.rate import ChosenRate
 
 X, Y = make_friedman1(200, 5, random_state=0)
 
@@ -52,7 +53,9 @@ def test_a_huge_rate_is_an_error_even_where_the_loss_stays_finite(optimizer, rat
 
 @pytest.mark.parametrize(("recipe", "word"), [("textbook", "started again"), ("auto", "rolled back")])
 def test_a_run_that_turns_goes_on_at_a_lower_rate(recipe, word, monkeypatch):
-    monkeypatch.setattr(fit, "choose_rate", lambda *_, **__: Race(50.0, 1.0, 1, {}, "it won"))
+    monkeypatch.setattr(
+        trainer, "choose_rate", lambda *_, **__: ChosenRate(50.0, "it won", RateSearch(1, 1.0, []))
+    )
     model = thalweg.Regressor(recipe=recipe, optimizer="sgd", hidden=(), random_state=0).fit(X, Y)
     assert word in model.recipe_["reasons"]["learning_rate"]
     assert model.score(X, Y) > 0.5

@@ -1,34 +1,32 @@
 """The estimators keep scikit-learn's conventions."""
 
 import pickle
+from unittest import SkipTest
 
 import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import estimator_checks_generator
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import thalweg
 
-# Batches of weighted rows are not batches of repeated ones. The other two would skip themselves.
-EXCUSED = (
-    "check_sample_weight_equivalence",
-    "check_array_api_input",
-    "check_classifiers_multilabel_output_format_decision",
-)
-CHECKS = [
-    pytest.param(estimator, check, id=f"{type(estimator).__name__}-{name}")
-    for kind in (thalweg.Classifier, thalweg.Regressor)
-    for estimator, check in estimator_checks_generator(kind())
-    if not (name := getattr(check, "func", check).__name__).startswith(EXCUSED)
-]
+UNLIKE = "batches of weighted rows are not batches of repeated ones, so the two descents take other steps"
+EXPECTED_FAILURES = {
+    f"check_sample_weight_equivalence_on_{kind}_data": UNLIKE for kind in ("dense", "sparse")
+}
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("estimator", "check"), CHECKS)
+@parametrize_with_checks(
+    [thalweg.Classifier(), thalweg.Regressor()], expected_failed_checks=lambda _: EXPECTED_FAILURES
+)
 def test_estimator_checks(estimator, check):
-    check(estimator)
+    try:
+        check(estimator)
+    except SkipTest as skipped:  # a check of something that the estimators do not offer
+        assert "decision_function" in str(skipped) or "SCIPY_ARRAY_API" in str(skipped)
 
 
 def test_a_pipeline_is_searched_and_pickled(reviews):

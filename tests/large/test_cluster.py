@@ -3,11 +3,12 @@ import signal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
 import thalweg
-from thalweg._cli.watching import Watcher
+from thalweg._cli.output.progress import ProgressDisplay
 from thalweg._errors import InputError
 from thalweg._training.progress import Observer
 
@@ -48,7 +49,7 @@ def test_partitions_sorted_by_label_score_as_one_machine(client, reviews):
     model = thalweg.Classifier(epochs=3, random_state=0).fit(frame.text, frame.label)
     alone = thalweg.Classifier(epochs=3, random_state=0).fit(rows.text, rows.label)
     assert model.score(unseen.text, unseen.label) > alone.score(test.text, test.label) - 0.02
-    assert model._model.summary["cluster"]["workers"] == 2
+    assert model._model.summary.cluster.workers == 2
     assert isinstance(model.predict(unseen.text), da.Array)
     assert np.array_equal(model.predict(unseen.text).compute(), model.predict(test.text))
     assert np.array_equal(model.predict_proba(unseen.text).compute(), model.predict_proba(test.text))
@@ -81,9 +82,9 @@ def test_sparse_batches_equal_one_machines_and_send_only_their_weights(client):
     alone = model.fit(X, y).predict_proba(X)
     model.fit(da.from_array(sparse.csr_matrix(X), (50, -1), asarray=False), da.from_array(y, 50))
     assert model.predict_proba(X) == pytest.approx(alone, abs=1e-5)
-    traffic = model._model.summary["cluster"]
-    assert traffic["rounds"] == 8
-    assert 0 < traffic["bytes_per_round"] < 4 * model.n_parameters_ / 50
+    traffic = model._model.summary.cluster
+    assert traffic.rounds == 8
+    assert 0 < traffic.bytes_per_round < 4 * model.n_parameters_ / 50
 
 
 def test_a_table_regresses_and_the_seed_decides(client, houses):
@@ -100,7 +101,7 @@ def test_bags_take_several_labels_and_validation_rows(client, reviews):
     X = db.from_sequence(rows.text, npartitions=2)
     y = db.from_sequence([[label, "any"] for label in rows.label], npartitions=2)
     model = thalweg.Classifier(epochs=1, random_state=0).fit(X, y, X_val=X, y_val=y)
-    assert model._model.summary["held_out_rows"] == 400
+    assert model._model.summary.held_out_rows == 400
     assert list(model.predict(X).compute()) == model.predict(list(rows.text))
 
 
@@ -121,7 +122,7 @@ def test_mismatched_collections_are_refused(client, reviews):
 def test_without_a_client_collections_stream(reviews):
     frame = dd.from_pandas(reviews(1000), npartitions=3)
     model = thalweg.Classifier(epochs=2, random_state=0).fit(frame[["text"]], frame.label)
-    assert "cluster" not in model._model.summary
+    assert model._model.summary.cluster is None
     assert model.score(frame[["text"]], frame.label) > 0.85
 
 
@@ -151,7 +152,7 @@ def test_ctrl_c_keeps_a_model_and_resumes_to_the_same_weights(cluster, command, 
     command(f"{line} unbroken")
     with monkeypatch.context() as patch:
         patch.setattr(
-            Watcher, "advance", lambda _, done, *__: done == 1 and signal.raise_signal(signal.SIGINT)
+            ProgressDisplay, "advance", lambda _, done, *__: done == 1 and signal.raise_signal(signal.SIGINT)
         )
         assert "--resume" in command(f"{line} m", status=130)
     assert "m.checkpoint" in command(f"{line} m --resume --seed 9", status=2)
@@ -187,3 +188,46 @@ def test_a_run_finishes_with_the_same_weights_after_a_worker_is_killed(client, h
     model._fit(frame[["area", "town"]], frame.price, observer=Killer())
     assert killed[0] not in client.run(os.getpid).values()
     assert np.array_equal(model._model.theta(), unbroken)
+
+
+@pytest.mark.parametrize("rearranged", ["merge", "shuffle"])
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_merged_or_shuffled_frame_keeps_each_label_with_its_row(request, rearranged, on_cluster):
+    if on_cluster:
+        request.getfixturevalue("client")
+    x = np.random.default_rng(0).normal(size=3000)
+    rows = pd.DataFrame({"key": np.arange(3000), "x": x, "label": x > 0})
+    frame, other = (dd.from_pandas(rows[names], npartitions=6) for names in (["key", "x"], ["key", "label"]))
+    frame = frame.merge(other, on="key") if rearranged == "merge" else dd.from_pandas(rows, 6).shuffle("key")
+    model = thalweg.Classifier(epochs=4, random_state=0).fit(frame[["x"]], frame.label)
+    assert model.score(rows[["x"]], rows.label) > 0.97
+    assert model.score(frame[["x"]], frame.label) == model.score(rows[["x"]], rows.label)
+
+
+def test_arrays_from_separate_shuffles_are_refused(houses):
+    frame = dd.from_pandas(houses(200), npartitions=3).shuffle("town", shuffle_method="disk")
+    with pytest.raises(InputError, match="separate shuffles"):
+        thalweg.Regressor().fit(frame[["area"]].to_dask_array(), frame.price.to_dask_array())
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_each_partition_is_read_once_a_pass(houses, shuffled):
+    rows, reads = houses(600), []
+
+    def read(number):
+        reads.append(number)
+        return rows[100 * number : 100 * number + 100]
+
+    frame = dd.from_map(read, range(6), meta=rows[:0])
+    frame = frame.shuffle("area") if shuffled else frame
+    thalweg.Regressor(epochs=1).fit(frame[["area", "town"]], frame.price)
+    assert (sorted(reads) if shuffled else reads) == (
+        sorted([*range(6)] * 2) if shuffled else [*range(6)] * 2
+    )
+
+
+def test_rows_that_change_between_the_passes_are_refused(houses):
+    sizes = iter([400, 300])
+    frame = dd.from_map(lambda _: houses(next(sizes)), [0], meta=houses(1)[:0])
+    with pytest.raises(InputError, match=r"it had 400 rows .* now has 300"):
+        thalweg.Regressor().fit(frame[["area", "town"]], frame.price)

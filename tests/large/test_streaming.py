@@ -12,11 +12,11 @@ import pyarrow as pa
 import pytest
 
 import thalweg
-from thalweg._cli import large
-from thalweg._cluster.collections import CollectionSupply
+from thalweg._cli.training import large
 from thalweg._reading import limits
-from thalweg._training import pilot, streaming
-from thalweg._training.feed import stacked
+from thalweg._training.data import disk, reservoir
+from thalweg._training.data.collections import CollectionReader
+from thalweg._training.data.partitions import stacked
 
 PLAIN = "--validation-fraction 0 --learning-rate 0.05 --epochs 2 --dropout 0 --input-dropout 0 --hidden 8"
 
@@ -25,21 +25,21 @@ PLAIN = "--validation-fraction 0 --learning-rate 0.05 --epochs 2 --dropout 0 --i
 def small_memory(monkeypatch):
     """Shrink every size, so that a few thousand rows make many batches, windows and blocks."""
     monkeypatch.setattr(limits, "BATCH_BYTES", 20_000)
-    monkeypatch.setattr(pilot, "MOST_ROWS", 1000)
-    monkeypatch.setattr(streaming, "WINDOW_BYTES", 300_000)
-    monkeypatch.setattr(streaming, "_BLOCKS", 32)
+    monkeypatch.setattr(reservoir, "MOST_ROWS", 1000)
+    monkeypatch.setattr(disk, "WINDOW_BYTES", 300_000)
+    monkeypatch.setattr(disk, "_BLOCKS", 32)
 
 
 @pytest.fixture
 def windows(monkeypatch):
-    """The rows that each leg trained on, by epoch."""
-    seen, read = {}, streaming.StreamRunner._read
+    """The rows that each chunk trained on, by epoch."""
+    seen, read = {}, disk.DiskRunner._read
 
     def recorded(runner, epoch, start, stop):
         seen.setdefault(epoch, []).append(read(runner, epoch, start, stop))
         return seen[epoch][-1]
 
-    monkeypatch.setattr(streaming.StreamRunner, "_read", recorded)
+    monkeypatch.setattr(disk.DiskRunner, "_read", recorded)
     return seen
 
 
@@ -52,7 +52,7 @@ def theta(name):
 
 
 def test_the_sample_is_even_and_does_not_depend_on_the_order_of_merging():
-    supply, y = CollectionSupply(3, False), np.repeat([0, 1, 2], [6000, 3999, 1])
+    supply, y = CollectionReader(3, False), np.repeat([0, 1, 2], [6000, 3999, 1])
     pieces = [(np.ones((2000, 2)), labels, None, None) for labels in np.split(y, 5)]
     pilots = [supply.survey(piece, number) for number, piece in enumerate(pieces)]
     at_once = supply.merge(*pilots)
@@ -63,9 +63,9 @@ def test_the_sample_is_even_and_does_not_depend_on_the_order_of_merging():
 
 
 def test_the_sample_is_bounded_in_bytes(monkeypatch):
-    monkeypatch.setattr(pilot, "MOST_BYTES", 50_000)
+    monkeypatch.setattr(reservoir, "MOST_BYTES", 50_000)
     texts = pa.table({"text": ["x" * 1000] * 500})
-    assert len(CollectionSupply(0, True).survey((texts, np.arange(500.0), None, None), 0).part) == 50
+    assert len(CollectionReader(0, True).survey((texts, np.arange(500.0), None, None), 0).part) == 50
 
 
 def test_text_sorted_by_label_scores_as_in_memory(command, reviews, windows):
@@ -93,7 +93,7 @@ def test_each_epoch_has_every_row_once(command, windows):
     "flags", ["--no-shuffle --batch-size 32", "--batch-size full", "--batch-size full --engine reference"]
 )
 def test_the_same_batches_give_the_weights_of_a_run_in_memory(command, reviews, monkeypatch, flags):
-    monkeypatch.setattr(pilot, "MOST_ROWS", 5000)
+    monkeypatch.setattr(reservoir, "MOST_ROWS", 5000)
     rows = reviews(2000)[400:].assign(weight=np.arange(1600) % 4)
     rows.to_csv("a.csv", index=False)
     line = f"train a.csv -t label --weight weight --class-weight balanced --schedule constant {PLAIN} {flags}"
@@ -120,7 +120,7 @@ def test_repeats_of_held_out_rows_are_not_trained_on(command, reviews):
     command("train a.csv -t label --stream --epochs 4 -o m")
     model = thalweg.load("m")
     assert model.history_["score"][-1] > 0.9
-    assert model._model.summary["score"] < 0.7
+    assert model._model.summary.score < 0.7
 
 
 @pytest.mark.parametrize("flag", ["--group shop", "--time day"])
@@ -155,7 +155,7 @@ def test_a_sparse_matrix_streams_with_a_validation_file(command):
         Path(name).write_text("".join(f"{y} {1 + y}:1 {other}:0.5\n" for y, other in pairs))
     assert "on 200 held-out rows" in command("train a.svm --validation b.svm --stream --epochs 2 -o m")
     summary = thalweg.load("m")._model.summary
-    assert (summary["score"], summary["trained_rows"]) == (pytest.approx(1), 3000)
+    assert (summary.score, summary.trained_rows) == (pytest.approx(1), 3000)
 
 
 def test_a_bad_cell_outside_the_sample_is_named_by_its_row(command, houses):
@@ -173,7 +173,7 @@ def test_a_full_disk_names_the_cache(command, reviews, monkeypatch):
 
     reviews(300).to_csv("a.csv", index=False)
     monkeypatch.setattr(
-        streaming.tempfile, "TemporaryFile", lambda prefix="", **_: Full() if prefix else io.BytesIO()
+        disk.tempfile, "TemporaryFile", lambda prefix="", **_: Full() if prefix else io.BytesIO()
     )
     assert "set TMPDIR" in command("train a.csv -t label --stream", status=2)
 
@@ -194,16 +194,16 @@ def test_a_smaller_memory_leaves_less_room(monkeypatch):
 
 def test_ctrl_c_keeps_a_model_and_resumes_to_the_same_weights(command, reviews, monkeypatch):
     reviews(4000).to_csv("a.csv", index=False)
-    line, run_leg = "train a.csv -t label --stream --epochs 3 -o", streaming.StreamRunner.run_leg
+    line, run_chunk = "train a.csv -t label --stream --epochs 3 -o", disk.DiskRunner.run_chunk
     command(f"{line} unbroken")
 
-    def interrupted(runner, states, epoch, leg, rates):
-        if (epoch, leg) == (1, 2):
+    def interrupted(runner, states, epoch, chunk, rates):
+        if (epoch, chunk) == (1, 2):
             signal.raise_signal(signal.SIGINT)
-        return run_leg(runner, states, epoch, leg, rates)
+        return run_chunk(runner, states, epoch, chunk, rates)
 
     with monkeypatch.context() as patch:
-        patch.setattr(streaming.StreamRunner, "run_leg", interrupted)
+        patch.setattr(disk.DiskRunner, "run_chunk", interrupted)
         assert "--resume" in command(f"{line} m", status=130)
     assert files() == ["a.csv", "m", "m.checkpoint", "unbroken"]
     assert "afresh" not in command(f"{line} m --resume")
@@ -230,8 +230,3 @@ def test_a_kill_leaves_no_cache(reviews, tmp_path):
         assert any(b"cached" in text for text in run.stderr)
         run.kill()
     assert files(tmp_path) == ["a.csv"]
-
-
-def test_importing_the_estimators_does_not_import_dask():
-    code = "import sys, thalweg, thalweg._cli.run; thalweg.Classifier; sys.exit('dask' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

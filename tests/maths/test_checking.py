@@ -4,12 +4,13 @@ from scipy import sparse
 
 from thalweg._maths.activations import ACTIVATIONS
 from thalweg._maths.checking import gradient_error
+from thalweg._maths.losses import Objective
 from thalweg._maths.network import Network
 
 
 def problem(widths, activation="relu", size=1.0):
     random = np.random.default_rng(0)
-    network = Network(widths, activation, "sigmoid")
+    network = Network(widths, activation, Objective("cross_entropy", "sigmoid"))
     x = size * sparse.random_array((40, widths[0]), density=min(20 / widths[0], 0.8), rng=random).tocsr()
     y = random.integers(2, size=(40, 1)).astype(float)
     theta = 0.3 * random.normal(size=network.n_parameters)

@@ -6,6 +6,7 @@ import pytest
 from thalweg import stable_rate
 from thalweg._errors import InputError
 from thalweg._maths.curvature import largest_curvature
+from thalweg._maths.losses import Objective
 from thalweg._maths.network import Network
 
 
@@ -46,7 +47,11 @@ def test_one_neuron_matches_its_exact_hessian_at_any_scale_of_input(size, dtype,
     random = np.random.default_rng(0)
     x, y = size * random.normal(size=(200, 20)), random.integers(2, size=(200, 1))
     ones = np.column_stack([x, np.ones(200)])
-    network, x, y = Network((20, 1), "linear", "sigmoid"), x.astype(dtype), y.astype(dtype)
+    network, x, y = (
+        Network((20, 1), "linear", Objective("cross_entropy", "sigmoid")),
+        x.astype(dtype),
+        y.astype(dtype),
+    )
     found = largest_curvature(lambda theta: network.backward(theta, x, y)[1], np.zeros(21, dtype))
     assert found == pytest.approx(np.linalg.eigvalsh(ones.T @ ones / 800)[-1], rel=tolerance)
 
@@ -54,12 +59,12 @@ def test_one_neuron_matches_its_exact_hessian_at_any_scale_of_input(size, dtype,
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 0.01), (np.float32, 0.25)])
 def test_relu_kinks_are_not_mistaken_for_curvature(dtype, tolerance):
     random = np.random.default_rng(0)
-    network = Network((10, 32, 1), "relu", "identity")
+    network = Network((10, 32, 1), "relu", Objective("squared_error", "linear"))
     x, y = random.normal(size=(500, 10)), random.normal(size=(500, 1))
     theta = 0.3 * random.normal(size=network.n_parameters)
     # Masks on a linear network give the same function, with every unit held on its side of the kink.
     masks = [1.0 * (network.forward(theta, x)[0][0] >= 0)]
-    smooth = Network(network.widths, "linear", "identity")
+    smooth = Network(network.widths, "linear", Objective("squared_error", "linear"))
     expected = largest_curvature(lambda theta: smooth.backward(theta, x, y, masks=masks)[1], theta)
     theta, x, y = (array.astype(dtype) for array in (theta, x, y))
     found = largest_curvature(lambda theta: network.backward(theta, x, y)[1], theta)

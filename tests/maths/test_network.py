@@ -5,13 +5,19 @@ import pytest
 from scipy import sparse
 
 from thalweg._maths.activations import ACTIVATIONS
-from thalweg._maths.losses import HEADS
+from thalweg._maths.losses import Objective
 from thalweg._maths.network import Network
+
+HEADS = {
+    "sigmoid": Objective("cross_entropy", "sigmoid"),
+    "softmax": Objective("cross_entropy", "softmax"),
+    "identity": Objective("squared_error", "linear"),
+}
 
 
 def problem(activation="tanh", head="softmax", hidden=(4,), rows=7):
     random = np.random.default_rng(1)
-    network = Network((5, *hidden, 3), activation, head)
+    network = Network((5, *hidden, 3), activation, HEADS[head])
     x = random.normal(size=(rows, 5)) * (random.random((rows, 5)) < 0.7)
     return network, random.normal(size=network.n_parameters), x, random.dirichlet(np.ones(3), rows)
 
@@ -24,11 +30,11 @@ def nudged(loss, theta, h=1e-6):
 
 @pytest.mark.parametrize(("widths", "count"), [((8, 4, 1), 41), ((20_000, 128, 1), 2_560_257)])
 def test_parameter_counts(widths, count):
-    assert Network(widths, "relu", "sigmoid").n_parameters == count
+    assert Network(widths, "relu", HEADS["sigmoid"]).n_parameters == count
 
 
 def test_split_gives_views_in_layer_order_and_join_undoes_it():
-    network, theta = Network((2, 2, 1), "relu", "sigmoid"), np.arange(9.0)
+    network, theta = Network((2, 2, 1), "relu", HEADS["sigmoid"]), np.arange(9.0)
     weights, biases = network.split(theta)
     assert [w.tolist() for w in weights] == [[[0, 1], [2, 3]], [[6], [7]]]
     assert [b.tolist() for b in biases] == [[4, 5], [8]]
@@ -70,7 +76,7 @@ def test_a_short_step_drops_the_loss_by_the_squared_gradient_and_no_direction_do
 
 def test_zero_weights_lose_log_two_and_get_half_of_balanced_rows_right():
     x, y = np.random.default_rng(0).normal(size=(10, 3)), np.arange(10.0)[:, None] % 2
-    loss, _, z = Network((3, 1), "linear", "sigmoid").backward(np.zeros(4), x, y)
+    loss, _, z = Network((3, 1), "linear", HEADS["sigmoid"]).backward(np.zeros(4), x, y)
     assert loss == pytest.approx(math.log(2))
     assert ((z > 0) == y).sum() == 5
 
@@ -78,7 +84,7 @@ def test_zero_weights_lose_log_two_and_get_half_of_balanced_rows_right():
 def test_one_neuron_has_the_textbook_gradient_and_none_for_an_absent_word():
     x, y = np.array([[1.0, 0, 2], [0, 0, 1]]), np.array([[1.0], [0]])
     theta = np.array([0.5, 7, -0.25, 0.1])
-    _, gradient, _ = Network((3, 1), "linear", "sigmoid").backward(theta, sparse.csr_array(x), y)
+    _, gradient, _ = Network((3, 1), "linear", HEADS["sigmoid"]).backward(theta, sparse.csr_array(x), y)
     error = 1 / (1 + np.exp(-(x @ theta[:3] + theta[3]))) - y[:, 0]
     np.testing.assert_allclose(gradient, [*(x.T @ error / 2), error.mean()])
     assert gradient[1] == 0
@@ -98,8 +104,8 @@ def test_a_weight_of_two_counts_a_row_twice_without_renormalising():
 
 def test_one_sigmoid_equals_a_softmax_over_two_classes():
     z, y = np.array([[-3.0], [0.5]]), np.array([[1.0], [0.2]])
-    both = HEADS["softmax"].loss(np.hstack([0 * z, z]), np.hstack([1 - y, y]))
-    np.testing.assert_allclose(HEADS["sigmoid"].loss(z, y), both)
+    both = HEADS["softmax"].value(np.hstack([0 * z, z]), np.hstack([1 - y, y]))
+    np.testing.assert_allclose(HEADS["sigmoid"].value(z, y), both)
 
 
 @pytest.mark.filterwarnings("error")
@@ -107,7 +113,7 @@ def test_one_sigmoid_equals_a_softmax_over_two_classes():
 def test_confident_mistakes_do_not_overflow(head, loss):
     z = np.array([[1e4, -1e4]], dtype=np.float32)
     assert HEADS[head].output(z).tolist() == [[1, 0]]
-    assert HEADS[head].loss(z, np.array([[0, 1]], dtype=np.float32)).tolist() == [loss]
+    assert HEADS[head].value(z, np.array([[0, 1]], dtype=np.float32)).tolist() == [loss]
 
 
 @pytest.mark.parametrize("head", HEADS)

@@ -21,7 +21,7 @@ def test_directions_follow_the_equations_and_leave_their_arguments_alone(rule, e
     xp = pytest.importorskip(library, reason="PyTorch is not installed")
     first = second = zeros = xp.zeros((2, 3), dtype=xp.float32)
     for t, size in enumerate([3, 4], start=1):
-        direction, first, second = OPTIMIZERS[rule.name](rule, zeros + size, first, second, t)
+        direction, first, second = OPTIMIZERS[rule.name].update(rule, zeros + size, first, second, t)
         assert direction.dtype == xp.float32
         np.testing.assert_allclose(np.asarray(direction), np.full((2, 3), expected[t - 1]), rtol=1e-5)
     assert not zeros.any()
@@ -39,4 +39,4 @@ def test_weight_decay_is_decoupled_from_the_direction():
 
 
 def test_stability_bounds():
-    assert [stability_bound(Rule(name)) for name in OPTIMIZERS] == pytest.approx([2, 3.8, 38, 2])
+    assert [stability_bound(Rule(name)) for name in OPTIMIZERS] == pytest.approx([2, 3.8, 38, 2, 38])

@@ -15,8 +15,8 @@ from safetensors.numpy import save
 
 import thalweg
 from thalweg._errors import InputError
-from thalweg._model.container import checksum
-from thalweg._model.file import MODEL_FILE
+from thalweg._model.io.container import checksum
+from thalweg._model.io.file import MODEL_FILE
 
 NUMBERS = [0, 1, -1, 2, 3, 7, 255, 2**31, 2**63, -(2**70), 0.0, 0.5, -1.5, 5e-324, 1e308, np.inf, np.nan]
 WORDS = [

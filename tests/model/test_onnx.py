@@ -7,7 +7,7 @@ import pytest
 import thalweg
 
 onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
-from thalweg._model.onnx_model import to_onnx  # noqa: E402
+from thalweg._model.onnx.export import to_onnx  # noqa: E402
 
 QUICK = {"hidden": (8, 5), "epochs": 3, "learning_rate": 0.02, "validation_fraction": 0, "random_state": 0}
 
@@ -74,7 +74,7 @@ def test_a_table_goes_in_as_raw_columns_with_gaps_strangers_and_other_cases(tabl
     }
     assert assert_agrees(model, X) == ["amount", "town", "flag", "_prediction"]
     assert_agrees(model, pa.table(odd))
-    assert len(model._model.encoder.blocks[0].exact)
+    assert len(model._model.encoder.encoders[0].exact)
 
 
 def test_a_regression_keeps_its_precision_far_from_zero(table):

@@ -156,7 +156,7 @@ def test_another_encoding_must_be_named(read, encoding):
     [
         (b"", "empty"),
         (b"\n \n", "no rows"),
-        (gzip.compress(CLEAN.encode())[:-9], "incomplete gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "incomplete gzip"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
         (b"%PDF-1.7", "PDF"),
     ],

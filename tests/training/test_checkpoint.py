@@ -1,7 +1,7 @@
-import errno
 import os
 import resource
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +9,10 @@ import pytest
 
 import thalweg
 from thalweg._errors import InputError
-from thalweg._training import checkpoint as checkpoints
-from thalweg._training.checkpoint import CHECKPOINT_FILE, Checkpoint, read_checkpoint
+from thalweg._training.config import presets
+from thalweg._training.optimize import checkpoint_file
+from thalweg._training.optimize.checkpoint import Checkpoint
+from thalweg._training.optimize.checkpoint_file import CHECKPOINT_FILE, read_checkpoint
 from thalweg._training.progress import Observer
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -39,8 +41,8 @@ def ctrl_c():
     signal.raise_signal(signal.SIGINT)
 
 
-class Legs(Observer):
-    """Lists each leg's stage, and calls `stop` after leg number `last`."""
+class Chunks(Observer):
+    """Lists each chunk's stage, and calls `stop` after chunk number `last`."""
 
     def __init__(self, last=None, stop=kill):
         self.last, self.stop, self.stages = last, stop, []
@@ -54,11 +56,11 @@ class Legs(Observer):
             self.stop()
 
 
-def train(run, path, legs, interval=0.0, model=None, y=None, **changed):
+def train(run, path, chunks, interval=0.0, model=None, y=None, **changed):
     kind, settings, X, labels = RUNS[run]
     model = (model or kind()).set_params(**{"random_state": 0} | settings | changed)
     return model._fit(
-        X, labels if y is None else y, observer=legs, checkpoint=Checkpoint(path, True, interval)
+        X, labels if y is None else y, observer=chunks, checkpoint=Checkpoint(path, True, interval)
     )
 
 
@@ -73,7 +75,7 @@ def assert_same(resumed, unbroken):
 @pytest.fixture(autouse=True)
 def quick_and_interruptible(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    monkeypatch.setattr(checkpoints, "_PIECE", 1000)
+    monkeypatch.setattr(checkpoint_file, "_PIECE", 1000)
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, earlier)
@@ -87,38 +89,38 @@ def path(tmp_path):
 @pytest.fixture
 def stopped(path):
     with pytest.raises(Killed):
-        train("text", path, Legs(3))
+        train("text", path, Chunks(3))
     return path
 
 
 @pytest.mark.parametrize("run", RUNS)
 def test_a_run_stopped_in_any_stage_resumes_to_the_same_weights(path, run):
-    unbroken = train(run, path, whole := Legs(), interval=1e9)
+    unbroken = train(run, path, whole := Chunks(), interval=1e9)
     assert ("Refitting" in whole.stages) == (run != "textbook")
     turn = whole.stages.count("Training")
     for last in sorted({2, turn, min(turn + 1, len(whole.stages)), len(whole.stages) - 1}):
         with pytest.raises(KeyboardInterrupt):
-            train(run, path, Legs(last, ctrl_c), interval=1e9)
-        assert_same(train(run, path, rest := Legs(), interval=1e9, n_jobs=1), unbroken)
+            train(run, path, Chunks(last, ctrl_c), interval=1e9)
+        assert_same(train(run, path, rest := Chunks(), interval=1e9, n_jobs=1), unbroken)
         assert len(rest.stages) == len(whole.stages) - last
         path.unlink()
 
 
 def test_a_run_that_is_killed_again_and_again_ends_with_the_same_weights(path):
-    unbroken = train("regression", path, whole := Legs(), interval=1e9)
+    unbroken = train("regression", path, whole := Chunks(), interval=1e9)
     for _ in range(3):
         with pytest.raises(Killed):
-            train("regression", path, Legs(3))
-    assert_same(train("regression", path, rest := Legs()), unbroken)
+            train("regression", path, Chunks(3))
+    assert_same(train("regression", path, rest := Chunks()), unbroken)
     assert len(rest.stages) == len(whole.stages) - 6
 
 
 @pytest.mark.parametrize("stage", ["Training", "Refitting"])
 def test_ctrl_c_leaves_the_best_model_so_far(path, stage):
-    train("text", path, whole := Legs(), interval=1e9)
+    train("text", path, whole := Chunks(), interval=1e9)
     last, model = whole.stages.count("Training") + (1 if stage == "Refitting" else -1), thalweg.Classifier()
     with pytest.raises(KeyboardInterrupt):
-        train("text", path, Legs(last, ctrl_c), interval=1e9, model=model)
+        train("text", path, Chunks(last, ctrl_c), interval=1e9, model=model)
     model.save(path)
     assert thalweg.load(path).score(TEXTS, LABELS) > 0.7
     assert not model.recipe_["refitted"]
@@ -136,14 +138,25 @@ def test_ctrl_c_leaves_the_best_model_so_far(path, stage):
 def test_changed_data_or_settings_are_refused(stopped, changed, named):
     earlier = stopped.read_bytes()
     with pytest.raises(InputError, match=f"has changed.*{named}"):
-        train("text", stopped, Legs(), **changed)
+        train("text", stopped, Chunks(), **changed)
     assert stopped.read_bytes() == earlier
 
 
-def test_another_release_does_not_resume(stopped, monkeypatch):
-    monkeypatch.setattr(checkpoints, "__version__", "99")
-    with pytest.raises(InputError, match="version"):
-        train("text", stopped, Legs())
+@pytest.mark.parametrize("run", ["text", "table"])
+def test_a_release_with_other_defaults_resumes_the_stored_encoder_and_recipe(path, run, monkeypatch):
+    settings = {"validation_fraction": 0.2}
+    unbroken = train(run, path, Chunks(), interval=1e9, **settings)
+    with pytest.raises(Killed):
+        train(run, path, Chunks(3), **settings)
+    monkeypatch.setattr(presets, "TEXT", replace(presets.TEXT, activation="relu"))
+    monkeypatch.setattr(presets, "TABLE", replace(presets.TABLE, dropout=0.5))
+    monkeypatch.setattr("thalweg._features.text.vocabulary._FLOOR", 0.5)
+    monkeypatch.setattr("thalweg._features.numeric._BINS", (3,))
+    resumed, X = train(run, path, Chunks(), **settings), RUNS[run][2]
+    assert resumed.recipe_ == unbroken.recipe_ | {
+        "calibration": pytest.approx(unbroken.recipe_["calibration"], 0.01)
+    }
+    np.testing.assert_allclose(resumed.predict_proba(X), unbroken.predict_proba(X), atol=0.01)
 
 
 @pytest.mark.parametrize(
@@ -152,28 +165,26 @@ def test_another_release_does_not_resume(stopped, monkeypatch):
 def test_a_damaged_checkpoint_is_refused_by_name(stopped, damage):
     stopped.write_bytes(damage(stopped.read_bytes()))
     with pytest.raises(InputError, match=r"m\.checkpoint is .* Leave out --resume"):
-        train("text", stopped, Legs())
+        train("text", stopped, Chunks())
 
 
 def test_vectors_that_do_not_match_are_refused_though_the_checksum_is_right(stopped):
     with CHECKPOINT_FILE.reading(stopped) as (document, pieces):
-        document["vectors"]["descents.Training.states.0.first"][0] = 1000
+        document["vectors"]["stages.Training.state.members.0.first"][0] = 1000
         CHECKPOINT_FILE.write(stopped, document, pieces)
     with pytest.raises(InputError, match="missing or invalid"):
         read_checkpoint(stopped)
 
 
-def test_a_write_that_runs_out_of_room_leaves_the_earlier_checkpoint(stopped):
+def test_a_write_that_runs_out_of_room_is_told_once_and_leaves_the_earlier_checkpoint(stopped):
     earlier, limits = stopped.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
-    checkpoint = Checkpoint(stopped, resume=True)
-    checkpoint.descents = read_checkpoint(stopped)[1]
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(earlier) // 2, limits[1]))
     try:
-        with pytest.raises(OSError) as caught:
-            checkpoint.write()
+        with pytest.warns(UserWarning, match="Cannot write the checkpoint.*too large") as caught:
+            model = train("text", stopped, Chunks())
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert caught.value.errno == errno.EFBIG
+    assert len(caught) == 1 and model.recipe_["refitted"]
     assert (stopped.read_bytes(), list(stopped.parent.iterdir())) == (earlier, [stopped])
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from thalweg._errors import InputError
-from thalweg._training.holdout import hold_out, latest_rows
+from thalweg._training.data.holdout import hold_out, latest_rows
 
 
 def distinct(rows):

@@ -3,14 +3,18 @@
 import errno
 import gc
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
+from typing import TextIO
 
 from thalweg._errors import DivergenceError, InputError
 
 MISTAKE = 2
 INTERRUPTED = 130
 CLOSED_PIPE = 141
+TERMINATED = 143
 
 _CURES = {
     errno.ENOSPC: "Free some space, or write elsewhere. Earlier files are unharmed.",
@@ -26,18 +30,39 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         # Imports make many objects and no garbage, and looking for it would take a fifth of the start-up.
         gc.set_threshold(100_000)
+    stopped = INTERRUPTED
+
+    def terminate(*_: object) -> None:
+        nonlocal stopped
+        stopped = TERMINATED
+        raise KeyboardInterrupt
+
+    in_main = threading.current_thread() is threading.main_thread()
+    earlier = signal.signal(signal.SIGTERM, terminate) if in_main else None
+    try:
+        status = _run(sys.argv[1:] if arguments is None else list(arguments))
+    finally:
+        if in_main:
+            signal.signal(signal.SIGTERM, earlier)
+    _flush(sys.stderr)
+    return stopped if status == INTERRUPTED else status
+
+
+def _run(arguments: list[str]) -> int:
     try:
         from thalweg._cli.app import run
 
-        status = run(sys.argv[1:] if arguments is None else list(arguments))
+        status = run(arguments)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        _abandon_output()
+        _flush(sys.stdout)
         return CLOSED_PIPE
-    except (InputError, DivergenceError) as error:
+    except InputError as error:
+        message = error.message.text(command=True)
+    except DivergenceError as error:
         message = str(error)
     except MemoryError:
         message = "There is not enough memory. Train with --stream, fewer columns or a smaller --hidden."
@@ -46,16 +71,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = (
             f"{f'{error.filename}: ' if error.filename else ''}{cause}. {_CURES.get(error.errno or 0, '')}"
         )
-    from thalweg._cli.terminal import complain
+    from thalweg._cli.output.terminal import complain
 
     complain(message.strip())
-    try:
-        sys.stdout.flush()
-    except OSError:
-        _abandon_output()
+    _flush(sys.stdout)
     return MISTAKE
 
 
-def _abandon_output() -> None:
-    """Python flushes standard output as it exits, and would report the same failure again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _flush(stream: TextIO) -> None:
+    """Python flushes it again as it exits, and would then report the same failure."""
+    try:
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

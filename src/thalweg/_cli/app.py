@@ -1,28 +1,18 @@
 """The list of subcommands. To add one, write its function in a file of its own and name it here."""
 
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from thalweg import __version__
-from thalweg._cli.compile import compile_kernels
-from thalweg._cli.evaluate import evaluate
-from thalweg._cli.explain import explain
-from thalweg._cli.explore import explore
-from thalweg._cli.export import export
 from thalweg._cli.help import Command, Group
-from thalweg._cli.predict import predict
-from thalweg._cli.train import train
 from thalweg._errors import InputError
 
 COMMANDS = (
-    train,
-    predict,
-    evaluate,
-    explain,
-    explore,
-    export,
-    compile_kernels,
+    *("train", "predict", "evaluate", "compare", "drift", "explain", "audit", "suggest"),
+    *("export", "serve", "explore", "compile"),
 )
 
 
@@ -52,8 +42,10 @@ def build() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_thalweg)
-    for command in COMMANDS:
-        app.command(command.__name__.removesuffix("_kernels"), cls=Command)(command)
+    for name in COMMANDS:
+        if find_spec(f"thalweg._cli.commands.{name}"):
+            module = vars(import_module(f"thalweg._cli.commands.{name}"))
+            app.command(name, cls=Command)(module.get(f"{name}_kernels") or module[name])
     return app
 
 

@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from thalweg._cli.rows import count_empty, counting_rows, describe_columns, ends_in_totals, raw_matrix
-from thalweg._encoding.cells import listed
-from thalweg._encoding.columns import Column, find_column, match_columns
+from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError
-from thalweg._model.file import read_model
+from thalweg._model.io.file import read_model
 from thalweg._model.moving import with_encoder_at
 from thalweg._reading import ReadOptions, Source, open_source, sparse_matrix
-from thalweg._wording import counted
+from thalweg._schema.column import Column
+from thalweg._schema.matching import find_column, match_columns
+from thalweg._wording import counted, listed
 
 # A batch's outputs hold a number for each row and class.
 _MOST_OUTPUTS = 2_000_000
@@ -39,12 +40,6 @@ def open_for(model: Any, paths: Sequence[str], options: ReadOptions, target: str
     return open_source(paths, replace(options, text_column=None if target else one_text))
 
 
-def _cores() -> int:
-    from joblib import cpu_count
-
-    return int(cpu_count())
-
-
 class Feeder:
     """Turns a source's batches into a model's outputs. `rows` counts those fed so far."""
 
@@ -53,7 +48,7 @@ class Feeder:
     ) -> None:
         self.model, self.source = model, source
         # Reading outweighs a network of our own, but not a sentence encoder.
-        self.threads = _cores() if model.encoder.embedding else 1
+        self.threads = thread_count(None) if model.encoder.embedding else 1
         self.rows = self.unseen = self.empty = 0
         self.totals = self.by_position = False
         self.names: dict[str, str] = {}
@@ -65,7 +60,7 @@ class Feeder:
                     f"{listed([column.name for column in columns])}. Give it a table."
                 )
             return
-        wanted = [column.name for column in columns] or model.summary.get("columns")
+        wanted = [column.name for column in columns] or model.summary.columns
         spare = [name for name in source.columns if name not in (*kept, target, *source.spare)]
         if (
             not header
@@ -76,7 +71,7 @@ class Feeder:
             spare = source.columns
         # A model from a list or an array has names that no file knows of.
         matched = all(find_column(spare, name) is not None for name in wanted or ())
-        strange = not (model.encoder.named or "columns" in model.summary or matched)
+        strange = not (model.encoder.named or model.summary.columns or matched)
         if wanted is None or ((strange or not header) and len(spare) == len(wanted)):
             self.by_position = header and not source.target
             self.names = dict(zip(spare, wanted or spare, strict=True))
@@ -131,7 +126,7 @@ class Feeder:
 
     def _input(self, rows: pa.Table) -> Any:
         if self.source.sparse is not None:
-            first_index = self.model.summary.get("first_index")
+            first_index = self.model.summary.first_index
             first_index = first_index if first_index in (0, 1) else self.source.sparse.start
             matrix = sparse_matrix(rows, self.model.encoder.n_features, first_index)
             self.unseen += sum(len(chunk.flatten()) for chunk in rows["indices"].chunks) - matrix.nnz

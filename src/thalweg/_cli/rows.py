@@ -3,20 +3,22 @@
 import difflib
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from thalweg._encoding.cells import as_strings, listed, quoted
-from thalweg._encoding.columns import Column, find_column
-from thalweg._encoding.numbers import read_numbers
-from thalweg._encoding.targets import has_label, split_labels
-from thalweg._errors import InputError
+from thalweg._errors import InputError, locating_rows
+from thalweg._messages import ColumnName, Row
 from thalweg._reading import Source
-from thalweg._wording import counted
+from thalweg._schema.cells import as_strings
+from thalweg._schema.column import Column
+from thalweg._schema.matching import find_column
+from thalweg._schema.numbers import read_numbers
+from thalweg._targets.tasks import has_label, split_labels
+from thalweg._wording import counted, listed, quoted
 
 _TOTAL = re.compile(
     r"\s*(grand |sub)?(totals?|totaal|totale|sum|summe|gesamt|合计|合計|итого)\s*:?\s*", re.IGNORECASE
@@ -59,26 +61,15 @@ def raw_matrix(arrays: Sequence[pa.Array], columns: Sequence[Column]) -> np.ndar
     matrix = np.column_stack(list(map(read_numbers, arrays, columns)))
     for row, place in np.argwhere(np.isnan(matrix))[:1]:
         raise InputError(
-            f"Column {quoted(columns[place].name)} has no number in row {row + 1}, and raw input cannot have "
-            "gaps. Fill it in, or train without --roles raw."
+            *("Column ", ColumnName(columns[place].name), " has no number in ", Row(int(row) + 1)),
+            ", and raw input cannot have gaps. Fill it in, or train without --roles raw.",
         )
     return matrix
 
 
-@contextmanager
-def counting_rows(numbers: Sequence[int] | np.ndarray) -> Iterator[None]:
-    """Messages count the rows of the table that they were given. Let them count the file's rows."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(renumbered(str(error), numbers)) from None
-
-
-def renumbered(message: str, numbers: Sequence[int] | np.ndarray) -> str:
-    def in_file(match: re.Match[str]) -> str:
-        return f" in row {numbers[int(match[1]) - 1]}" if 0 < int(match[1]) <= len(numbers) else match[0]
-
-    return re.sub(r" in row (\d+)\b", in_file, message)
+def counting_rows(numbers: Sequence[int] | np.ndarray) -> AbstractContextManager[None]:
+    """Let errors about a table count the file's rows, which are its `numbers`."""
+    return locating_rows(lambda number: Row(int(numbers[number - 1])))
 
 
 @dataclass

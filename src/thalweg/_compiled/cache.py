@@ -46,7 +46,8 @@ class KernelCache(NullCache):
         checked = ".checked" if _config.BOUNDSCHECK else ""
         stamp = _stamp(Path(inspect.getfile(function)))
         # With the stamp in the name, releases can share a folder, and a new index never meets old code.
-        name = f"{function.__name__}.{stamp.hex()[:12]}{checked}.{sys.implementation.cache_tag}"
+        kernel = f"{function.__module__}.{function.__name__}"
+        name = f"{kernel}.{stamp.hex()[:12]}{checked}.{sys.implementation.cache_tag}"
         self._name = name
         self._files = {
             folder: IndexDataCacheFile(os.fspath(folder), name, stamp) for folder in cache_folders()

@@ -4,19 +4,42 @@ Threads live for one call, so a forked child inherits none. Work is always divid
 threads only decide who does which part, so that results do not depend on their number.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import pairwise
+from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from thalweg._errors import InputError
+from thalweg._messages import Parameter
+
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+def thread_count(n_jobs: Any) -> int:
+    """As joblib counts `n_jobs`, but None is every core. More threads than cores would only wait."""
+    jobs = -1 if n_jobs is None or (isinstance(n_jobs, str) and n_jobs == "auto") else n_jobs
+    if not isinstance(jobs, Integral) or jobs == 0:
+        cause = f" cannot be {jobs!r}. Give a number of cores, or -1 for all of them."
+        raise InputError(Parameter("n_jobs"), cause, kind="parameter")
+    cores = _cores(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)
+    return min(int(jobs), cores) if int(jobs) > 0 else max(cores + 1 + int(jobs), 1)
+
+
+@cache
+def _cores(allowed: int) -> int:
+    """Counted again only when the number `allowed` changes, since reading a container's quota is slow."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def in_parallel(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:

@@ -10,7 +10,7 @@ from scipy import sparse
 from thalweg._engines import noise
 from thalweg._engines.interface import HITS, LOSS, SQUARES, Examples, Method, State
 from thalweg._maths.network import Network
-from thalweg._maths.optimizers import OPTIMIZERS, adam, rowwise_adagrad, step
+from thalweg._maths.optimizers import OPTIMIZERS, rowwise_adagrad, step
 
 
 class ReferenceEngine:
@@ -70,9 +70,8 @@ def apply_gradient(
     network: Network, method: Method, state: State, gradient: Any, rate: float, touched: Any = slice(None)
 ) -> None:
     """Take one step. Of the first layer's weights, only the rows in `touched` move."""
-    rule, hybrid = method.rule, method.rule.name == "hybrid"
-    optimizer = adam if hybrid else OPTIMIZERS[rule.name]
-    dense_rate = rate * method.head_rate if hybrid else rate
+    rule, optimizer = method.rule, OPTIMIZERS[method.rule.name]
+    dense_rate = rate * method.head_rate if optimizer.rowwise else rate
     weights, biases = zip(
         *map(network.split, (state.theta, gradient, state.first, state.second)), strict=True
     )
@@ -81,12 +80,12 @@ def apply_gradient(
         for layer, (theta, g, first, second) in enumerate(zip(*parts, strict=True)):
             takes_input = parts is weights and layer == 0
             rows = touched if takes_input else slice(None)
-            if hybrid and takes_input:
+            if optimizer.rowwise and takes_input:
                 sums = state.second[: network.widths[0]]
                 direction, sums[rows] = rowwise_adagrad(rule, g[rows], sums[rows])
                 theta[rows] = step(theta[rows], direction, rate, decay)
             else:
-                direction, first[rows], second[rows] = optimizer(
+                direction, first[rows], second[rows] = optimizer.update(
                     rule, g[rows], first[rows], second[rows], state.steps
                 )
                 theta[rows] = step(theta[rows], direction, dense_rate, decay)

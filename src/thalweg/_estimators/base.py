@@ -3,39 +3,42 @@
 import copy
 import os
 from collections.abc import Callable
-from functools import cache, partial, wraps
-from numbers import Integral
-from typing import Any, Self
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 
-from thalweg._cluster.collections import fit_for, is_collection, map_rows, refuse_collection
+from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError
+from thalweg._estimators.backpropagation import Backpropagation
 from thalweg._estimators.insight import Insight
-from thalweg._estimators.parameters import restored, storable
-from thalweg._maths.network import Network
+from thalweg._interrupts import Interrupted
+from thalweg._model.io.file import write_model
 from thalweg._model.model import Model
 from thalweg._model.moving import with_encoder_at
-from thalweg._training import continuing
-from thalweg._training.checkpoint import Checkpoint
-from thalweg._training.material import Given
-from thalweg._training.options import Options, check_options
-from thalweg._training.progress import Observer, Printer
-from thalweg._training.targets import Targets
+from thalweg._model.parameters import restored
+from thalweg._schema.frames import is_collection
 
-_RUNNING = ("random_state", "n_jobs", "verbose")
+if TYPE_CHECKING:
+    from thalweg._training.config.options import Options
+    from thalweg._training.config.warm_start import WarmStart
+    from thalweg._training.optimize.checkpoint import Checkpoint
+    from thalweg._training.progress import Observer
 
 
-class Estimator(Insight, BaseEstimator):
-    """Parameters are listed in docs/reference.md. What is set is obeyed; "auto" is chosen from the data."""
+class Estimator(Insight, Backpropagation, BaseEstimator):
+    """Parameters are listed in docs/reference.md. What is set is obeyed; "auto" is chosen from the data.
+
+    Training is imported only when it is asked for, so a loaded model predicts without it.
+    """
 
     _regression = False
     _model: Model
-    _momentum: continuing.Momentum | None
+    _warm_start: "WarmStart | None"  # after `partial_fit`, with the optimizer's sums
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         for name in {"predict", "predict_proba"} & vars(cls).keys():
@@ -66,6 +69,14 @@ class Estimator(Insight, BaseEstimator):
         engine: str = "auto",
         device: str = "auto",
         embedding: Any = "auto",
+        embedding_prompt: str = "auto",
+        loss: str = "auto",
+        quantile: float = 0.5,
+        output_activation: str = "auto",
+        effort: str = "auto",
+        precision: float | None = None,
+        costs: Any = None,
+        max_size: int | str | None = None,
         class_weight: Any = None,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -92,6 +103,14 @@ class Estimator(Insight, BaseEstimator):
         self.engine = engine
         self.device = device
         self.embedding = embedding
+        self.embedding_prompt = embedding_prompt
+        self.loss = loss
+        self.quantile = quantile
+        self.output_activation = output_activation
+        self.effort = effort
+        self.precision = precision
+        self.costs = costs
+        self.max_size = max_size
         self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -108,46 +127,52 @@ class Estimator(Insight, BaseEstimator):
         groups: Any = None,
     ) -> Self:
         """Train from the start. Rows are held out by class, by `groups`, or as `X_val` and `y_val`."""
-        return self._fit(X, y, sample_weight, X_val, y_val, groups)
+        return self._fit(X, y, sample_weight=sample_weight, X_val=X_val, y_val=y_val, groups=groups)
 
     def _fit(
-        self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None,
-        groups: Any = None, times: Any = None, observer: Observer | None = None,
-        checkpoint: Checkpoint | None = None,
-    ) -> Self:  # fmt: skip
-        given = Given(X, y, self._regression, sample_weight, X_val, y_val, groups, times)
-        fit = fit_for(given, self._options(), observer or self._observer(), checkpoint)
+        self,
+        X: Any,
+        y: Any,
+        observer: "Observer | None" = None,
+        checkpoint: "Checkpoint | None" = None,
+        **more: Any,
+    ) -> Self:
+        from thalweg._training import pipeline
+        from thalweg._training.data.inputs import FitInputs
+        from thalweg._training.data.memory import MemorySource
+
+        inputs = FitInputs(X, y, self._regression, **more)
+        arguments = self._options(), observer or self._observer(), checkpoint
         try:
-            fit.run()
-        finally:
-            if fit.model:
-                self._keep(fit.model, None)
-        return self
+            if is_collection(X):
+                from thalweg._training.data.collections import fit_collections
+
+                return self._keep(fit_collections(inputs, *arguments).model)
+            return self._keep(pipeline.fit(MemorySource(inputs), *arguments).model)
+        except Interrupted as stop:
+            self._keep(stop.best)
+            raise KeyboardInterrupt from None
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
-        refuse_collection(X, "partial_fit")
-        given, options = Given(X, y, self._regression, sample_weight, classes=classes), self._options()
+        from thalweg._training import pipeline
+        from thalweg._training.config.warm_start import WarmStart
+        from thalweg._training.data.inputs import FitInputs
+        from thalweg._training.data.memory import MemorySource
+
+        _refuse_collection(X, "partial_fit")
+        source, start = MemorySource(FitInputs(X, y, self._regression, sample_weight, classes=classes)), None
         if self.__sklearn_is_fitted__():
-            model, momentum = self._fitted, self._momentum
-        else:
-            model, momentum = continuing.begin(given, options, self._observer()), None
-        self._keep(*continuing.carry_on(model, momentum, given, options))
-        return self
+            start = WarmStart(self._fitted, self._warm_start.optimizer_state if self._warm_start else None)
+        result = pipeline.partial_fit(source, self._options(), self._observer(), start)
+        return self._keep(result.model, result.next_start)
 
     def encode(self, X: Any) -> Any:
         """The network's input for X: a SciPy CSR array for text and tables, or else a matrix like X."""
-        refuse_collection(X, "encode")
-        return self._fitted.encoder.transform(X, self._threads())
-
-    def gradient(self, X: Any, y: Any) -> tuple[list[NDArray[np.float64]], list[NDArray[np.float64]]]:
-        """The mean loss's gradient on these rows, by backpropagation, shaped as `weights_` and `biases_`."""
-        network, theta, x, targets = self._loss_terms(X, y)
-        return network.split(network.backward(theta, x, targets)[1])
+        _refuse_collection(X, "encode")
+        return self._fitted.encoder.transform(X, thread_count(self.n_jobs))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file, losslessly. If that fails, an earlier file stays whole."""
-        from thalweg._model.file import write_model
-
         write_model(self._fitted, path)
 
     @property
@@ -166,12 +191,12 @@ class Estimator(Insight, BaseEstimator):
     @property
     def recipe_(self) -> dict[str, Any]:
         """Every setting as it was resolved, and under "reasons", why."""
-        return self._fitted.recipe
+        return dict(vars(self._fitted.recipe))
 
     @property
     def history_(self) -> dict[str, list[Any]]:
         """One entry for each epoch. Without held-out rows, the validation entries are None."""
-        return self._fitted.history
+        return dict(vars(self._fitted.history))
 
     @property
     def feature_names_in_(self) -> NDArray[Any]:
@@ -195,53 +220,44 @@ class Estimator(Insight, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         model, place = self._model, self.embedding
         if model.encoder.embedding and place is not None and not _is(place, "auto"):
-            moved = str(place) != model.summary.get("parameters", {}).get("embedding")
+            moved = str(place) != (model.summary.parameters or {}).get("embedding")
             return with_encoder_at(model, place) if moved else model
         return model
 
-    def _keep(self, model: Model, momentum: continuing.Momentum | None) -> None:
-        """Take up a model, with the parameters that a file of it should bring back."""
-        model.summary["parameters"] = storable(self.get_params(deep=False))
-        self._model, self._momentum, self.n_features_in_ = model, momentum, model.encoder.n_features
+    def _keep(self, model: Model, warm_start: "WarmStart | None" = None) -> Self:
+        self._model, self._warm_start, self.n_features_in_ = model, warm_start, model.encoder.n_features
+        return self
 
-    def _adopt(self, model: Model) -> None:
-        self.set_params(**restored(model.summary.get("parameters", {}), self.get_params(deep=False)))
-        self._keep(model, None)
+    def _adopt(self, model: Model) -> Self:
+        return self.set_params(**restored(model.summary.parameters, self.get_params(deep=False)))._keep(model)
 
     def _outputs(self, X: Any) -> NDArray[np.float64]:
-        if is_collection(X):
-            return map_rows(X, self._fitted.outputs, np.empty((0, self._fitted.labels.outputs))).compute()
-        return self._fitted.outputs(X, self._threads())
+        return self._fitted.outputs(X, thread_count(self.n_jobs))
 
-    def _loss_terms(self, X: Any, y: Any) -> tuple[Network, NDArray[np.float64], Any, NDArray[np.float64]]:
-        model, x = self._fitted, self.encode(X).astype(np.float64)
-        targets = Targets.read(model.labels, y, x.shape[0], None, None)
-        return model.network, model.theta(), x, targets.y.toarray()
+    def _outputs_beside(self, X: Any, y: Any, sample_weight: Any) -> list[Any]:
+        """The outputs for X, with y and the weights in memory and in the same order."""
+        if not is_collection(X):
+            return [self._outputs(X), y, sample_weight]
+        from thalweg._training.data.collections import gather
 
-    def _observer(self) -> Observer:
+        return gather({"X": X, "y": y, "sample_weight": sample_weight}, self._fitted.outputs)
+
+    def _observer(self) -> "Observer":
+        from thalweg._training.progress import Observer, Printer
+
         return Printer() if self.verbose else Observer()
 
-    def _options(self) -> Options:
-        settings = {
-            name: value for name, value in self.get_params(deep=False).items() if name not in _RUNNING
-        }
+    def _options(self) -> "Options":
+        from thalweg._training.config.options import check_options
+
         if self._regression and self.class_weight is not None:
             raise InputError("class_weight is for classes, and a Regressor has none. Use sample_weight.")
-        try:
-            seed = int(check_random_state(self.random_state).randint(2**30))
-        except ValueError:
-            raise InputError(
-                f"The seed cannot be {self.random_state!r}. Give a whole number from 0 to 2³² − 1."
-            ) from None
-        return check_options(settings, seed, self._threads())
+        return check_options(self.get_params(deep=False))
 
-    def _threads(self) -> int:
-        """As joblib counts `n_jobs`, but None is every core. More threads than cores would only wait."""
-        jobs = -1 if self.n_jobs is None or _is(self.n_jobs, "auto") else self.n_jobs
-        if not isinstance(jobs, Integral) or jobs == 0:
-            raise InputError(f"n_jobs cannot be {jobs!r}. Give a number of cores, or -1 for all of them.")
-        cores = _cores(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)
-        return min(int(jobs), cores) if int(jobs) > 0 else max(cores + 1 + int(jobs), 1)
+
+def _refuse_collection(X: Any, method: str) -> None:
+    if is_collection(X):
+        raise InputError(f"{method} does not take Dask collections. Pass it one partition's rows at a time.")
 
 
 def _lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -251,8 +267,10 @@ def _lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
     def predict(self: Estimator, X: Any, *more: Any, **keywords: Any) -> Any:
         if not is_collection(X):
             return method(self, X, *more, **keywords)
+        from thalweg._training.data.collections import map_rows
+
         labels, frozen = self._fitted.labels, copy.copy(self)
-        frozen.n_jobs, frozen._momentum = 1, None
+        frozen.n_jobs, frozen._warm_start = 1, None
         if method.__name__ == "predict":
             empty = labels.decode(np.empty((0, labels.outputs)))
         else:
@@ -264,11 +282,3 @@ def _lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
 
 def _is(value: Any, word: str) -> bool:
     return isinstance(value, str) and value == word
-
-
-@cache
-def _cores(allowed: int) -> int:
-    """Counted again only when the number `allowed` changes, since reading a container's quota is slow."""
-    from joblib import cpu_count
-
-    return int(cpu_count())

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from thalweg._errors import InputError
 from thalweg._estimators.base import Estimator
-from thalweg._training.targets import read_weights
+from thalweg._targets.encoded import read_weights
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -35,7 +35,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. As in scikit-learn, a row with several labels is right only if all of them are."""
-        labels, outputs = self._fitted.labels, self._outputs(X)
+        labels, (outputs, y, sample_weight) = self._fitted.labels, self._outputs_beside(X, y, sample_weight)
         truth = labels.locate(y)[0]
         if truth.shape[0] != len(outputs):
             raise InputError(

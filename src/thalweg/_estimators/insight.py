@@ -4,8 +4,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from thalweg._errors import InputError
-from thalweg._model.model import Model
-from thalweg._training.progress import Trial
+from thalweg._model.model import LabelledData, Model
 
 
 class Insight:
@@ -21,7 +20,7 @@ class Insight:
         a regression's prediction, the distinct training `rows` that have it, and a `verdict`: "evidence", or
         "unproven" where those rows cannot tell it from coincidence.
         """
-        from thalweg._insight.findings import findings
+        from thalweg._explain.findings import findings
 
         return findings(self._fitted)
 
@@ -30,7 +29,7 @@ class Insight:
 
         The `contributions` add up to `output` − `baseline`, the latter being the output for `baseline_row`.
         """
-        from thalweg._insight.contributions import explain_rows
+        from thalweg._explain.contributions import explain_rows
 
         return explain_rows(self._fitted, X)
 
@@ -39,11 +38,11 @@ class Insight:
 
         With labelled rows, best ones that training never saw, it also shows the mistakes, and quotes a few.
         """
-        from thalweg._insight.report import write_report
+        from thalweg._explain.report import write_report
 
         if (X is None) != (y is None):
             raise InputError("A report's X and y go together. Give both, or neither.")
-        write_report(self._fitted, path, None if X is None else Trial(self._fitted, X, y))
+        write_report(self._fitted, path, None if X is None else LabelledData(self._fitted, X, y))
 
     def _html_repr(self) -> str:
         """What scikit-learn's hooks show in a notebook: once fitted, the model's own card."""
@@ -51,6 +50,6 @@ class Insight:
             from sklearn.utils import estimator_html_repr
 
             return str(estimator_html_repr(self))
-        from thalweg._insight.card import draw_model
+        from thalweg._explain.card import draw_model
 
         return draw_model(self._fitted, type(self).__name__)

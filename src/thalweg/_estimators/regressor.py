@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
 from thalweg._estimators.base import Estimator
 
@@ -27,7 +28,8 @@ class Regressor(RegressorMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²."""
-        return float(super().score(X, self._fitted.labels.values(y), sample_weight))
+        outputs, y, sample_weight = self._outputs_beside(X, y, sample_weight)
+        return float(r2_score(self._fitted.labels.values(y), outputs, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -34,7 +34,7 @@ class Path:
         return f"Path(outcome={self.outcome!r}, steps={len(self.losses) - 1}, loss={first:.4g} → {last:.4g})"
 
     def _repr_svg_(self) -> str:
-        from thalweg._insight.path_drawing import draw_path
+        from thalweg._explain.path_drawing import draw_path
 
         return draw_path(self.points, self.losses, self.outcome)
 
@@ -71,7 +71,7 @@ def descend(
                 if t == 0:
                     raise InputError("The loss or its gradient is not finite at the start. Start elsewhere.")
                 return Path(points, losses, "diverged")
-            direction, first, second = OPTIMIZERS[optimizer](rule, gradients[t], first, second, t + 1)
+            direction, first, second = OPTIMIZERS[optimizer].update(rule, gradients[t], first, second, t + 1)
             theta = np.asarray(step(theta, direction, learning_rate))
 
         outcome = motion(points, gradients, losses, rule, learning_rate)
@@ -103,7 +103,8 @@ def _check_settings(rate: float, steps: int, optimizer: str, momentum: float) ->
         raise InputError(f"learning_rate must be a positive number, such as 0.1, not {rate!r}.")
     if not (isinstance(steps, Integral) and steps >= 0):
         raise InputError(f"steps must be a whole number, 0 or more, not {steps!r}.")
-    if optimizer not in list(OPTIMIZERS):
-        raise InputError(f"optimizer must be one of {', '.join(OPTIMIZERS)}, not {optimizer!r}.")
+    names = [name for name, entry in OPTIMIZERS.items() if not entry.rowwise]  # a point has no layers
+    if optimizer not in names:
+        raise InputError(f"optimizer must be one of {', '.join(names)}, not {optimizer!r}.")
     if not (isinstance(momentum, Real) and 0 <= momentum < 1):
         raise InputError(f"momentum must be at least 0 and below 1, not {momentum!r}.")

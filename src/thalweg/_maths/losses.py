@@ -1,10 +1,10 @@
-"""Heads: how the last layer's sums z become a prediction ŷ, and a loss ℓ for each row.
+"""How the last layer's logits z become a prediction ŷ, and a loss ℓ for each row.
 
-Each output is paired with the loss for which ∂ℓ/∂z = ŷ − y. Losses are computed from z rather than
-from ŷ, so a confident mistake costs much but never infinitely much. z and y are (rows, outputs).
+z and y are (rows, outputs). Each loss stands beside its gradient ∂ℓ/∂z, where the backward pass begins.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from array_api_compat import array_namespace
@@ -12,15 +12,30 @@ from array_api_compat import array_namespace
 from thalweg._maths.activations import Array, linear, relu, sigmoid
 
 
-class Head(NamedTuple):
-    output: Callable[[Array], Array]
-    loss: Callable[[Array, Array], Array]
+@dataclass(frozen=True)
+class Objective:
+    """A loss, and the activation of the output that it is measured on."""
+
+    loss: str
+    output_activation: str
+    quantile: float = 0.5
+
+    def output(self, z: Array) -> Array:
+        """ŷ."""
+        return OUTPUT_ACTIVATIONS[self.output_activation].function(z)
+
+    def value(self, z: Array, y: Array) -> Array:
+        """Each row's ℓ."""
+        return array_namespace(z).sum(LOSSES[self.loss].terms(self, z, y), axis=1)
+
+    def gradient(self, z: Array, y: Array) -> Array:
+        """∂ℓ/∂z."""
+        return LOSSES[self.loss].gradient(self, z, y)
 
 
-def binary_cross_entropy(z: Array, y: Array) -> Array:
-    """ℓ = −Σ [y log σ(z) + (1 − y) log(1 − σ(z))] = Σ [log(1 + eᶻ) − yz]."""
-    xp = array_namespace(z)
-    return xp.sum(relu(z) - y * z + xp.log1p(xp.exp(-xp.abs(z))), axis=1)
+class OutputActivation(NamedTuple):
+    function: Callable[[Array], Array]
+    backward: Callable[[Array, Array], Array]  # from ŷ and ∂ℓ/∂ŷ to ∂ℓ/∂z
 
 
 def log_softmax(z: Array) -> Array:
@@ -34,18 +49,91 @@ def softmax(z: Array) -> Array:
     return array_namespace(z).exp(log_softmax(z))
 
 
-def cross_entropy(z: Array, y: Array) -> Array:
-    """ℓ = −Σ y log ŷ, where each row of y sums to 1."""
-    return -array_namespace(z).sum(y * log_softmax(z), axis=1)
+def softmax_backward(output: Array, gradient: Array) -> Array:
+    """∂ŷᵢ/∂zⱼ = ŷᵢ(δᵢⱼ − ŷⱼ), so every output has a part in every logit's gradient."""
+    return output * (gradient - array_namespace(output).sum(output * gradient, axis=1, keepdims=True))
 
 
-def half_squared_error(z: Array, y: Array) -> Array:
-    """ℓ = ½ Σ (z − y)²."""
-    return array_namespace(z).sum((z - y) ** 2, axis=1) / 2
+def exp(z: Array) -> Array:
+    return array_namespace(z).exp(z)
 
 
-HEADS = {
-    "sigmoid": Head(sigmoid, binary_cross_entropy),
-    "softmax": Head(softmax, cross_entropy),
-    "identity": Head(linear, half_squared_error),
+OUTPUT_ACTIVATIONS = {
+    "linear": OutputActivation(linear, lambda output, gradient: gradient),
+    "sigmoid": OutputActivation(sigmoid, lambda output, gradient: gradient * output * (1 - output)),
+    "softmax": OutputActivation(softmax, softmax_backward),
+    "exp": OutputActivation(exp, lambda output, gradient: gradient * output),
+}
+
+_Formula = Callable[[Objective, Array, Array], Array]
+
+
+class Loss(NamedTuple):
+    terms: _Formula  # of ℓ, one for each output
+    gradient: _Formula
+    output_activations: tuple[str, ...]  # that it makes sense under, the usual one first
+    degree: int  # multiplying ŷ and y by c multiplies ℓ by c to this power
+    domain: tuple[float, float] = (-float("inf"), float("inf"))  # of y
+
+
+def cross_entropy(objective: Objective, z: Array, y: Array) -> Array:
+    """−y log ŷ under a softmax, and −y log ŷ − (1 − y) log(1 − ŷ) = log(1 + eᶻ) − yz under a sigmoid.
+
+    It is computed from z rather than from ŷ, so a confident mistake costs much but never infinitely much.
+    """
+    xp = array_namespace(z)
+    if objective.output_activation == "softmax":
+        return -y * log_softmax(z)
+    return relu(z) - y * z + xp.log1p(xp.exp(-xp.abs(z)))
+
+
+def poisson(objective: Objective, z: Array, y: Array) -> Array:
+    """ŷ − y + y log(y/ŷ), which is half the deviance, where ŷ = eᶻ."""
+    xp = array_namespace(z)
+    return xp.exp(z) - y + y * (xp.log(xp.where(y > 0, y, xp.ones_like(y))) - z)
+
+
+def output_minus_target(objective: Objective, z: Array, y: Array) -> Array:
+    """In cross-entropy and Poisson loss, the logarithm's derivative cancels the activation's."""
+    return objective.output(z) - y
+
+
+def _of_error(
+    term: Callable[[Array, float], Array], derivative: Callable[[Array, float], Array]
+) -> tuple[_Formula, _Formula]:
+    """A loss that is a function of the error e = ŷ − y, and of the quantile q. The chain rule gives ∂ℓ/∂z."""
+
+    def terms(objective: Objective, z: Array, y: Array) -> Array:
+        return term(objective.output(z) - y, objective.quantile)
+
+    def gradient(objective: Objective, z: Array, y: Array) -> Array:
+        output, backward = objective.output(z), OUTPUT_ACTIVATIONS[objective.output_activation].backward
+        return backward(output, derivative(output - y, objective.quantile))
+
+    return terms, gradient
+
+
+def _sign(e: Array) -> Array:
+    return array_namespace(e).sign(e)
+
+
+def _clipped(e: Array) -> Array:
+    return array_namespace(e).clip(e, -1.0, 1.0)
+
+
+squared_error = _of_error(lambda e, q: e**2 / 2, lambda e, q: e)
+absolute_error = _of_error(lambda e, q: abs(e), lambda e, q: _sign(e))
+# e²/2 up to |e| = 1, and |e| − ½ beyond.
+huber = _of_error(lambda e, q: _clipped(e) * (e - _clipped(e) / 2), lambda e, q: _clipped(e))
+# (1 − q)e for a prediction that is too high, and −qe for one that is too low.
+pinball = _of_error(lambda e, q: relu(e) - q * e, lambda e, q: (_sign(e) + 1) / 2 - q)
+
+_ONE_BY_ONE = ("linear", "sigmoid", "exp")
+LOSSES = {
+    "cross_entropy": Loss(cross_entropy, output_minus_target, ("sigmoid", "softmax"), 0, (0, 1)),
+    "squared_error": Loss(*squared_error, (*_ONE_BY_ONE, "softmax"), 2),
+    "absolute_error": Loss(*absolute_error, _ONE_BY_ONE, 1),
+    "huber": Loss(*huber, _ONE_BY_ONE, 2),
+    "poisson": Loss(poisson, output_minus_target, ("exp",), 1, (0, float("inf"))),
+    "quantile": Loss(*pinball, _ONE_BY_ONE, 1),
 }

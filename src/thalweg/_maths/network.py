@@ -7,7 +7,7 @@ from itertools import pairwise
 from array_api_compat import array_namespace
 
 from thalweg._maths.activations import ACTIVATIONS, Array
-from thalweg._maths.losses import HEADS
+from thalweg._maths.losses import Objective
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Network:
 
     widths: tuple[int, ...]  # inputs, *hidden, outputs
     activation: str
-    head: str
+    objective: Objective
 
     @property
     def n_parameters(self) -> int:
@@ -71,14 +71,14 @@ class Network:
     ) -> tuple[float, Array, Array]:
         """Returns L, ∇L laid out like θ, and the last layer's Z.
 
-        Δ = ∂L/∂Z starts as (Ŷ − Y)/B. At each layer ∂L/∂W = AᵀΔ, ∂L/∂b sums Δ's rows, and the layer
+        Δ = ∂L/∂Z starts as (∂ℓ/∂Z)/B. At each layer ∂L/∂W = AᵀΔ, ∂L/∂b sums Δ's rows, and the layer
         below receives (Δ·Wᵀ) ⊙ f′(Z).
         """
         xp = array_namespace(theta)
         weights, _ = self.split(theta)
         sums, inputs = self.forward(theta, x, masks)
 
-        delta = (HEADS[self.head].output(sums[-1]) - y) / y.shape[0]
+        delta = self.objective.gradient(sums[-1], y) / y.shape[0]
         if weight is not None:
             delta = delta * weight[:, None]
 
@@ -94,5 +94,5 @@ class Network:
         return self._mean_loss(sums[-1], y, weight), gradient, sums[-1]
 
     def _mean_loss(self, z: Array, y: Array, weight: Array | None) -> float:
-        losses = HEADS[self.head].loss(z, y)
+        losses = self.objective.value(z, y)
         return float(array_namespace(z).mean(losses if weight is None else weight * losses))

@@ -7,6 +7,7 @@ nothing in place and work element by element, so they apply equally to all of θ
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from array_api_compat import array_namespace
 
@@ -50,14 +51,6 @@ def adagrad(rule: Rule, gradient: Array, first: Array, second: Array, t: int) ->
     return gradient / ((rule.accumulator + total) ** 0.5 + rule.epsilon), first, total
 
 
-OPTIMIZERS: dict[str, Callable[[Rule, Array, Array, Array, int], Update]] = {
-    "sgd": sgd,
-    "momentum": momentum,
-    "adam": adam,
-    "adagrad": adagrad,
-}
-
-
 def rowwise_adagrad(rule: Rule, gradient: Array, second: Array) -> tuple[Array, Array]:
     """Adagrad with one G per row of a (rows, width) gradient, to which the row adds its mean square."""
     total = second + array_namespace(gradient).mean(gradient**2, axis=1)
@@ -69,14 +62,32 @@ def step(theta: Array, direction: Array, rate: float, weight_decay: float = 0) -
     return theta * (1 - rate * weight_decay) - rate * direction
 
 
-def stability_bound(rule: Rule) -> float:
-    """The c for which descent on a quadratic of largest curvature λ converges exactly when η < c/λ.
+class Optimizer(NamedTuple):
+    """Descent on a quadratic of largest curvature λ converges exactly when η < `bound(β)`/λ.
 
-    For Adam and Adagrad, λ is the curvature after their rescaling of each parameter.
+    Where an optimizer rescales each parameter's step, λ is the curvature after that rescaling.
     """
-    beta = rule.momentum
-    if rule.name == "momentum":
-        return 2 + 2 * beta
-    if rule.name == "adam":
-        return (2 + 2 * beta) / (1 - beta)
-    return 2.0
+
+    update: Callable[[Rule, Array, Array, Array, int], Update]
+    bound: Callable[[float], float]
+    squares: Literal["", "mean", "sum"] = ""  # how it gathers the g² that it rescales by, if it does
+    usual_rate: float | None = None  # on scaled inputs; the others' rates come from the curvature
+    # Whether `rowwise_adagrad` steps the first layer's weights instead. The rest then go at a lower rate.
+    rowwise: bool = False
+
+
+def _adam_bound(beta: float) -> float:
+    return (2 + 2 * beta) / (1 - beta)
+
+
+OPTIMIZERS = {
+    "sgd": Optimizer(sgd, lambda beta: 2.0),
+    "momentum": Optimizer(momentum, lambda beta: 2 + 2 * beta),
+    "adam": Optimizer(adam, _adam_bound, "mean", 0.003),
+    "adagrad": Optimizer(adagrad, lambda beta: 2.0, "sum", 0.05),
+    "hybrid": Optimizer(adam, _adam_bound, "mean", 0.06, rowwise=True),
+}
+
+
+def stability_bound(rule: Rule) -> float:
+    return OPTIMIZERS[rule.name].bound(rule.momentum)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from thalweg._compiled.instructions import prefetch
 from thalweg._compiled.jit import Float64s, ReadFloat32s, ReadInt32s, ReadInt64s, kernel
-from thalweg._encoding.rows import Rows
+from thalweg._features.rows import Rows
 
 _AHEAD = 12
 

@@ -1,6 +1,6 @@
 """A trained model: an encoder, one network, and the labels that its outputs stand for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._compiled.threads import in_parallel
-from thalweg._encoding.encoder import Encoder, read_input
-from thalweg._encoding.labels import Labels
-from thalweg._encoding.rows import Rows
+from thalweg._errors import InputError
+from thalweg._features.encoder import Encoder, read_input
+from thalweg._features.rows import Rows
 from thalweg._maths.activations import ACTIVATIONS
-from thalweg._maths.losses import HEADS
 from thalweg._maths.network import Network
+from thalweg._model.counts.feature_counts import FeatureCounts
 from thalweg._model.first_layer import first_sums
+from thalweg._model.recipe import FittedRecipe
+from thalweg._model.summary import History, LossSurface, TrainingSummary
+from thalweg._targets.labels import Labels
 
 _BLOCK_SUMS = 1 << 17  # a block of rows has about this many sums in its widest layer, to stay in the cache
 
@@ -23,8 +26,7 @@ _BLOCK_SUMS = 1 << 17  # a block of rows has about this many sums in its widest 
 class Model:
     """Predictions are computed in float64, so a row's does not depend on the rows around it.
 
-    `recipe`, `history` and `summary` hold only what JSON can. `records` are arrays that explanations and
-    reports need. None of them holds a training row.
+    No field holds a training row. `counts` and `surface` serve explanations and reports.
     """
 
     encoder: Encoder
@@ -32,26 +34,35 @@ class Model:
     activation: str
     weights: list[NDArray[Any]]
     biases: list[NDArray[Any]]
-    recipe: dict[str, Any] = field(default_factory=dict)
-    history: dict[str, list[Any]] = field(default_factory=dict)
-    summary: dict[str, Any] = field(default_factory=dict)
-    records: dict[str, NDArray[Any]] = field(default_factory=dict)
+    recipe: FittedRecipe
+    history: History
+    summary: TrainingSummary
+    counts: FeatureCounts | None = None
+    surface: LossSurface | None = None
 
     @property
     def network(self) -> Network:
         widths = (len(self.weights[0]), *map(len, self.biases))
-        return Network(widths, self.activation, self.labels.head)
+        return Network(widths, self.activation, self.recipe.objective)
+
+    def checked_counts(self) -> FeatureCounts:
+        """Prediction needs no counts, so they are checked only when they are used."""
+        if not (self.counts and self.counts.fits(self.encoder, self.labels)):
+            raise InputError(
+                "The model's counts are missing or damaged, so it cannot be explained. Train it again."
+            )
+        return self.counts
 
     def theta(self) -> NDArray[np.float64]:
         """A copy of all the parameters, as `network` lays them out."""
         return self.network.join(self.weights, self.biases).astype(np.float64, copy=False)
 
     def outputs(self, X: Any, threads: int = 1) -> NDArray[np.float64]:
-        """The head's (rows, outputs) for a table, texts or a matrix."""
-        sums = self.last_sums(self.encoder.inputs(read_input(X), threads), threads)
-        return HEADS[self.labels.head].output(sums)
+        """The network's (rows, outputs) for a table, texts or a matrix."""
+        logits = self.logits(self.encoder.inputs(read_input(X), threads), threads)
+        return self.recipe.objective.output(logits)
 
-    def last_sums(self, x: Any, threads: int = 1) -> NDArray[np.float64]:
+    def logits(self, x: Any, threads: int = 1) -> NDArray[np.float64]:
         """The last layer's Z for encoded rows."""
         if sparse.issparse(x) and x.dtype == np.float32:
             x = Rows(x.indptr.astype(np.int64), np.ascontiguousarray(x.indices), np.ascontiguousarray(x.data))
@@ -65,3 +76,13 @@ class Model:
             return z
 
         return block(0) if rows <= step else np.concatenate(in_parallel(block, range(0, rows, step), threads))
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledData:
+    """Labelled rows, and the model to score on them. For `held_out` rows, it dates from before any refit."""
+
+    model: Model
+    X: Any
+    y: Any
+    held_out: bool = False

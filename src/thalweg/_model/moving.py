@@ -12,5 +12,5 @@ def with_encoder_at(model: Model, place: Any) -> Model:
     if not (block := model.encoder.embedding):
         raise InputError("This model was trained without an embedding. Leave --embedding out.")
     encoder = replace(model.encoder, embedding=replace(block, source=block.source.moved(place)))
-    parameters = model.summary.get("parameters", {}) | {"embedding": str(place)}
-    return replace(model, encoder=encoder, summary=model.summary | {"parameters": parameters})
+    parameters = (model.summary.parameters or {}) | {"embedding": str(place)}
+    return replace(model, encoder=encoder, summary=replace(model.summary, parameters=parameters))

@@ -1,4 +1,4 @@
-"""Files to Arrow batches. Cells arrive as they were written; `_encoding` decides what they mean."""
+"""Files to Arrow batches. Cells arrive as they were written; `_schema` decides what they mean."""
 
 from thalweg._reading.options import ReadOptions
 from thalweg._reading.source import Source, open_source

@@ -2,38 +2,30 @@
 
 import sys
 import warnings
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
-from thalweg._encoding.columns import Column
-
-if TYPE_CHECKING:
-    from thalweg._model.model import Model
-
-
-class Trial(NamedTuple):
-    """Labelled rows, and the model to try on them. For `held_out` rows, it dates from before any refit."""
-
-    model: "Model"
-    X: Any
-    y: Any
-    held_out: bool = False
+from thalweg._messages import Message, Row
+from thalweg._schema.column import Column
 
 
 class Observer:
     """Hears of a fit's progress, and passes on nothing but warnings."""
 
-    wants_trial = False  # if so, a fit that holds rows out leaves them in `trial`
-    trial: Trial | None = None
+    command = False  # whether messages are worded for a user of the command
+
+    def loaded(self, overview: Any) -> None:
+        """A reader has been through its rows, and describes them in its own form."""
 
     def found(self, columns: list[Column]) -> None:
         """The columns have their roles. The list is empty for a numeric matrix."""
 
-    def note(self, text: str) -> None:
+    def note(self, message: Message) -> None:
         """Something that the user should know, once."""
 
-    def warn(self, text: str) -> None:
+    def warn(self, message: Message) -> None:
         """A note that should not be missed even by a caller who asked for no output."""
-        warnings.warn(text, stacklevel=2)
+        warnings.warn(str(message), stacklevel=2)
 
     def stage(self, name: str) -> None:
         """A new stretch of work has begun."""
@@ -45,17 +37,28 @@ class Observer:
 class Printer(Observer):
     """What `verbose` prints: a line on standard error for each note, stage and epoch."""
 
-    def __init__(self) -> None:
-        self._last = ""
+    _last = ""
 
-    def note(self, text: str) -> None:
-        if text != self._last:
-            print(text, file=sys.stderr)
-        self._last = text
+    def note(self, message: Message) -> None:
+        self.stage(str(message))
 
     def stage(self, name: str) -> None:
-        self.note(name)
+        if name and name != self._last:
+            print(name, file=sys.stderr)
+            self._last = name
 
     def advance(self, done: float, total: float, text: str) -> None:
-        if text:
-            self.note(text)
+        self.stage(text)
+
+
+class Log:
+    """Keeps a run's notes for its model, and passes them on with their rows counted in the user's data."""
+
+    def __init__(self, observer: Observer, locate: Callable[[int], Row]) -> None:
+        self.observer, self.locate = observer, locate
+        self.notes: list[str] = []
+
+    def note(self, message: Message, warning: bool = False) -> None:
+        message = message.renumbered(self.locate)
+        self.notes.append(message.text(self.observer.command))
+        (self.observer.warn if warning else self.observer.note)(message)

@@ -19,7 +19,6 @@ from thalweg._engines.fused.passes import backward, compare, forward, summon
 from thalweg._engines.fused.updates import update
 from thalweg._engines.interface import SQUARES, Examples, Method, State, aligned_zeros, step_cost
 from thalweg._maths.activations import ACTIVATIONS
-from thalweg._maths.losses import HEADS
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS
 
@@ -97,7 +96,7 @@ class FusedEngine:
             starts=np.cumsum([0] + [(fan_in + 1) * fan_out for fan_in, fan_out in pairwise(network.widths)]),
             places=places[:-1],
             activation=list(ACTIVATIONS).index(network.activation),
-            head=list(HEADS).index(network.head),
+            head=("sigmoid", "softmax", "linear").index(network.objective.output_activation),
             sparse=sparse.issparse(x),
             blas=_addresses()[0],
         )
@@ -126,7 +125,7 @@ class FusedEngine:
         if any(len(part) != self.network.n_parameters for part in parameters):
             raise ValueError(f"{len(state.theta)} parameters do not fit {self.network}.")
         settings = Settings(
-            optimizer=[*OPTIMIZERS, "hybrid"].index(rule.name),
+            optimizer=list(OPTIMIZERS).index(rule.name),
             beta1=float(rule.momentum),
             beta2=float(rule.beta2),
             epsilon=float(rule.epsilon),

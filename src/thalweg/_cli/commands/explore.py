@@ -1,0 +1,22 @@
+"""thalweg explore"""
+
+from typing import Annotated
+
+import typer
+
+from thalweg._cli.output.paths import check_output, writing
+from thalweg._cli.output.terminal import console, entry
+
+
+def explore(
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="PAGE", help="Where to write the page.")
+    ] = "explorer.html",
+) -> None:
+    """Write a page on which to play with gradient descent."""
+    path = check_output(output)
+    from thalweg._explain.explorer import write_explorer
+
+    with writing(path):
+        write_explorer(path)
+    entry(console(), "Saved", f"{path}. Open it in a browser; it needs no connection.")

@@ -1,0 +1,36 @@
+"""thalweg export"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from thalweg._cli.flags import ModelPath
+from thalweg._cli.output.paths import check_output, writing
+from thalweg._cli.output.terminal import console, entry
+from thalweg._errors import import_extra
+
+
+def export(
+    model: ModelPath,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Where to write it; MODEL's name with .onnx if none."
+        ),
+    ] = None,
+) -> None:
+    """Write a model as ONNX, to run it without Python."""
+    path = check_output(f"{Path(model).stem}.onnx" if output is None else output, [model])
+    import_extra("onnx", "onnx")
+    from thalweg._atomic import replacing
+    from thalweg._cli.applying import load_model
+    from thalweg._model.onnx.export import to_onnx
+
+    exported = to_onnx(load_model(model))
+    with writing(path), replacing(path) as scratch:
+        scratch.write_bytes(exported.SerializeToString())
+    screen = console()
+    entry(screen, "Takes", exported.doc_string)
+    entry(screen, "Gives", " and ".join(output.name for output in exported.graph.output))
+    entry(screen, "Saved", str(path))

@@ -1,0 +1,113 @@
+"""What `train` says about its task at the start, and about its model at the end."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
+
+from thalweg._cli.output.progress import ProgressDisplay
+from thalweg._cli.output.terminal import (
+    METRIC_NAMES,
+    console,
+    entry,
+    figure,
+    indented,
+    plain,
+    score,
+    short,
+    table,
+)
+from thalweg._cli.training.examples import Examples
+from thalweg._model.model import Model
+from thalweg._schema.cells import distinct
+from thalweg._targets.doubts import by_class
+from thalweg._wording import counted
+
+_TITLES = {"validation_fraction": "held out"}
+_MOST_CLASSES = 5
+_MOST_LEVELS = 30  # of a numeric target that could be meant as classes
+_FEW_TEXTS, _FEW_TEXTS_A_CLASS = 2000, 30
+
+
+def describe_task(examples: Examples, guessed: bool) -> list[object]:
+    target, y = repr(short(examples.layout.target)), examples.y
+    if examples.task == "regression":
+        levels = guessed and pc.count_distinct(y).as_py() <= min(_MOST_LEVELS, len(y) / 2)
+        return [
+            plain("regression", "bold"),
+            f" of {target}" + " (--task classification if its values are classes)" * levels,
+        ]
+    cells = distinct(pc.list_flatten(y) if examples.task == "multilabel" else y)
+    rows = by_class(Counter(dict(zip(cells.values.to_pylist(), cells.counts.tolist(), strict=True))))
+    shares = [f"{short(label, 24)} {count / len(y):.0%}" for label, count in rows.most_common(_MOST_CLASSES)]
+    commonest = ", ".join(shares) + ", ..." * (len(rows) > _MOST_CLASSES)
+    if examples.task == "multilabel":
+        return [plain("multi-label", "bold"), f" in {target}, {counted(len(rows), 'label')}: {commonest}"]
+    numeric = guessed and len(rows) > 2 and all(label.isdigit() for label in rows)
+    return [
+        plain("classification", "bold"),
+        f" of {target}, {counted(len(rows), 'class', 'classes')}: {commonest}",
+        " (--task regression if these are amounts)" * numeric,
+    ]
+
+
+def show_summary(model: Model, path: Path, seconds: float, display: ProgressDisplay) -> None:
+    summary = model.summary
+    if not display.quiet:
+        _show_recipe(model, display)
+        _suggest_embedding(model, display)
+        display.screen.print()
+    screen = console()
+    if summary.score is None:
+        entry(
+            screen,
+            "Score",
+            "not measured, as no rows were held out. Use thalweg evaluate on other rows",
+        )
+    else:
+        metric = summary.metric
+        entry(
+            screen,
+            "Score",
+            plain(f"{METRIC_NAMES[metric]} {score(metric, summary.score)}", "bold"),
+            f" on {counted(summary.held_out_rows, 'held-out row')}; "
+            f"a constant guess gets {score(metric, summary.baseline)}",
+        )
+    size = path.stat().st_size
+    amount = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{max(size / 1e3, 1):.0f} kB"
+    entry(screen, "Saved", f"{path}, {amount}, after {seconds:.1f} s")
+
+
+def _suggest_embedding(model: Model, display: ProgressDisplay) -> None:
+    roles = {column.role for column in model.encoder.columns} - {"ignore"}
+    few = model.summary.rows < max(_FEW_TEXTS, _FEW_TEXTS_A_CLASS * model.labels.outputs)
+    if few and roles == {"text"} and not model.recipe.embedding and model.recipe.recipe != "textbook":
+        flag = plain("--embedding sentence-transformers/all-MiniLM-L6-v2", "bold")
+        display.say("Tip", "With so few texts, a pretrained encoder often helps. For English, add ", flag)
+
+
+def _show_recipe(model: Model, display: ProgressDisplay) -> None:
+    settings, reasons = vars(model.recipe), model.recipe.reasons
+    widths = model.network.widths
+    activation = f", {settings['activation']}" if len(widths) > 2 else ""
+    shape = plain("-".join(f"{width:,}" for width in widths), "bold")
+    display.say("Network", shape, f"{activation}, {counted(model.network.n_parameters, 'parameter')}")
+    shown = dict.fromkeys(["optimizer", "learning_rate", "batch_size", "epochs", *reasons])
+    rows = [
+        (
+            _TITLES.get(name, name.replace("_", " ")),
+            _value(name, settings.get(name)),
+            plain(reasons.get(name, ""), "dim"),
+        )
+        for name in shown
+    ]
+    indented(display.screen, table(["", "", ""], rows, words=3), label="Recipe")
+
+
+def _value(name: str, value: Any) -> str:
+    if name == "validation_fraction":
+        return f"{100 * value:.2g}%"
+    if isinstance(value, tuple | list):
+        return ",".join(map(str, value)) or "none"
+    return figure(value) if isinstance(value, float) else "" if value is None else short(value)

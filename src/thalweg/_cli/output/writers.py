@@ -1,0 +1,121 @@
+"""Tables written batch by batch as CSV, JSON Lines or Parquet, to a file or to standard output."""
+
+import csv
+import gzip
+import io
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from math import isfinite
+from pathlib import Path
+from typing import IO, Any, cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from thalweg._atomic import replacing
+from thalweg._cli.output.paths import writing
+from thalweg._cli.output.terminal import escaped
+from thalweg._errors import InputError
+from thalweg._schema.cells import as_strings, is_list
+
+FORMATS = ("csv", "tsv", "jsonl", "json", "parquet")
+
+_SUFFIXES = {".ndjson": "jsonl", ".pq": "parquet"} | {f".{name}": name for name in FORMATS}
+_FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"
+_HARMLESS = r"^ *[+\-] *(?:[0-9.,]+(?:[eE][+\-]?[0-9]+)? *%?)?$"
+
+
+def choose_format(path: Path | None, asked: str | None) -> str:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
+    if asked is None and suffix in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"Thalweg does not write {suffix} files. Write .csv, which spreadsheets open.")
+    name = (asked or _SUFFIXES.get(suffix, "csv")).lower()
+    if name not in FORMATS:
+        raise InputError(f"--output-format {asked} is unknown. Choose from {', '.join(FORMATS)}.")
+    if name == "parquet" and path is None and sys.stdout.isatty():
+        raise InputError("Parquet cannot be shown in a terminal. Name a file with -o.")
+    return name
+
+
+def write_tables(tables: Iterable[pa.Table], path: Path | None, name: str, separator: str = "|") -> None:
+    """Write at least one table, all of one schema. In CSV, a list's items are joined by `separator`."""
+    rest = iter(tables)
+    first = next(rest)
+    with _opened(path) as stream:
+        if name == "parquet":
+            with pq.ParquetWriter(stream, first.schema) as writer:
+                for table in chain([first], rest):
+                    writer.write_table(table)
+            return
+        on_screen = stream.isatty()
+        if name in ("csv", "tsv"):
+            header = pa.table([[title] for title in first.column_names], names=first.column_names)
+            delimiter = "," if name == "csv" else "\t"
+            pieces = (
+                _as_csv(table, delimiter, separator, on_screen) for table in chain([header, first], rest)
+            )
+            stream.writelines(piece.encode() for piece in pieces)
+        else:
+            stream.writelines(piece.encode() for piece in _as_json(chain([first], rest), name, on_screen))
+
+
+@contextmanager
+def _opened(path: Path | None) -> Iterator[IO[bytes]]:
+    if path is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with writing(path), ExitStack() as stack:
+        scratch = path if path.exists() and not path.is_file() else stack.enter_context(replacing(path))
+        stream: IO[bytes] = stack.enter_context(scratch.open("wb"))
+        if path.suffix.lower() == ".gz":
+            stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0)))
+        yield stream
+
+
+def _as_csv(table: pa.Table, delimiter: str, separator: str, on_screen: bool) -> str:
+    columns = [_cells(column, separator, on_screen) for column in table.columns]
+    text = io.StringIO()
+    # Before Python 3.13, the csv module leaves a carriage return bare unless lines end in one.
+    returns = any(cell and "\r" in cell for column in columns for cell in column)
+    quoting: Any = csv.QUOTE_ALL if returns else csv.QUOTE_MINIMAL
+    csv.writer(text, delimiter=delimiter, lineterminator="\n", quoting=quoting).writerows(
+        zip(*columns, strict=True)
+    )
+    return text.getvalue()
+
+
+def _cells(column: pa.ChunkedArray, separator: str, on_screen: bool) -> list[str | None]:
+    if is_list(column) and not pa.types.is_nested(column.type.value_type):
+        column = pc.binary_join(column.cast(pa.list_(pa.string())), separator)
+    strings = as_strings(column).cast(pa.string())
+    if not pa.types.is_floating(column.type):
+        runs = pc.and_not(
+            pc.match_substring_regex(strings, _FORMULA), pc.match_substring_regex(strings, _HARMLESS)
+        )
+        strings = pc.if_else(runs, pc.binary_join_element_wise("'", strings, ""), strings)
+    cells = strings.to_pylist()
+    return [cell and escaped(cell) for cell in cells] if on_screen else cells
+
+
+def _as_json(tables: Iterable[pa.Table], name: str, on_screen: bool) -> Iterator[str]:
+    encode = json.JSONEncoder(ensure_ascii=on_screen, default=str).encode
+    lines = ([encode(_finite(row)) for row in table.to_pylist()] for table in tables)
+    if name == "jsonl":
+        yield from ("".join(line + "\n" for line in batch) for batch in lines)
+        return
+    yield "["
+    for index, batch in enumerate(filter(None, lines)):
+        yield (",\n" if index else "\n") + ",\n".join(batch)
+    yield "\n]\n"
+
+
+def _finite(row: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN or infinity."""
+    return {
+        key: None if isinstance(cell, float) and not isfinite(cell) else cell for key, cell in row.items()
+    }

@@ -1,0 +1,1 @@
+"""From the files and flags of `train` to a run of the pipeline."""

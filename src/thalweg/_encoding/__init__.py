@@ -1,1 +1,0 @@
-"""Columns to the matrices that a network takes."""

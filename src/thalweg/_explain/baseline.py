@@ -1,0 +1,95 @@
+"""The row that explanations measure from, and the output that they measure."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from thalweg._features.encoder import Encoder
+from thalweg._maths.activations import ACTIVATIONS
+from thalweg._model.counts.feature_counts import FeatureCounts
+from thalweg._model.model import Model
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A row whose texts are empty and whose other inputs are at their training means."""
+
+    model: Model
+    tally: FeatureCounts
+
+    @property
+    def name(self) -> str:
+        roles = {column.role == "text" for column in self.model.encoder.used}
+        if self.model.encoder.matrix:
+            return "the average row" if len(self.tally.averaged) else "a row of zeros"
+        mixed = "the average row, without its text"
+        return "an empty text" if all(roles) else mixed if any(roles) else "the average row"
+
+    def share(self, start: int, stop: int) -> Floats:
+        """What the baseline's inputs in this stretch add to the first layer's sums."""
+        inside = (self.tally.averaged >= start) & (self.tally.averaged < stop)
+        return self.tally.means[inside].astype(float) @ self.model.weights[0][self.tally.averaged[inside]]
+
+    @cached_property
+    def sums(self) -> list[Floats]:
+        """Each layer's Z."""
+        return self.forward((self.share(0, self.model.encoder.n_inputs) + self.model.biases[0])[None])
+
+    def first_sums(self, x: sparse.csr_array, start: int = 0) -> Floats:
+        """x·W, for inputs that are numbered from `start`, without a float64 copy of all W."""
+        present, indices = np.unique(x.indices, return_inverse=True)
+        narrow = sparse.csr_array((x.data.astype(float), indices, x.indptr), (x.shape[0], len(present)))
+        return narrow @ self.model.weights[0][start + present].astype(float)
+
+    def forward(self, first: Floats) -> list[Floats]:
+        sums, model = [first], self.model
+        for weights, biases in zip(model.weights[1:], model.biases[1:], strict=True):
+            sums.append(ACTIVATIONS[model.activation].function(sums[-1]) @ weights + biases)
+        return sums
+
+    def by_label(self, z: Floats) -> Floats:
+        """A column for each label, from the last sums. Only differences matter to a softmax."""
+        task = self.model.labels.task
+        if task == "binary":
+            return np.hstack([-z, z])
+        return z - z.mean(axis=1, keepdims=True) if task == "multiclass" else z
+
+    def shifts(self, change: Floats) -> Floats:
+        """How each label's output moves when `change` is added to the first sums."""
+        return self.by_label(self.forward(self.sums[0] + change)[-1] - self.sums[-1])
+
+    def furthest(self, shifts: Floats) -> NDArray[np.intp]:
+        """The label that each row of shifts favours most or, if none gains, the output that it moves most."""
+        if self.model.labels.task == "regression":
+            spread = self.model.summary.scale.spread if self.model.summary.scale else 1.0
+            return abs(shifts / spread).argmax(axis=1)
+        return np.where(shifts.max(axis=1) > 0, shifts.argmax(axis=1), shifts.argmin(axis=1))
+
+    def label(self, place: int) -> Any:
+        labels = self.model.labels
+        return labels.name if labels.task == "regression" and labels.outputs == 1 else labels.classes[place]
+
+
+def column_name(model: Model, place: int) -> str:
+    """Of a column that is used, or of a matrix's. Unnamed ones count from 0, as in Python."""
+    encoder: Encoder = model.encoder
+    if encoder.named:
+        name = encoder.used[place].name
+        return f"column {name}" if name.isdigit() else name
+    if (stored := model.summary.columns) and place < len(stored):
+        return str(stored[place])
+    if encoder.columns:
+        place = encoder.columns.index(encoder.used[place])
+    return f"x{place + (model.summary.first_index or 0)}"
+
+
+def in_column(model: Model, place: int, words: str) -> str:
+    """Words are named with their column only where several columns hold text."""
+    several = sum(column.role == "text" for column in model.encoder.used) > 1
+    return f"{column_name(model, place)}: {words}" if several else words

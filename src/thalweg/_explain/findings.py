@@ -1,0 +1,166 @@
+"""What a model leans on, and whether its training rows bear that out."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from thalweg._explain.baseline import Baseline, Floats, column_name, in_column
+from thalweg._explain.naming import range_names
+from thalweg._features.categorical import CategoryEncoder
+from thalweg._features.text.tokens import WORD, term_kinds
+from thalweg._features.text.vocabulary import TextEncoder
+from thalweg._model.counts.feature_counts import FeatureCounts
+from thalweg._model.counts.features import POINTS, measures
+from thalweg._model.model import Model
+
+LEVEL = 0.05  # the share of the verdicts of evidence that may be expected to be coincidences
+_BLOCK = 2000
+
+
+class _Group(NamedTuple):
+    """Some features: their places in the tally, their names, and what each does to each label's output."""
+
+    places: NDArray[np.intp]
+    names: list[str]
+    shifts: Floats
+
+
+def findings(model: Model, most: int | None = None) -> list[dict[str, Any]]:
+    """A record for each feature that has an effect, strongest first."""
+    tally = model.checked_counts()
+    baseline, names, parts = Baseline(model, tally), [], [np.empty((3, 0))]
+    for group in chain(_inputs(baseline), _ranges(baseline)):
+        sides = baseline.furthest(group.shifts)
+        names += group.names
+        parts.append(np.array([group.places, sides, group.shifts[np.arange(len(sides)), sides]]))
+    table = np.hstack(parts)
+    (places, sides), effects = table[:2].astype(np.intp), table[2]
+    order = np.argsort(-abs(effects), kind="stable")
+    order = order[(abs(effects[order]) > 0) & (tally.totals[places[order]] > 0)]
+    proven = _is_evidence(model, tally, places[order], sides[order], effects[order] > 0)
+    return [
+        {
+            "feature": names[index],
+            "label": baseline.label(sides[index]),
+            "effect": float(effects[index]),
+            "rows": int(tally.totals[places[index]]),
+            "verdict": "evidence" if verdict else "unproven",
+        }
+        for index, verdict in zip(order[:most].tolist(), proven, strict=False)
+    ]
+
+
+def _is_evidence(
+    model: Model, tally: FeatureCounts, places: NDArray[Any], sides: NDArray[Any], raises: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Fisher's exact test in the model's own direction, with Benjamini and Hochberg's correction."""
+    from scipy.stats import hypergeom
+
+    if not len(places):
+        return raises
+    rows, having, on_side = tally.rows[0], tally.totals[places], tally.side_totals[sides]
+    both = tally.together[sides, places]
+    both, on_side = np.where(raises, both, having - both), np.where(raises, on_side, rows - on_side)
+    # Each feature could have gone with or against each output, and all of those count as looked at.
+    bars = LEVEL * np.arange(1, len(places) + 1) / (2 * np.count_nonzero(tally.totals) * model.labels.outputs)
+    # A tail is at least its first term, which settles most features at a fraction of the cost.
+    hopeful = hypergeom.logpmf(both, rows, on_side, having) < np.log(bars[-1])
+    chances = np.ones(len(places))
+    chances[hopeful] = hypergeom.sf(both[hopeful] - 1, rows, on_side[hopeful], having[hopeful])
+    return chances <= bars[np.sort(chances) <= bars].max(initial=-1)
+
+
+def _centred(tally: FeatureCounts, places: NDArray[np.intp], shifts: Floats) -> Floats:
+    """Each of a column's values against its usual mix of them, since no real row is the average one."""
+    rows = tally.totals[places]
+    return shifts - rows @ shifts / max(rows.sum(), 1)
+
+
+def _inputs(baseline: Baseline) -> Iterator[_Group]:
+    model, tally, encoder = baseline.model, baseline.tally, baseline.model.encoder
+    starts = [0, encoder.n_inputs] if encoder.matrix else encoder.starts
+    for column, block in enumerate(encoder.encoders or [encoder.matrix]):
+        start, stop = starts[column : column + 2]
+        inside = np.flatnonzero((tally.inputs >= start) & (tally.inputs < stop))
+        step = block.width if isinstance(block, CategoryEncoder) else _BLOCK
+        for first in range(0, len(inside), step):
+            places = inside[first : first + step]
+            local, sizes = tally.inputs[places] - start, tally.sizes[places, None].astype(float)
+            change = sizes * model.weights[0][start + local]
+            if isinstance(block, TextEncoder):
+                change += sizes * _letters(baseline, column, block, local)
+                names = [in_column(model, column, words) for words in block.spellings.take(local).to_pylist()]
+            elif isinstance(block, CategoryEncoder):
+                change -= baseline.share(start, stop)
+                endings = [f"= {spelling}" for spelling in block.spellings] + ["is missing"]
+                names = [f"{column_name(model, column)} {endings[place]}" for place in local]
+            else:
+                ending = " above average" if tally.is_dense(encoder) else ""
+                names = [column_name(model, place) + ending for place in local.tolist()]
+            shifts = baseline.shifts(change)
+            if isinstance(block, CategoryEncoder):
+                shifts = _centred(tally, places, shifts)
+            elif not tally.is_dense(encoder):
+                # An empty row sits on every ReLU's kink, where one side alone would miss half the units.
+                shifts = (shifts - baseline.shifts(-change)) / 2
+            yield _Group(places, names, shifts)
+
+
+def _letters(baseline: Baseline, column: int, block: TextEncoder, terms: NDArray[Any]) -> Floats:
+    """What each word's runs of letters add to the first sums, for each unit of the word's own input."""
+    encoder = baseline.model.encoder
+    x = block.encode(block.spellings.take(terms), encoder.used[column], 1).matrix(block.width)
+    rows = np.repeat(np.arange(len(terms)), np.diff(x.indptr))
+    own = x.indices == terms[rows]
+    unit = np.bincount(rows, x.data * own, len(terms))
+    kept = ~own & (term_kinds(block.keys[terms]) == WORD)[rows] & (unit[rows] != 0)
+    shares = np.divide(x.data, unit[rows], out=np.zeros(x.nnz), where=kept)
+    return baseline.first_sums(
+        sparse.csr_array((shares, x.indices, x.indptr), x.shape), encoder.starts[column]
+    )
+
+
+def _ranges(baseline: Baseline) -> Iterator[_Group]:
+    model, first = baseline.model, len(baseline.tally.inputs)
+    found = measures(model.encoder)
+    for measure, ranges in zip(found, baseline.tally.each_ranges(), strict=True):
+        places, first = first + np.arange(len(ranges) + 1), first + len(ranges) + 1
+        if measure.part == "day":
+            continue
+        # A moment sets its day as well, and a missing date is missing in every part.
+        points, changes = (
+            ranges[:, :POINTS].ravel(),
+            np.zeros(((len(ranges) + 1) * POINTS, len(model.biases[0]))),
+        )
+        for other in (other for other in found if other.column == measure.column):
+            moved = other.part == measure.part or (other.part, measure.part) == ("day", "time")
+            values = points if other.part == measure.part else other.values(points) if moved else points[:0]
+            x = other.block.rows(np.append(values, [np.nan] * POINTS)).matrix(other.block.width)
+            share = baseline.share(other.start, other.start + other.block.width)
+            changes[-x.shape[0] :] += baseline.first_sums(x, other.start) - share
+        shifts = baseline.shifts(changes).reshape(len(places), POINTS, -1).mean(axis=1)
+        shifts = _centred(baseline.tally, places, shifts)
+        names = range_names(column_name(model, measure.column), measure.part, ranges)
+        kept = slice(None if measure.part in ("", "time") else -1)
+        yield _Group(places[kept], names[kept], shifts[kept])
+
+
+def effect_unit(model: Model) -> str:
+    units = {"regression": "the prediction", "multiclass": "the label's score before the softmax"}
+    return units.get(model.labels.task, "the label's log-odds")
+
+
+def grounds(model: Model) -> str:
+    """What the verdicts rest on, in a sentence or two."""
+    tally = model.checked_counts()
+    counted, passed_over = tally.rows.tolist()
+    sample = f", sampled from {counted + passed_over:,}" if passed_over else ""
+    return (
+        f"Evidence means that chance is unlikely to explain a feature's link to the target in {counted:,} "
+        f"distinct training rows{sample}, allowing for the {np.count_nonzero(tally.totals):,} features that "
+        "were looked at. An unproven one may be real, or a coincidence."
+    )

@@ -1,0 +1,1 @@
+"""Columns to the inputs that a network takes."""

@@ -1,0 +1,65 @@
+"""A date as several numbers: the time itself, and its place in the week, the month and the day."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from thalweg._features import scaling
+from thalweg._features.interface import ColumnEncoder, FitContext
+from thalweg._features.numeric import Floats, NumberEncoder, NumberFitter, explained_by_quantiles
+from thalweg._features.rows import Rows, side_by_side
+from thalweg._schema.column import Column
+from thalweg._schema.dates import read_dates
+
+DATE_PARTS = ("time", "day", "weekday", "month", "day of month", "hour")
+
+
+def date_parts(seconds: Floats) -> list[Floats]:
+    gap = np.isnan(seconds)
+    day = np.floor(seconds / 86400)
+    date = np.where(gap, 0, day).astype("datetime64[D]")
+    month = date.astype("datetime64[M]")
+    calendar = [month.astype(np.int64) % 12 + 1.0, (date - month).astype(np.int64) + 1.0]
+    return [seconds, day, (day + 3) % 7, *np.where(gap, np.nan, calendar), seconds % 86400 / 3600]
+
+
+@dataclass(frozen=True, eq=False)
+class DateEncoder(ColumnEncoder):
+    """A date is the numbers in DATE_PARTS; `parts` names those that varied in training."""
+
+    parts: tuple[str, ...]
+    encoders: tuple[NumberEncoder, ...]
+
+    @property
+    def width(self) -> int:
+        return sum(block.width for block in self.encoders)
+
+    def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
+        return self.rows(read_dates(cells, column))
+
+    def rows(self, seconds: Floats) -> Rows:
+        encoded = pa.array(seconds).dictionary_encode()
+        values = dict(zip(DATE_PARTS, date_parts(encoded.dictionary.to_numpy()), strict=True))
+        parts = [block.rows(values[part]) for part, block in zip(self.parts, self.encoders, strict=True)]
+        return side_by_side(parts, [block.width for block in self.encoders]).take(encoded.indices.to_numpy())
+
+
+class DateFitter(NumberFitter):
+    def evidence(self, context: FitContext) -> float:
+        rows = scaling.sample_of(np.flatnonzero(context.rows))
+        sides = context.sides[rows]
+        return max(explained_by_quantiles(part, sides) for part in date_parts(self.values[rows]))
+
+    def fit(self, context: FitContext) -> tuple[DateEncoder, Rows]:  # type: ignore[override]
+        values = dict(zip(DATE_PARTS, date_parts(self.values), strict=True))
+        varied = {
+            part
+            for part, value in values.items()
+            if np.fmin.reduce(value[context.rows]) < np.fmax.reduce(value[context.rows])
+        }
+        if "hour" not in varied:
+            varied.discard("day")
+        parts = tuple(part for part in DATE_PARTS if part in varied or part == "time")
+        block = DateEncoder(parts, tuple(NumberEncoder.fit(values[part], context) for part in parts))
+        return block, block.rows(self.values)

@@ -1,0 +1,148 @@
+"""The encoder: from the caller's table or matrix to the network's inputs."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from thalweg._compiled.threads import in_parallel
+from thalweg._errors import InputError
+from thalweg._features.embedding import EmbeddingEncoder
+from thalweg._features.interface import ColumnEncoder, FitContext
+from thalweg._features.matrices import MatrixEncoder, canonical, stored_as
+from thalweg._features.rows import Rows, side_by_side
+from thalweg._features.text.vocabulary import TextEncoder
+from thalweg._schema.column import Column
+from thalweg._schema.frames import as_table, is_matrix
+from thalweg._schema.matching import match_columns
+from thalweg._schema.numbers import read_numbers
+
+_ROWS_FOR_THREADS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """There is a block for each column that is not ignored, or else a single `matrix` block for them all.
+
+    `columns` is empty when a numeric matrix went to the `matrix` block.
+    """
+
+    columns: list[Column]
+    encoders: list[ColumnEncoder]
+    matrix: MatrixEncoder | None = None
+    named: bool = False  # whether the columns' names are the caller's
+    embedding: EmbeddingEncoder | None = None  # of the text columns; its inputs follow those of `blocks`
+
+    @cached_property
+    def used(self) -> list[Column]:
+        return [column for column in self.columns if column.role != "ignore"]
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """Where each block begins among the inputs, and where the last ends."""
+        return np.cumsum([0] + [column_encoder.width for column_encoder in self.encoders]).tolist()
+
+    @property
+    def n_inputs(self) -> int:
+        return self.matrix.width if self.matrix else sum(self.widths)
+
+    @cached_property
+    def widths(self) -> list[int]:
+        """Each block's, and then the embedding's."""
+        return [column_encoder.width for column_encoder in (*self.encoders, self.embedding) if column_encoder]
+
+    def without_cache(self) -> "Encoder":
+        """Without the vectors that a fit remembered."""
+        return replace(self, embedding=self.embedding.without_cache()) if self.embedding else self
+
+    @property
+    def n_features(self) -> int:
+        return len(self.columns) or self.n_inputs
+
+    def transform(self, X: Any, threads: int = 1) -> Any:
+        """The network's inputs, as a dense array or CSR. X is a table, texts or a matrix."""
+        return self.as_matrix(self.inputs(read_input(X), threads))
+
+    def as_matrix(self, inputs: Any) -> Any:
+        return inputs.matrix(self.n_inputs) if isinstance(inputs, Rows) else inputs
+
+    def inputs(self, X: Any, threads: int = 1) -> Any:
+        """As `transform`, for an X from `read_input`, but sparse rows may be bare `Rows`."""
+        if not isinstance(X, pa.Table):
+            if X.shape[1] != self.n_features:
+                raise InputError(
+                    f"X has {X.shape[1]} features, but Thalweg is expecting {self.n_features} features "
+                    "as input."
+                )
+            if self.matrix and X.shape[1] == self.matrix.width:
+                return self.matrix.transform(X)
+            X = matrix_as_table(X)
+        columns = self.columns or numbered_columns(self.n_inputs)
+        if not self.columns:
+            X = X.replace_schema_metadata({b"unnamed": b"1"})
+        cells = match_columns(X, columns)
+        if self.matrix:
+            return self.matrix.transform(numbers_as_matrix(cells, self.used or columns))
+        texts = [isinstance(column_encoder, TextEncoder) for column_encoder in self.encoders]
+        parts = by_column(
+            lambda k, own: self.encoders[k].encode(cells[k], self.used[k], own), texts, len(X), threads
+        )
+        if self.embedding:
+            parts.append(self.embedding.encode(list(compress(cells, texts)), threads))
+        return side_by_side(parts, self.widths, threads)
+
+    def extended(self, X: Any, context: FitContext, threads: int) -> "Encoder":
+        """An encoder that also knows X's new words."""
+        if not any(isinstance(own, TextEncoder) for own in self.encoders) or not isinstance(X, pa.Table):
+            return self
+        encoders = [
+            own.extended(cells, context, threads) if isinstance(own, TextEncoder) else own
+            for own, cells in zip(self.encoders, match_columns(X, self.columns), strict=True)
+        ]
+        return replace(self, encoders=encoders)
+
+    def places_in(self, extended: "Encoder") -> NDArray[np.intp]:
+        """Where each input stands among those of an encoder that `extended` made from this one."""
+        if self.matrix:
+            return np.arange(self.n_inputs)
+        pairs = zip(extended.starts, self.widths, strict=False)
+        return np.concatenate([start + np.arange(width) for start, width in pairs])
+
+
+def read_input(X: Any) -> Any:
+    """Whatever the caller passed, as an Arrow table or a checked numeric matrix."""
+    if not is_matrix(X):
+        return as_table(X)
+    from sklearn.utils import check_array
+
+    return canonical(
+        check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False)
+    )
+
+
+def by_column(function: Any, texts: list[bool], rows: int, threads: int) -> list[Any]:
+    """function(column, its threads). A text column uses all the threads itself; the others share them."""
+    if all(texts):
+        return [function(k, threads) for k in range(len(texts))]
+    others = [k for k, is_text in enumerate(texts) if not is_text]
+    shared = iter(in_parallel(lambda k: function(k, 1), others, threads if rows >= _ROWS_FOR_THREADS else 1))
+    return [function(k, threads) if is_text else next(shared) for k, is_text in enumerate(texts)]
+
+
+def numbered_columns(width: int) -> list[Column]:
+    return [Column(str(number + 1), "number") for number in range(width)]
+
+
+def matrix_as_table(x: Any) -> pa.Table:
+    columns = list(np.ascontiguousarray(stored_as(x, mostly_zero=False).T, np.float64))
+    return pa.Table.from_arrays(
+        columns, [c.name for c in numbered_columns(len(columns))], metadata={b"unnamed": b"1"}
+    )
+
+
+def numbers_as_matrix(cells: list[pa.Array], columns: list[Column]) -> NDArray[np.float64]:
+    return np.stack([read_numbers(*pair) for pair in zip(cells, columns, strict=True)], axis=1)

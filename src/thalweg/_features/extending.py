@@ -1,0 +1,54 @@
+"""More rows for a trained encoder, which learns their new words and keeps all else as it is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from thalweg._features.encoder import Encoder, matrix_as_table
+from thalweg._features.interface import FitContext
+from thalweg._features.matrices import MatrixFitter
+from thalweg._schema.column import Column
+from thalweg._schema.dates import read_dates
+from thalweg._schema.matching import match_columns
+from thalweg._schema.numbers import read_numbers
+
+_READERS = {"number": read_numbers, "date": read_dates}
+
+
+@dataclass(frozen=True)
+class ExtendingFitter:
+    """Stands where a `TableFitter` would for a new model. X is from `read_input`."""
+
+    encoder: Encoder
+    X: Any
+    threads: int
+
+    reads_targets = True
+
+    @property
+    def columns(self) -> list[Column]:
+        return self.encoder.columns
+
+    @property
+    def entries(self) -> int:
+        return int(self.X.shape[0] * self.X.shape[1])
+
+    def fingerprints(self) -> NDArray[np.uint64]:
+        return MatrixFitter(self.encoder.transform(self.X, self.threads), raw=True).fingerprints()
+
+    def numbers(self) -> dict[int, NDArray[np.float64]]:
+        if self.encoder.matrix:
+            return {}
+        table = self.X if isinstance(self.X, pa.Table) else matrix_as_table(self.X)
+        pairs = enumerate(zip(match_columns(table, self.columns), self.encoder.used, strict=True))
+        return {k: _READERS[own.role](cells, own) for k, (cells, own) in pairs if own.role in _READERS}
+
+    def balance(self, context: FitContext) -> None:
+        return None
+
+    def fit(self, context: FitContext, balance: object = None) -> tuple[Encoder, Any]:
+        encoder = self.encoder.extended(self.X, context, self.threads)
+        return encoder, encoder.as_matrix(encoder.inputs(self.X, self.threads))

@@ -1,0 +1,159 @@
+"""A training table, parsed and tokenised once, from which an encoder can be fitted on any of its rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from thalweg._errors import InputError
+from thalweg._features.balance import Balance
+from thalweg._features.categorical import CategoryFitter
+from thalweg._features.dates import DateFitter
+from thalweg._features.embedding import EmbeddingFitter
+from thalweg._features.encoder import Encoder, by_column, matrix_as_table, numbers_as_matrix
+from thalweg._features.interface import ColumnFitter, FitContext
+from thalweg._features.matrices import MOST_BINNED_COLUMNS, MatrixFitter
+from thalweg._features.numeric import NumberFitter
+from thalweg._features.pretrained import Progress
+from thalweg._features.rows import side_by_side
+from thalweg._features.text.tokens import Grams
+from thalweg._features.text.vocabulary import TextFitter
+from thalweg._schema.column import Column
+from thalweg._schema.dates import read_dates
+from thalweg._schema.frames import is_unnamed
+from thalweg._schema.matching import match_columns
+from thalweg._schema.numbers import read_numbers
+from thalweg._schema.roles import find_roles
+
+
+@dataclass(frozen=True, eq=False)
+class TableFitter:
+    """There is a fitter for each column that is not ignored, or else one `matrix` fitter for them all."""
+
+    rows: int
+    threads: int
+    columns: list[Column]
+    named: bool = False
+    fitters: Sequence[ColumnFitter] = ()
+    texts: Sequence[pa.Array] = ()
+    matrix: MatrixFitter | None = None
+    embedding: EmbeddingFitter | None = None
+
+    @classmethod
+    def parse(
+        cls, X: Any, roles: Any, plain: bool, threads: int, decimal: str = "auto", date_order: str = "auto"
+    ) -> "TableFitter":
+        """X is from `read_input`, and `roles` is None, "raw" or a mapping."""
+        rows, named = X.shape[0], isinstance(X, pa.Table) and not is_unnamed(X)
+        mapping = roles if isinstance(roles, Mapping) else None
+        if not isinstance(X, pa.Table):
+            if mapping is None and (roles or plain or X.shape[1] > MOST_BINNED_COLUMNS):
+                return cls(rows, threads, [], matrix=MatrixFitter(X, raw=bool(roles or plain)))
+            X = matrix_as_table(X)
+            mapping = dict.fromkeys(range(X.num_columns), "number") | dict(mapping or {})
+        elif roles == "raw" or (plain and mapping is None and all(map(_is_numeric, X.schema.types))):
+            mapping, roles = dict.fromkeys(X.column_names, "number"), "raw"
+
+        table = cls(rows, threads, find_roles(X, mapping, decimal, date_order), named)
+        if not (used := table.used):
+            reasons = "; ".join(f"{column.name}: {column.note or 'ignored'}" for column in table.columns[:10])
+            raise InputError(
+                f"No column is left to learn from ({reasons or 'there is none'}). Give columns that vary."
+            )
+        cells = match_columns(X, table.columns)
+        if roles == "raw" or (len(cells) > MOST_BINNED_COLUMNS and all(c.role == "number" for c in used)):
+            return replace(
+                table, matrix=MatrixFitter(numbers_as_matrix(cells, used), raw=roles == "raw" or plain)
+            )
+        texts = [own for own, column in zip(cells, used, strict=True) if column.role == "text"]
+        return replace(
+            table, fitters=table._each(lambda k, own: _fitter(cells[k], used[k], plain, own)), texts=texts
+        )
+
+    def embedded(self, name: str, progress: Progress) -> "TableFitter":
+        """One whose encoders have this sentence encoder's vectors too."""
+        if not self.texts:
+            raise InputError(
+                "An embedding is for text, and no column has that role. Leave the embedding out, or name the "
+                "text column with --roles NAME=text (in Python, in roles)."
+            )
+        return replace(self, embedding=EmbeddingFitter(name, list(self.texts), self.threads, progress))
+
+    @cached_property
+    def used(self) -> list[Column]:
+        return [column for column in self.columns if column.role != "ignore"]
+
+    @property
+    def reads_targets(self) -> bool:
+        """Whether `fit` looks at the context's `sides`, which take time to find."""
+        return not self.matrix or self.matrix.form == "dense"
+
+    @property
+    def entries(self) -> int:
+        """About how many inputs, over all the rows, will not be zero."""
+        if self.matrix:
+            return int(self.matrix.x.size)
+        return sum(
+            int(d.corpus.lengths().sum()) if isinstance(d, TextFitter) else self.rows for d in self.fitters
+        )
+
+    def fingerprints(self) -> NDArray[np.uint64]:
+        """A number for each row, equal for rows that the network could not tell apart."""
+        if self.matrix:
+            return self.matrix.fingerprints()
+        joined = np.zeros(self.rows, np.uint64)
+        for prints in self._each(lambda k, _: self.fitters[k].fingerprints()):
+            joined = (joined ^ prints) * np.uint64(0x9E3779B97F4A7C15)
+            joined ^= joined >> np.uint64(29)
+        return joined
+
+    def numbers(self) -> dict[int, NDArray[np.float64]]:
+        """The values of each number or date column, by its place among those that are used."""
+        return {place: f.values for place, f in enumerate(self.fitters) if isinstance(f, NumberFitter)}
+
+    def balance(self, context: FitContext) -> Balance | None:
+        """How texts are weighed against other columns, in a table that has both."""
+        if context.plain or self.embedding or not 0 < len(self.texts) < len(self.fitters):
+            return None
+        evidence = self._each(lambda k, _: self.fitters[k].evidence(context))
+        return Balance.of(evidence, [c.role == "text" for c in self.used], int(context.rows.sum()))
+
+    def fit(self, context: FitContext, balance: Balance | None = None) -> tuple[Encoder, Any]:
+        """An encoder, and all the rows as it encodes them."""
+        if self.matrix:
+            block, x = self.matrix.fit(context)
+            return Encoder(self.columns, [], block, self.named), x
+        contexts = [balance.for_column(context, k) if balance else context for k in range(len(self.fitters))]
+        encoders, parts = zip(*self._each(lambda k, _: self.fitters[k].fit(contexts[k])), strict=True)
+        encoder = Encoder(self.columns, list(encoders), None, self.named)
+        if not encoder.n_inputs:
+            raise InputError(
+                "Every text is empty, so there is nothing to learn from. Give rows with words in them."
+            )
+        if self.embedding:
+            embedding, vectors = self.embedding.fit(context, alone=len(self.texts) == len(encoders))
+            encoder, parts = replace(encoder, embedding=embedding), (*parts, vectors)
+        return encoder, encoder.as_matrix(side_by_side(parts, encoder.widths, self.threads))
+
+    def _each(self, function: Any) -> list[Any]:
+        return by_column(function, [column.role == "text" for column in self.used], self.rows, self.threads)
+
+
+def _fitter(cells: pa.Array, column: Column, plain: bool, threads: int) -> ColumnFitter:
+    if column.role == "text":
+        return TextFitter(cells, threads, Grams() if plain else None)
+    if column.role == "category":
+        return CategoryFitter(cells)
+    return (
+        DateFitter(read_dates(cells, column))
+        if column.role == "date"
+        else NumberFitter(read_numbers(cells, column))
+    )
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))

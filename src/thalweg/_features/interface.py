@@ -1,0 +1,56 @@
+"""What every kind of column has in common: a fitter parses it once, and fits an encoder on any rows."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy import sparse
+
+from thalweg._features.rows import Rows
+from thalweg._schema.column import Column
+
+
+@dataclass(frozen=True)
+class FitContext:
+    """What an encoder may learn from."""
+
+    rows: NDArray[np.bool_]  # the training rows; the others are encoded, but leave no trace in the encoder
+    sides: sparse.csr_array  # each row's classes, or its band of a numeric target; empty outside `rows`
+    plain: bool  # the textbook's encoding: word counts, and nothing that is learned from the labels
+    most_terms: int  # for each text column
+    scale: float = 1.0  # by which all the column's inputs are multiplied
+
+
+class ColumnEncoder(ABC):
+    """One column's stretch of the network's inputs."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int: ...
+
+    @abstractmethod
+    def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows: ...
+
+
+class ColumnFitter(Protocol):
+    """One column of a training table, parsed."""
+
+    def fingerprints(self) -> NDArray[np.uint64]:
+        """A number for each row, equal where the cells are."""
+        ...
+
+    def evidence(self, context: FitContext) -> float:
+        """About what share of the target's variance the column explains by itself, beyond chance."""
+        ...
+
+    def fit(self, context: FitContext) -> tuple[ColumnEncoder, Rows]:
+        """An encoder, and all the rows as it encodes them."""
+        ...
+
+
+def bits(values: NDArray[Any]) -> NDArray[np.uint64]:
+    """Numbers as fingerprints, which agree for 0 and −0, and for all NaNs."""
+    return np.where(np.isnan(values), np.nan, values.astype(np.float64) + 0.0).view(np.uint64)

@@ -1,0 +1,121 @@
+"""Numeric matrices that are too wide to bin column by column, or that are to be fed in as they are."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from thalweg._errors import InputError
+from thalweg._features import scaling
+from thalweg._features.interface import FitContext, bits
+from thalweg._features.numeric import standardise
+
+MOST_BINNED_COLUMNS = 100
+_SPARSE_SHARE = 0.1
+
+
+def canonical(x: Any) -> Any:
+    """A dense matrix as it is; a sparse one as checked CSR with 32-bit indices."""
+    if not sparse.issparse(x):
+        return x
+    x = sparse.csr_array(x)
+    if max(x.shape[1], x.nnz) >= 2**31:
+        raise InputError(
+            f"A sparse matrix may have up to 2³¹ columns and entries, but X has shape {x.shape}."
+        )
+    indices, indptr = x.indices.astype(np.int32, copy=False), x.indptr.astype(np.int32, copy=False)
+    inside = x.nnz == 0 or 0 <= x.indices[: x.nnz].min() <= x.indices[: x.nnz].max() < x.shape[1]
+    if not inside or (np.diff(x.indptr) < 0).any():
+        raise InputError("The sparse matrix X has indices outside its shape. Build it again.")
+    return sparse.csr_array((x.data[: x.nnz], indices[: x.nnz], indptr), x.shape)
+
+
+def is_mostly_zero(x: Any) -> bool:
+    """Judged by the content, so that a sparse matrix and its dense copy are treated alike."""
+    sample = x[:: max(x.shape[0] // 256, 1)]
+    return x.shape[1] > MOST_BINNED_COLUMNS and (sample != 0).sum() < _SPARSE_SHARE * np.prod(sample.shape)
+
+
+def stored_as(x: Any, mostly_zero: bool) -> Any:
+    if mostly_zero:
+        return x if sparse.issparse(x) else sparse.csr_array(x)
+    return x.toarray() if sparse.issparse(x) else x
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixEncoder:
+    """`form` is "raw"; "dense", for softly clipped standard scores; or "sparse", which keeps zeros zero."""
+
+    form: str
+    width: int
+    centres: NDArray[np.float64]
+    spreads: NDArray[np.float64]
+
+    def transform(self, x: Any) -> Any:
+        if self.form == "raw":
+            values = x.data if sparse.issparse(x) else x
+            with np.errstate(all="ignore"):
+                if (
+                    not np.isfinite(np.einsum(values, range(values.ndim), []))
+                    and not np.isfinite(values).all()
+                ):
+                    raise InputError(
+                        'X has NaN or infinity, which roles="raw" and recipe="textbook" feed in as it is. '
+                        "Fill the gaps, or leave both settings on auto."
+                    )
+            return x
+        x = stored_as(x, self.form == "sparse")
+        if self.form == "dense":
+            runs = [x[start : start + 1024] for start in range(0, len(x), 1024)]
+            return np.concatenate(
+                [standardise(run, self.centres, self.spreads) for run in runs], dtype=np.float32
+            )
+        values = np.where(np.isfinite(x.data), np.clip(x.data / self.spreads[x.indices], -1e6, 1e6), 0)
+        return sparse.csr_array((values.astype(np.float32), x.indices, x.indptr), x.shape)
+
+
+class MatrixFitter:
+    def __init__(self, x: Any, raw: bool) -> None:
+        self.form = "raw" if raw else "sparse" if is_mostly_zero(x) else "dense"
+        self.x = x if raw else stored_as(x, self.form == "sparse")
+
+    def fingerprints(self) -> NDArray[np.uint64]:
+        x = self.x
+        salts = np.random.default_rng(0).integers(2**63, size=x.shape[1], dtype=np.uint64) | np.uint64(1)
+
+        def stirred(values: NDArray[Any]) -> NDArray[np.uint64]:
+            pattern = bits(values)
+            return pattern ^ pattern >> np.uint64(32)
+
+        if sparse.issparse(x):
+            sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(stirred(x.data) * salts[x.indices])])
+            return np.diff(sums[x.indptr])
+        return np.concatenate([stirred(x[start : start + 256]) @ salts for start in range(0, len(x), 256)])
+
+    def fit(self, context: FitContext) -> tuple[MatrixEncoder, Any]:
+        centres = spreads = np.empty(0)
+        if self.form == "dense":
+            rows = np.flatnonzero(context.rows)
+            rows = rows[:: len(rows) // 5000 + 1]
+            x = np.ma.masked_invalid(self.x[rows].astype(np.float64), copy=False)
+            centres, spreads = x.mean(axis=0).filled(0), x.std(axis=0).filled(0)
+            spreads = np.where(spreads > 1e-12 * abs(centres), spreads, np.maximum(abs(centres), 1))
+            spreads /= scaling.column_scales(
+                standardise(x.filled(np.nan), centres, spreads), context.sides[rows]
+            )
+        elif self.form == "sparse":
+            spreads = _sparse_spreads(self.x[context.rows])
+        block = MatrixEncoder(self.form, self.x.shape[1], centres, spreads)
+        return block, block.transform(self.x)
+
+
+def _sparse_spreads(x: sparse.csr_array) -> NDArray[np.float64]:
+    """One scale for all, which keeps weights such as TF-IDF's, but for columns far above the rest."""
+    sizes, largest = np.where(np.isfinite(x.data), abs(x.data), 0), np.zeros(x.shape[1])
+    np.maximum.at(largest, x.indices, sizes.astype(np.float64))
+    if not largest.any():
+        return largest + 1
+    spreads = np.maximum(largest, np.quantile(largest[largest > 0], 0.9))
+    return spreads * np.sqrt(np.sum((sizes / spreads[x.indices]) ** 2) / x.shape[0])

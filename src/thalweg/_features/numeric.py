@@ -1,0 +1,157 @@
+"""A number as a few sparse inputs a row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy import sparse
+
+from thalweg._features import scaling
+from thalweg._features.interface import ColumnEncoder, FitContext, bits
+from thalweg._features.rows import Rows, from_slots
+from thalweg._schema.column import Column
+from thalweg._schema.numbers import read_numbers
+
+Floats = NDArray[np.float64]
+
+# Stored models depend on these three.
+SCORE_SCALE = 1.5  # of a number that also has bins
+RANK_SCALE = 1.75  # a rank runs evenly from minus this to this
+CLIP = 3.0
+
+_BINS = (4, 16, 64)
+_ROWS_A_BIN = 20
+_ROWS_AN_EXACT_VALUE = 8
+_MOST_EXACT_VALUES = 20_000
+
+
+def standardise(values: NDArray[Any], centre: Any, spread: Any) -> NDArray[Any]:
+    """Standard scores, bent so that they never pass ±CLIP. A gap is 0."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        z = np.clip((values - centre) / spread, -1e6, 1e6)
+    return np.where(np.isfinite(values), z / np.sqrt(1 + (z / CLIP) ** 2), 0)
+
+
+def centre_and_spread(ordered: Floats) -> tuple[float, float]:
+    """The mean and standard deviation of sorted values, with the wildest few drawn in."""
+    if not len(ordered):
+        return 0.0, 1.0
+    cut = len(ordered) // 200
+    low, high = (ordered[cut], ordered[-1 - cut]) if ordered[cut] < ordered[-1 - cut] else ordered[[0, -1]]
+    unit = max(abs(low), abs(high)) or 1.0  # squares of values near 1e200 would overflow
+    drawn = np.clip(ordered, low, high) / unit
+    return float(drawn.mean() * unit), float(drawn.std() * unit) or float(unit)
+
+
+@dataclass(frozen=True, eq=False)
+class NumberEncoder(ColumnEncoder):
+    """The inputs are the standard score, a flag for a gap, the rank, each level's knots, and exact values.
+
+    At each level a number is shared between the two knots on either side of it, so that the network can
+    draw any broken line. A value that recurs often, such as a price point or a code, has an input as well.
+    """
+
+    centre: float
+    spread: float
+    gaps: bool  # whether training had any
+    knots: tuple[Floats, ...]
+    bin_scales: tuple[float, ...]
+    exact: Floats
+    exact_scale: float
+    scale: float  # of all the inputs
+
+    @property
+    def width(self) -> int:
+        return 3 + sum(map(len, self.knots)) + len(self.exact)
+
+    @classmethod
+    def fit(cls, values: Floats, context: FitContext) -> "NumberEncoder":
+        known = np.flatnonzero(context.rows & ~np.isnan(values))
+        ordered, rows = np.sort(values[known]), scaling.sample_of(known)
+        knots, exact = ((), ordered[:0]) if context.plain else _knots(ordered)
+        groupings = [np.searchsorted(level, values[rows]) for level in knots]
+        if len(exact):
+            place = np.minimum(np.searchsorted(exact, values[rows]), len(exact) - 1)
+            groupings.append(np.where(exact[place] == values[rows], place + 1, 0))
+        ratios = scaling.f_ratios(groupings, context.sides[rows]) if len(groupings) > 1 else [1.0]
+        exact_scale = scaling.exact_scale(ratios[-1]) if len(exact) else 0.0
+        gaps = len(known) < np.count_nonzero(context.rows)
+        levels = knots, scaling.bin_scales(ratios[: len(knots)])
+        return cls(
+            *centre_and_spread(ordered),
+            bool(gaps),
+            *levels,
+            exact if exact_scale else exact[:0],
+            exact_scale,
+            context.scale,
+        )
+
+    def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
+        return self.rows(read_numbers(cells, column))
+
+    def rows(self, values: Floats) -> Rows:
+        # Most columns repeat their values, and each distinct one is placed just once.
+        encoded = pa.array(values).dictionary_encode()
+        codes, values = encoded.indices.to_numpy(), encoded.dictionary.to_numpy()
+        gap, zeros = np.isnan(values), np.zeros(len(values), np.int32)
+        score = standardise(values, self.centre, self.spread) * (SCORE_SCALE if self.knots else 1)
+        indices: list[NDArray[Any]] = [zeros, zeros + 1]
+        entries = [score, gap & self.gaps]
+        values, start = np.where(gap, self.centre, values), 3
+        for knots, scale in zip(self.knots, self.bin_scales, strict=True):
+            left = np.clip(np.searchsorted(knots, values, "right") - 1, 0, len(knots) - 2)
+            low, high = knots[left], knots[left + 1]
+            share = (np.clip(values, low, high) / 2 - low / 2) / np.maximum(high / 2 - low / 2, 5e-324)
+            indices += [start + left, start + left + 1]
+            entries += [scale * (1 - share) * ~gap, scale * share * ~gap]
+            start += len(knots)
+        if self.knots:
+            indices.insert(2, zeros + 2)
+            entries.insert(2, RANK_SCALE * (2 * (left + share) / (len(knots) - 1) - 1) * ~gap)
+        if len(self.exact):
+            place = np.minimum(np.searchsorted(self.exact, values), len(self.exact) - 1)
+            indices.append(start + place)
+            entries.append(self.exact_scale * ((self.exact[place] == values) & ~gap))
+        return from_slots(indices, [self.scale * entry for entry in entries]).take(codes)
+
+
+def _knots(ordered: Floats) -> tuple[tuple[Floats, ...], Floats]:
+    """Each level's knots, as far as the rows support them, and the values that recur between the finest."""
+    firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)])
+    distinct, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
+    knots: list[Floats] = []
+    for bins in _BINS:
+        if len(distinct) <= 2 or (
+            knots and (bins * _ROWS_A_BIN > len(ordered) or len(knots[-1]) == len(distinct))
+        ):
+            return tuple(knots), distinct[:0]
+        quantiles = np.unique(ordered[np.linspace(0, len(ordered) - 1, bins + 1).astype(int)])
+        knots.append(distinct if len(distinct) <= bins + 1 else quantiles)
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_EXACT_VALUES])
+    recurring = distinct[commonest[counts[commonest] >= _ROWS_AN_EXACT_VALUE]]
+    return tuple(knots), recurring if len(knots[-1]) < len(distinct) else recurring[:0]
+
+
+def explained_by_quantiles(values: Floats, sides: sparse.csr_array) -> float:
+    """By a gap, and by which of 32 quantiles a value is at or between."""
+    edges = np.unique(np.sort(values)[:: len(values) // 32 + 1])
+    places = np.searchsorted(edges, values) + np.searchsorted(edges, values, "right")
+    return scaling.explained(np.where(np.isnan(values), 0, places + 1), sides)
+
+
+class NumberFitter:
+    def __init__(self, values: Floats) -> None:
+        self.values = values
+
+    def fingerprints(self) -> NDArray[np.uint64]:
+        return bits(self.values)
+
+    def evidence(self, context: FitContext) -> float:
+        rows = scaling.sample_of(np.flatnonzero(context.rows))
+        return explained_by_quantiles(self.values[rows], context.sides[rows])
+
+    def fit(self, context: FitContext) -> tuple[NumberEncoder, Rows]:
+        block = NumberEncoder.fit(self.values, context)
+        return block, block.rows(self.values)

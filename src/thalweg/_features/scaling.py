@@ -1,0 +1,76 @@
+"""How tall inputs are. The descent learns an input faster the taller it is, noise included.
+
+So inputs that show something of the target, beyond what coarser ones do, are tall, and the rest are low.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+_MOST_ROWS, _MOST_SIDES = 30_000, 8
+_LARGEST = 0.8
+_FLOORS = (
+    0.4,
+    0.15,
+    0.07,
+)  # for coarse, middling and fine bins, since an effect may show only in interactions
+_PER_F_RATIO = 0.06
+_COLUMN_FLOOR, _CLEAR_F_RATIO = 0.15, 16.0
+_EXACT_F_RATIO = 3.0
+
+
+def sample_of(rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    return rows[:: len(rows) // _MOST_ROWS + 1]
+
+
+def f_ratios(groupings: list[NDArray[np.intp]], sides: sparse.csr_array) -> list[float]:
+    """For each grouping of the rows, the F ratio of what it explains after those before it. Noise gives 1."""
+    rows, width = sides.shape[0], min(sides.shape[1], _MOST_SIDES)
+    residuals = np.zeros((width, rows))
+    residuals[sides.indices % width, np.repeat(np.arange(rows), np.diff(sides.indptr))] = 1
+    residuals = residuals[residuals.any(axis=1)][-1 if width == 2 else 0 :]
+    residuals -= residuals.sum(axis=1, keepdims=True) / max(rows, 1)
+    ratios: list[float] = []
+    for group in groupings:
+        sizes, before = np.bincount(group), float(np.vdot(residuals, residuals))
+        for side in residuals:
+            side -= (np.bincount(group, side) / np.maximum(sizes, 1))[group]
+        after, groups = float(np.vdot(residuals, residuals)), int(np.count_nonzero(sizes))
+        ratios.append(float((before - after) / max(groups - 1, 1) / (after + 1e-6) * max(rows - groups, 1)))
+    return ratios
+
+
+def explained(group: NDArray[np.intp], sides: sparse.csr_array) -> float:
+    """The share of the sides' variance that a grouping of the rows explains, less what chance would."""
+    groups, (ratio,) = int(np.count_nonzero(np.bincount(group))), f_ratios([group], sides)
+    excess = max(ratio - 1, 0) * max(groups - 1, 0)
+    return excess / (excess + max(len(group), 1))
+
+
+def bin_scales(ratios: list[float]) -> tuple[float, ...]:
+    """A height for each level. The coarsest is always the same, since the straight line does its work."""
+    earned = [0.0] + [min(_PER_F_RATIO * max(ratio - 1, 0) ** 0.5, _LARGEST) for ratio in ratios[1:]]
+    return tuple(round(max(pair), 3) for pair in zip(earned[: len(ratios)], _FLOORS, strict=False))
+
+
+def exact_scale(ratio: float) -> float:
+    """Values get inputs of their own only where they clearly differ from their neighbours, as codes do."""
+    return _LARGEST if ratio > _EXACT_F_RATIO else 0.0
+
+
+def column_scales(scores: NDArray[np.float64], sides: sparse.csr_array) -> NDArray[np.float64]:
+    """For a wide matrix of standard scores: low where a column's mean is the same on every side.
+
+    If that is so of all the columns, they are all tall.
+    """
+    sizes = sides.sum(axis=0)
+    between = np.sum((sides.T @ scores)[sizes > 0] ** 2 / sizes[sizes > 0, None], axis=0)
+    excess = np.maximum(between / max(np.count_nonzero(sizes) - 1, 1) - 1, 0)
+    if excess.max(initial=0) < _CLEAR_F_RATIO:
+        return np.ones(len(excess))
+    return np.maximum(excess / (excess + _CLEAR_F_RATIO / 2), _COLUMN_FLOOR)
+
+
+def category_scale(categories: int) -> float:
+    """Like fine bins, many categories are low."""
+    return float(np.clip((16 / max(categories, 1)) ** 0.5, 0.15, 1))

@@ -1,0 +1,180 @@
+"""A text column's vocabulary, and the weight of each term in it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy import sparse
+
+from thalweg._compiled.threads import in_parallel, row_spans
+from thalweg._features.interface import ColumnEncoder, FitContext
+from thalweg._features.rows import Rows
+from thalweg._features.text import row_kernels
+from thalweg._features.text.counting import Corpus, buffers, count, key_table, look_up
+from thalweg._features.text.table_kernels import find_keys
+from thalweg._features.text.tokens import LETTERS, WORD, Grams, term_kinds
+from thalweg._schema.cells import read_text
+from thalweg._schema.column import Column
+
+# Up to so many terms, phrases and runs of letters are kept even if only one row has them. Those help most
+# with a handful of classes: two have rows enough each, and many make every term cost a wide row of weights.
+_FEW_TERMS, _FEW_TERMS_FOR_A_HANDFUL = 30_000, 150_000
+_MOST_SIDES = 32  # more classes than this share sides, which bounds the tally
+_SMOOTHING = 1.0  # rows at the prior that are added to each term's tally
+_GAINS = (0.8, 0.6)
+_FLOOR = 0.15  # the scale of a term that says nothing by itself
+
+
+@dataclass(frozen=True, eq=False)
+class TextEncoder(ColumnEncoder):
+    """One input for each term. With a `gain` of 0 the inputs are bare counts."""
+
+    grams: Grams
+    gain: float  # the length of a row's words and phrases
+    letter_gain: float  # and of its runs of letters
+    keys: NDArray[np.uint64]
+    scales: NDArray[np.float32]  # negative for runs of letters
+    rows: NDArray[np.int32]  # how many training rows hold the term
+    spellings: pa.Array  # large strings, empty for runs of letters
+
+    @property
+    def width(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def _slots(self) -> NDArray[np.uint64]:
+        return key_table(self.keys)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_slots"}
+
+    def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
+        return self.weigh(*look_up(read_text(cells), self.grams, self._slots, threads), threads)
+
+    def weigh(self, counts: Rows, lengths: NDArray[np.int64], threads: int) -> Rows:
+        """Turn counts into inputs, in place."""
+
+        def weigh_span(span: tuple[int, int]) -> None:
+            indptr = counts.indptr[span[0] : span[1] + 1]
+            row_kernels.weigh_rows(
+                indptr, *counts[1:], self.scales, lengths[span[0] :], self.gain, self.letter_gain
+            )
+
+        if self.gain:
+            in_parallel(weigh_span, row_spans(counts.indptr, threads), threads)
+        return counts
+
+    def extended(self, cells: pa.Array, context: FitContext, threads: int) -> "TextEncoder":
+        """This block with the new terms of some more texts after its own, as far as there is room."""
+        seen, _ = TextFitter(cells, threads, self.grams).fit(replace(context, plain=not self.gain))
+        places = np.empty(seen.width, np.int32)
+        find_keys(self._slots, seen.keys, places)
+        rows = self.rows.copy()
+        rows[places[places >= 0]] += seen.rows[places >= 0]
+        new = np.flatnonzero(places < 0)[: max(context.most_terms - self.width, 0)]
+        return replace(
+            self,
+            keys=np.concatenate([self.keys, seen.keys[new]]),
+            scales=np.concatenate(
+                [self.scales, np.copysign(np.maximum(abs(seen.scales[new]), 1), seen.scales[new])]
+            ),
+            rows=np.concatenate([rows, seen.rows[new]]),
+            spellings=pa.concat_arrays([self.spellings, seen.spellings.take(new)]),
+        )
+
+
+class TextFitter:
+    def __init__(self, cells: pa.Array, threads: int, grams: Grams | None = None) -> None:
+        texts = read_text(cells)
+        self.grams = grams or choose_grams(texts)
+        self.corpus: Corpus = count(texts, self.grams, threads)
+
+    def fingerprints(self) -> NDArray[np.uint64]:
+        return self.corpus.fingerprints()
+
+    def evidence(self, context: FitContext) -> float:
+        """The words' χ² against the sides, less chance and two deviations. Words overlap: it may pass 1."""
+        corpus = self.corpus
+        words = np.flatnonzero((term_kinds(corpus.keys) == WORD) & (corpus.rows_with(context.rows) >= 5))
+        tally = tally_sides(corpus.select(words), len(words), context.sides, corpus.threads)
+        tally = tally[tally.any(axis=1)][:, tally.any(axis=0)]
+        if min(tally.shape) < 2:
+            return 0.0
+        expected = np.outer(tally.sum(axis=1), tally.sum(axis=0) / tally.sum())
+        freedom = tally.shape[1] - 1
+        chance = freedom * len(tally) + 2 * (2 * freedom * len(tally)) ** 0.5
+        return float(
+            max(np.sum((tally - expected) ** 2 / expected) - chance, 0) / (freedom * context.rows.sum())
+        )
+
+    def fit(self, context: FitContext) -> tuple[TextEncoder, Rows]:
+        corpus, threads = self.corpus, self.corpus.threads
+        rows = corpus.rows_with(context.rows)
+        few = _FEW_TERMS_FOR_A_HANDFUL if 2 < context.sides.shape[1] <= 16 else _FEW_TERMS
+        terms = (
+            np.flatnonzero(rows)
+            if context.plain
+            else choose_terms(corpus.keys, rows, few, context.most_terms)
+        )
+        keys, counts = corpus.keys.take(terms), corpus.select(terms)
+        if context.plain:
+            gains, scales = (0.0, 0.0), np.ones(len(terms), np.float32)
+        else:
+            words, letters = _GAINS if self.grams.longest else (1.0, 0.0)
+            gains = words * context.scale, letters * context.scale
+            scales = term_scales(keys, tally_sides(counts, len(terms), context.sides, threads))
+        block = TextEncoder(self.grams, *gains, keys, scales, rows.take(terms), corpus.spellings(terms))
+        return block, block.weigh(counts, corpus.lengths(), threads)
+
+
+def choose_grams(texts: pa.Array) -> Grams:
+    """Letters help where a text has few words to go on, or there are few texts. Elsewhere they only cost.
+
+    Scripts without spaces have a token a character, so their words need phrases of three.
+    """
+    data, offsets = buffers(texts)
+    size = int(offsets[-1] - offsets[0])
+    sample = data[offsets[0] : offsets[-1] : size // 20_000 | 1]
+    words = 3 if size and np.mean((sample >= 0xE0) & (sample <= 0xE9) & (sample != 0xE2)) > 0.15 else 2
+    return (
+        Grams(words, 2, 5) if size <= 1_500_000 or size <= min(200 * len(texts), 20_000_000) else Grams(words)
+    )
+
+
+def choose_terms(keys: NDArray[np.uint64], rows: NDArray[np.int32], few: int, most: int) -> NDArray[np.intp]:
+    """The terms in the most rows. A word outranks other terms in as many, and counts if seen just once."""
+    rank = 2 * np.minimum(rows, 1000) + (term_kinds(keys) == WORD)
+    at_least = np.cumsum(np.bincount(rank, minlength=4)[::-1])[::-1]
+    lowest = 2 if at_least[2] <= min(few, most) else 3 + int(np.sum(at_least[3:] > most))
+    return np.flatnonzero(rank >= min(lowest, 2000))[:most]
+
+
+def tally_sides(counts: Rows, terms: int, sides: sparse.csr_array, threads: int) -> NDArray[np.int32]:
+    """(terms, sides): how many rows of each side hold each term."""
+    width = min(sides.shape[1], _MOST_SIDES)
+    starts, folded = sides.indptr.astype(np.int64), (sides.indices % width).astype(np.int32)
+
+    def tally_span(span: tuple[int, int]) -> NDArray[np.int32]:
+        tally, indptr = np.zeros(terms * width, np.int32), counts.indptr[span[0] : span[1] + 1]
+        row_kernels.tally_rows(indptr, counts.indices, starts[span[0] :], folded, width, tally)
+        return tally
+
+    first, *others = in_parallel(tally_span, row_spans(counts.indptr, threads), threads)
+    for other in others:
+        first += other
+    return first.reshape(terms, width)
+
+
+def term_scales(keys: NDArray[np.uint64], tally: NDArray[np.int32]) -> NDArray[np.float32]:
+    """A term is scaled by how much it tells of the label.
+
+    √(8·KL) is close to naive Bayes's log-count ratio for two even classes, and serves any number.
+    """
+    totals = np.einsum("ij->j", tally, dtype=np.float64) + 1
+    divergences = np.empty(len(keys), np.float32)
+    row_kernels.measure_divergence(tally.ravel(), totals / totals.sum(), _SMOOTHING, divergences)
+    scales = np.sqrt(8 * divergences) + np.float32(_FLOOR)
+    return np.where(term_kinds(keys) == LETTERS, -scales, scales)

@@ -1,0 +1,175 @@
+"""What must hold of a stored encoder and network before a kernel, which checks nothing, may see them."""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg._features.categorical import CategoryEncoder
+from thalweg._features.dates import DATE_PARTS, DateEncoder
+from thalweg._features.embedding import EmbeddingEncoder
+from thalweg._features.encoder import Encoder
+from thalweg._features.matrices import MatrixEncoder
+from thalweg._features.numeric import NumberEncoder
+from thalweg._features.text.vocabulary import TextEncoder
+from thalweg._maths.activations import ACTIVATIONS
+from thalweg._maths.losses import LOSSES
+from thalweg._maths.optimizers import OPTIMIZERS
+from thalweg._model.io.packing import require
+from thalweg._model.model import Model
+from thalweg._model.recipe import Recipe
+from thalweg._schema.dates import DATES
+from thalweg._schema.numbers import NUMBERS
+from thalweg._schema.spelling import way_of
+
+_MOST_SCALE = 1e6  # of an input, so that none overflows float32
+_WAYS = {"number": NUMBERS.ways, "date": DATES.ways}
+
+
+def _finite(*values: Any) -> bool:
+    return all(np.isfinite(value).all() for value in values)
+
+
+def _moderate(*values: Any) -> bool:
+    return all((np.abs(value) <= _MOST_SCALE).all() for value in values)
+
+
+def _rising(values: NDArray[Any], fewest: int = 0) -> bool:
+    listed = values.ndim == 1 and len(values) >= fewest
+    return listed and _finite(values) and bool((values[1:] > values[:-1]).all())
+
+
+def _number(block: NumberEncoder) -> bool:
+    return (
+        _finite(block.centre, block.spread)
+        and block.spread > 0
+        and len(block.knots) == len(block.bin_scales)
+        and all(_rising(knots, fewest=2) for knots in block.knots)
+        and _rising(block.exact)
+        and _moderate(block.bin_scales, block.exact_scale, block.scale)
+    )
+
+
+def _category(block: CategoryEncoder) -> bool:
+    return len(set(block.keys)) == len(block.keys) == len(block.spellings) and _moderate(block.scale)
+
+
+def _date(block: DateEncoder) -> bool:
+    parts = set(block.parts).intersection(DATE_PARTS)
+    return 0 < len(parts) == len(block.parts) == len(block.encoders) and all(map(_number, block.encoders))
+
+
+def _text(block: TextEncoder) -> bool:
+    """The tokeniser's scratch space is sized from `grams`, and a key of zero is an empty slot."""
+    words, shortest, longest = block.grams
+    return (
+        1 <= words <= 3
+        and (shortest == longest == 0 or 1 <= shortest <= longest <= 8)
+        and block.keys.shape == block.scales.shape == block.rows.shape == (len(block.spellings),)
+        and _rising(np.sort(block.keys))
+        and bool(block.keys.all() and (block.rows >= 0).all())
+        and min(block.gain, block.letter_gain) >= 0
+        and _moderate(block.gain, block.letter_gain, block.scales)
+    )
+
+
+def _matrix(block: MatrixEncoder) -> bool:
+    shapes = {"raw": (0, 0), "sparse": (0, block.width), "dense": (block.width, block.width)}
+    return (
+        block.centres.ndim == block.spreads.ndim == 1
+        and shapes.get(block.form) == (len(block.centres), len(block.spreads))
+        and _finite(block.centres, block.spreads)
+        and bool((block.spreads > 0).all())
+    )
+
+
+def _embedding(block: EmbeddingEncoder, texts: int) -> bool:
+    source = block.source
+    return (
+        source.name.isprintable()
+        and bool(source.name and re.fullmatch("[0-9a-f]{0,64}", source.revision))
+        and source.probe.ndim == 1
+        and block.centres.shape == (texts, len(source.probe))
+        and block.gains.shape == (texts,)
+        and block.width > 0
+        and _moderate(source.probe, block.centres, block.gains, block.length)
+    )
+
+
+class Kind(NamedTuple):
+    cls: type
+    role: str  # of the columns that it encodes
+    is_sound: Callable[[Any], bool]
+
+
+# The keys are stored in files. A new kind of column needs only an entry here.
+COLUMN_ENCODERS = {
+    "number": Kind(NumberEncoder, "number", _number),
+    "category": Kind(CategoryEncoder, "category", _category),
+    "date": Kind(DateEncoder, "date", _date),
+    "text": Kind(TextEncoder, "text", _text),
+}
+
+
+def check_model(model: Model) -> None:
+    """What the fields' annotations cannot say."""
+    require(model.labels.is_sound(), "labels")
+    check_encoder(model.encoder)
+    _check_network(model)
+    _check_training(model)
+
+
+def check_encoder(encoder: Encoder) -> None:
+    for place, column in enumerate(encoder.columns):
+        require(way_of(column.style) in ("", *_WAYS.get(column.role, ())), f"encoder.columns.{place}")
+    if encoder.embedding:
+        texts = sum(column.role == "text" for column in encoder.used)
+        require(_embedding(encoder.embedding, texts), "encoder.embedding")
+    if encoder.matrix:
+        require(_matrix(encoder.matrix) and not encoder.encoders, "encoder.matrix")
+        numbers = sum(column.role == "number" for column in encoder.used)
+        fitting = numbers == len(encoder.used) == encoder.matrix.width
+        require(fitting or not (encoder.columns or encoder.named), "encoder.columns")
+        return
+    require(len(encoder.encoders) == len(encoder.used), "encoder.encoders")
+    kinds = {kind.cls: kind for kind in COLUMN_ENCODERS.values()}
+    for place, (block, column) in enumerate(zip(encoder.encoders, encoder.used, strict=True)):
+        kind = kinds[type(block)]
+        require(kind.role == column.role and kind.is_sound(block), f"encoder.encoders.{place}")
+
+
+def _check_network(model: Model) -> None:
+    require(0 < len(model.weights) == len(model.biases), "weights")
+    width = model.encoder.n_inputs
+    for layer, (w, b) in enumerate(zip(model.weights, model.biases, strict=True)):
+        require(b.ndim == 1 and _are_parameters(b), f"biases.{layer}")
+        require(w.shape == (width, len(b)) and _are_parameters(w), f"weights.{layer}")
+        width = len(b)
+    require(width == model.labels.outputs, "labels")
+
+
+def check_recipe(recipe: Recipe) -> None:
+    require(recipe.activation in ACTIVATIONS and recipe.optimizer in OPTIMIZERS, "recipe")
+    require(
+        recipe.loss in LOSSES and recipe.output_activation in LOSSES[recipe.loss].output_activations,
+        "recipe.loss",
+    )
+
+
+def _check_training(model: Model) -> None:
+    summary = model.summary
+    check_recipe(model.recipe)
+    require(model.recipe.activation == model.activation, "activation")
+    require(len(set(map(len, vars(model.history).values()))) == 1, "history")
+    layers = len(model.weights)
+    require(all(len(norms) == layers for norms in summary.layer_gradients), "summary.layer_gradients")
+    if summary.scale:
+        fitting = len(summary.scale.centre) == len(summary.scale.spread) == model.labels.outputs
+        require(fitting and model.labels.task == "regression", "summary.scale")
+    require(not summary.columns or len(summary.columns) == model.encoder.n_features, "summary.columns")
+
+
+def _are_parameters(values: NDArray[Any]) -> bool:
+    return values.dtype in (np.float32, np.float64) and values.size > 0 and _finite(values)

@@ -1,0 +1,84 @@
+"""Every setting of a training run, with each "auto" resolved."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from thalweg._engines.interface import Method
+from thalweg._maths.losses import Objective
+from thalweg._maths.network import Network
+from thalweg._maths.optimizers import Rule
+
+# The bounds are checked when a file is read.
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Size = Annotated[int, Meta(ge=1, le=2**40)]
+Share = Annotated[float, Meta(ge=0, lt=1)]
+Finite = Annotated[float, Meta(ge=-1.797e308, le=1.797e308)]
+NotNegative = Annotated[float, Meta(ge=0, le=1.797e308)]
+Positive = Annotated[float, Meta(gt=0, le=1.797e308)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """`hidden` is one member's. `epochs` is a ceiling if there is `patience`."""
+
+    hidden: tuple[Size, ...]
+    activation: str
+    loss: str
+    output_activation: str
+    quantile: Share = 0.5
+    optimizer: str
+    learning_rate: float  # NaN until a search has found it, for an optimizer with no usual one
+    batch_size: Size
+    epochs: Count
+    schedule: Literal["constant", "linear"]
+    dropout: Share
+    input_dropout: Share
+    weight_decay: NotNegative
+    momentum: Share
+    shuffle: bool
+    init: Literal["zeros", "random", "given"]
+    recipe: Literal["standard", "textbook"]
+    engine: Literal["fused", "reference"]
+    device: Literal["cpu", "cuda"]
+    seed: Annotated[int, Meta(ge=0, le=2**31)]
+    members: Size = 1  # networks trained side by side, and merged into one
+    averaging: Share = 0.0  # the latest share of the run over which weights are averaged; 0 is off
+    patience: Count = 0  # epochs without progress on the validation set after which the run ends; 0 is off
+    progress: Share = 0.0  # the share by which the validation loss must fall to count
+    head_rate: Positive = 1.0
+    accumulator: NotNegative = 0.0
+    beta2: Share = 0.999
+    fixed_biases: bool = False
+
+    @property
+    def textbook(self) -> bool:
+        return self.recipe == "textbook"
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.loss, self.output_activation, self.quantile)
+
+    def method(self) -> Method:
+        rule = Rule(self.optimizer, self.momentum, self.beta2, accumulator=self.accumulator)
+        shares = self.dropout, self.input_dropout, self.weight_decay
+        return Method(rule, self.batch_size, *shares, not self.textbook, self.head_rate, self.fixed_biases)
+
+    def network(self, inputs: int, outputs: int) -> Network:
+        return Network((inputs, *self.hidden, outputs), self.activation, self.objective)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedRecipe(Recipe):
+    """`recipe_`, as the run turned out: `hidden` is the merged members', and `epochs` were run."""
+
+    batch_size: Size | Literal["full"]  # type: ignore[assignment]
+    learning_rate: Positive
+    best_epoch: Count
+    validation_fraction: Annotated[float, Meta(ge=0, le=1)]
+    roles: dict[str, str] | Literal["raw"]
+    embedding: str | None = None
+    calibration: NotNegative  # the inverse temperature that was folded into the last layer
+    refitted: bool
+    reasons: dict[str, str] = field(default_factory=dict)

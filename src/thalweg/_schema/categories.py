@@ -1,0 +1,74 @@
+"""Categories: cells that name the same thing get the same key, however they were typed."""
+
+import re
+import unicodedata
+from collections import Counter
+from decimal import Decimal
+from functools import lru_cache
+
+import numpy as np
+
+from thalweg._schema.cells import FEW, Cells, as_strings, distinct
+
+# A comma before exactly three digits may mark thousands, so such a cell stays as written.
+_DECIMAL = re.compile(r"(-?)0*([0-9]+)(?:(?:\.|,(?![0-9]{3}$))([0-9]*))?(e[+-][0-9]{1,2})?")
+
+
+def folded(text: str) -> str:
+    """`text` without regard to letter case or width, outer spaces, or how its accents are composed."""
+    text = text.strip()
+    if text.isascii():
+        return text.lower()
+    # Only the full-width and half-width forms, since all of NFKC would also make m² into m2.
+    text = re.sub("[\uff01-\uffee]+", lambda forms: unicodedata.normalize("NFKC", forms[0]), text)
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+
+
+def category_key(text: str) -> str:
+    """As `folded`, and a number also loses the zeros that a spreadsheet would drop."""
+    key = folded(text)
+    number = len(key) < 40 and _DECIMAL.fullmatch(key)
+    if not number:
+        return key
+    sign, whole, fraction, exponent = number.groups("")
+    digits = f"{whole}.{fraction}"
+    if exponent:
+        digits = f"{Decimal(digits + exponent):.120f}"
+    digits = digits.rstrip("0").removesuffix(".")
+    return digits if digits == "0" else sign + digits
+
+
+_cached_key = lru_cache(maxsize=4096)(category_key)
+
+
+def commonest(counts: Counter[str]) -> str:
+    """The spelling with the most rows. Ties go by the alphabet, so the rows' order does not matter."""
+    return min(counts, key=lambda spelling: (-counts[spelling], spelling))
+
+
+def read_categories(array: Cells) -> tuple[np.ndarray, list[str], list[str]]:
+    """Each row's index into the sorted keys (-1 if missing), the keys, and their commonest spellings."""
+    if len(array) == 1:
+        written = (as_strings(array)[0].as_py() or "").strip()
+        if not written:
+            return np.array([-1], np.int32), [], []
+        return np.zeros(1, np.int32), [_cached_key(written)], [written]
+    if len(array) <= FEW:
+        values = [(cell or "").strip() for cell in as_strings(array).to_pylist()]
+        codes, counts = np.arange(len(values)), [1] * len(values)
+    else:
+        cells = distinct(array)
+        codes, values, counts = cells.codes, cells.values.to_pylist(), cells.counts.tolist()
+
+    value_keys = [category_key(value) for value in values]
+    spellings = dict(zip(value_keys, values, strict=True))
+    if len(spellings) < len(values):
+        rivals: dict[str, Counter[str]] = {key: Counter() for key, n in Counter(value_keys).items() if n > 1}
+        for key, value, count in zip(value_keys, values, counts, strict=True):
+            if key in rivals:
+                rivals[key][value] += count
+        spellings.update({key: commonest(rival) for key, rival in rivals.items()})
+    keys = sorted(spellings.keys() - {""})
+    places = {key: place for place, key in enumerate(keys)}
+    lookup = np.array([places.get(key, -1) for key in value_keys], np.int32)
+    return lookup[codes], keys, [spellings[key] for key in keys]

@@ -1,0 +1,234 @@
+"""Whatever a caller passes as X, as an Arrow table."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from thalweg._errors import InputError
+from thalweg._wording import quoted
+
+_UNNAMED = {b"unnamed": b"1"}
+_ARROW_ARRAYS = (pa.Array, pa.ChunkedArray)
+
+
+def is_from(value: object, library: str, *classes: str) -> bool:
+    """`isinstance` for an optional library, which cannot have made `value` unless it is imported."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, tuple(getattr(module, name) for name in classes))
+
+
+def is_collection(value: object) -> bool:
+    """Whether it is one of Dask's, which is not imported to find out."""
+    dask = sys.modules.get("dask")
+    return dask is not None and type(value).__module__.startswith("dask") and dask.is_dask_collection(value)
+
+
+def is_frame(value: object) -> bool:
+    return (
+        isinstance(value, pa.Table | pa.RecordBatch | pa.RecordBatchReader)
+        or is_from(value, "pandas", "DataFrame")
+        or is_from(value, "polars", "DataFrame", "LazyFrame")
+    )
+
+
+def is_series(value: object) -> bool:
+    return (
+        isinstance(value, _ARROW_ARRAYS)
+        or is_from(value, "pandas", "Series", "Index")
+        or is_from(value, "pandas.api.extensions", "ExtensionArray")
+        or is_from(value, "polars", "Series")
+    )
+
+
+def is_absent(cell: object) -> bool:
+    """None, NaN, and pandas' NA and NaT."""
+    if isinstance(cell, float | np.floating):
+        return bool(cell != cell)
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+
+
+def is_unnamed(table: pa.Table) -> bool:
+    return b"unnamed" in (table.schema.metadata or ())
+
+
+def is_matrix(X: Any) -> bool:
+    """Whether X is for scikit-learn's `check_array` to accept or refuse: neither a table nor text."""
+    if isinstance(X, list | tuple):
+        return bool(X) and not isinstance(X[0], Mapping) and not _holds_words(X)
+    if isinstance(X, np.ndarray):
+        if X.dtype.kind == "O":
+            return X.ndim not in (1, 2) or not _holds_words(X)
+        return X.dtype.names is None and not (X.dtype.kind in "USTM" and X.ndim in (1, 2))
+    if sparse.issparse(X):
+        return True
+    if isinstance(X, str | bytes | Mapping | Iterator) or is_frame(X):
+        return False
+    if is_series(X):
+        kind = as_column(X[:100] if not hasattr(X, "iloc") else X.iloc[:100]).type
+        return pa.types.is_integer(kind) or _is_numbers_list(kind) or _is_measured(X, kind)
+    return not hasattr(X, "__arrow_c_stream__") and (not hasattr(X, "__array__") or is_matrix(np.asarray(X)))
+
+
+def _is_numbers_list(kind: pa.DataType) -> bool:
+    inner = getattr(kind, "value_type", None) if pa.types.is_nested(kind) else None
+    return inner is not None and (pa.types.is_integer(inner) or pa.types.is_floating(inner))
+
+
+def _is_measured(series: Any, kind: pa.DataType) -> bool:
+    # A batch of texts that are all missing reaches us from pandas as floats.
+    return pa.types.is_floating(kind) and not all(map(is_absent, np.asarray(series)))
+
+
+def _holds_words(rows: Any) -> bool:
+    """Whether any cell is a string or a date; or, in a flat sequence, whether all are missing."""
+    if len(rows) and isinstance(rows[0], str):
+        return True
+    kinds: set[type] = set()
+    for row in rows:
+        if isinstance(row, np.ndarray) and row.dtype.kind != "O":
+            kinds.add(row.dtype.type)
+        elif isinstance(row, list | tuple | np.ndarray):
+            kinds.update(map(type, row))
+        else:
+            kinds.add(type(row))
+    worded = any(issubclass(kind, str | bytes) or hasattr(kind, "isoformat") for kind in kinds)
+    return worded or all(map(is_absent, rows))
+
+
+def as_table(X: Any) -> pa.Table:
+    """X as a table with unique column names. Its metadata says if the names are ours, not the caller's."""
+    if isinstance(X, str | bytes):
+        raise InputError(f"X is the single string {quoted(X)}. Pass a list of texts, such as [text].")
+    if isinstance(X, list | tuple):
+        return _from_rows(X)
+    if isinstance(X, Mapping):
+        return _named(list(X), [_dict_column(name, cells) for name, cells in X.items()])
+    if is_from(X, "pandas", "DataFrame"):
+        return _named(list(X.columns), list(map(as_column, _pandas_columns(X))))
+    if is_from(X, "polars", "DataFrame", "LazyFrame"):
+        frame = X.collect() if is_from(X, "polars", "LazyFrame") else X
+        return _named(frame.columns, [as_column(cells) for cells in frame.get_columns()])
+    if is_series(X):
+        return _unnamed([as_column(X)], ["text"])
+    if isinstance(X, pa.Table) or hasattr(X, "__arrow_c_stream__"):
+        table = X if isinstance(X, pa.Table) else pa.table(X)
+        names = _unique(table.column_names)
+        return table if names == table.column_names else table.rename_columns(names)
+    if isinstance(X, Iterator):
+        return _from_rows(list(X))
+    array = np.asarray(X)
+    if array.dtype.names:
+        return _named(list(array.dtype.names), [as_column(array[name]) for name in array.dtype.names])
+    if array.ndim == 1:
+        return _unnamed([as_column(array)], ["text"])
+    if array.ndim == 2:
+        return _unnamed([as_column(cells) for cells in array.T])
+    raise InputError(f"X is a {type(X).__name__}. Pass a list of texts, a table or a two-dimensional array.")
+
+
+def _pandas_columns(frame: Any) -> list[Any]:
+    """Wrapping each column in a Series costs more than predicting a row, so take bare arrays where we can."""
+    if not hasattr(frame, "_iter_column_arrays"):
+        return [cells for _, cells in frame.items()]
+    return [
+        cells if isinstance(cells, np.ndarray) or hasattr(cells, "__arrow_array__") else frame.iloc[:, place]
+        for place, cells in enumerate(frame._iter_column_arrays())
+    ]
+
+
+def _from_rows(rows: list | tuple) -> pa.Table:
+    if rows and isinstance(rows[0], Mapping) and all(isinstance(row, Mapping) for row in rows):
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        return _named(names, [as_column([row.get(name) for row in rows]) for name in names])
+    if not rows or not isinstance(rows[0], list | tuple | np.ndarray):
+        return _unnamed([as_column(rows)], ["text"])
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, list | tuple | np.ndarray) or len(row) != len(rows[0]):
+            raise InputError(
+                f"Row {number} of X does not have {len(rows[0])} cells, as row 1 does. "
+                "Give every row the same columns, or pass each text as one string."
+            )
+    return _unnamed([as_column(cells) for cells in zip(*rows, strict=True)])
+
+
+def _dict_column(name: object, cells: Any) -> pa.Array:
+    if isinstance(cells, str | bytes | Mapping) or not hasattr(cells, "__len__"):
+        raise InputError(
+            f"X[{quoted(name)}] is not a list of cells. Pass a list for each column, or a list of rows: [X]."
+        )
+    return as_column(cells)
+
+
+def _unnamed(columns: list[pa.Array], names: list[str] | None = None) -> pa.Table:
+    names = names or [str(number + 1) for number in range(len(columns))]
+    return pa.Table.from_arrays(columns, names=names, metadata=_UNNAMED)
+
+
+def _named(names: list, columns: list[pa.Array]) -> pa.Table:
+    for name, column in zip(names, columns, strict=True):
+        if len(column) != len(columns[0]):
+            raise InputError(
+                f"Column {quoted(name)} has {len(column):,} rows, but {quoted(names[0])} has "
+                f"{len(columns[0]):,}. Give every column the same length."
+            )
+    return pa.Table.from_arrays(columns, names=_unique([_valid(str(name)) for name in names]))
+
+
+def _unique(names: list[str]) -> list[str]:
+    """A repeated name gets a number: a, a_2, a_3."""
+    taken = set(names)
+    if len(taken) == len(names):
+        return names
+    last: dict[str, int] = {}
+    result = []
+    for name in names:
+        if name in last:
+            while f"{name}_{last[name]}" in taken:
+                last[name] += 1
+            result.append(f"{name}_{last[name]}")
+            taken.add(result[-1])
+        else:
+            last[name] = 2
+            result.append(name)
+    return result
+
+
+def _valid(text: str) -> str:
+    """Join surrogate pairs and replace lone halves, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def as_column(cells: Any) -> pa.Array | pa.ChunkedArray:
+    """One column in Arrow. Cells of mixed types become strings, as in a CSV file."""
+    if isinstance(cells, _ARROW_ARRAYS):
+        return cells
+    if is_from(cells, "polars", "Series"):
+        return as_column(cells.to_list()) if str(cells.dtype) in ("Object", "Int128") else cells.to_arrow()
+    kind = getattr(getattr(cells, "dtype", None), "kind", "O")
+    if kind == "c":
+        raise InputError("Complex data not supported. Pass the real and imaginary parts as two columns.")
+    if isinstance(cells, np.ndarray) and kind in "UT":
+        cells = cells.tolist()
+    if is_from(cells, "pandas", "Series") and isinstance(cells.dtype, np.dtype) and kind in "biuf":
+        cells = cells.to_numpy()
+    try:
+        column = pa.array(cells, from_pandas=True)
+        inner = column.type.value_type if isinstance(column.type, pa.DictionaryType) else column.type
+        if not isinstance(inner, pa.BaseExtensionType) and not pa.types.is_binary(inner):
+            return column
+    except (pa.ArrowException, UnicodeError, OverflowError, TypeError, ValueError):
+        pass
+    return pa.array([_spelled(cell) for cell in cells], pa.large_string())
+
+
+def _spelled(cell: object) -> str | None:
+    if isinstance(cell, bytes):
+        try:
+            return cell.decode()
+        except UnicodeDecodeError:
+            raise InputError(f"X holds bytes that are not UTF-8: {cell[:40]!r}. Decode them first.") from None
+    return None if is_absent(cell) else _valid(str(cell))

@@ -1,0 +1,1 @@
+"""Labels and numbers to the targets that a loss takes, and back."""

@@ -1,0 +1,1 @@
+"""Training on a Dask cluster. Only a run on one imports this package, and with it Dask."""

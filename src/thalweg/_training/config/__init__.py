@@ -1,0 +1,1 @@
+"""What the caller asked for, and how each "auto" is resolved."""

@@ -1,0 +1,119 @@
+"""The standard recipe's values. Each did well on rows held out from many training files."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """When a run with a validation set ends."""
+
+    patience: int  # epochs without progress
+    progress: float  # the share by which the validation loss must fall to count
+
+
+@dataclass(frozen=True)
+class Preset:
+    """What suits one kind of input, whatever its size."""
+
+    optimizer: str
+    activation: str
+    dropout: float
+    averaging: float  # the latest share of the run over which weights are averaged
+    planned_steps: int  # the fewest in a run that has no validation set to stop it
+    patient_steps: int  # where an epoch has few steps, patience grows to cover so many
+    stopping: Stopping
+    large_work: float  # multiply-adds in an epoch, past which an epoch costs more than a small gain is worth
+    large_stopping: Stopping
+
+
+TEXT = Preset(
+    optimizer="hybrid",
+    # Words start at zero, so ReLU units that vote alike would move alike, and could all die together.
+    activation="tanh",
+    dropout=0.0,  # dropping words does its job
+    averaging=0.4,  # a run is a few epochs, so a wide window still leaves out the start
+    planned_steps=300,
+    patient_steps=150,
+    stopping=Stopping(patience=2, progress=0.005),  # words are learned at once, and then memorised
+    large_work=3e9,
+    large_stopping=Stopping(patience=1, progress=0.04),
+)
+TABLE = Preset(
+    optimizer="adam",
+    activation="relu",
+    dropout=0.1,
+    averaging=0.15,
+    planned_steps=1000,
+    patient_steps=500,
+    stopping=Stopping(patience=4, progress=0.001),  # numbers need many slow epochs
+    large_work=1e10,
+    large_stopping=Stopping(patience=1, progress=0.005),
+)
+
+
+@dataclass(frozen=True)
+class Size:
+    """A network for up to `limit` outputs (for text) or rows (for a table)."""
+
+    limit: float
+    members: int
+    hidden: tuple[int, ...]
+    planned_epochs: int  # the fewest in a run that has no validation set to stop it
+    input_dropout: float = 0.0
+    rowwise_rates: tuple[float, float] | None = None  # the rate and `head_rate`, where the usual ones fail
+
+
+# Two classes need little room, and many need about a unit each. With more classes, each has fewer rows, so
+# more words are dropped, and each word's row of weights gets a smaller part of the gradient.
+TEXT_SIZES = (
+    Size(1, members=1, hidden=(16,), planned_epochs=3, input_dropout=0.2),
+    Size(16, members=2, hidden=(32,), planned_epochs=8, input_dropout=0.2),
+    Size(128, members=2, hidden=(64,), planned_epochs=8, input_dropout=0.35),
+    Size(
+        math.inf, members=2, hidden=(256,), planned_epochs=8, input_dropout=0.5, rowwise_rates=(0.35, 0.005)
+    ),
+)
+# On few rows a network's luck matters more and its time less, so more members are averaged.
+TABLE_SIZES = (
+    Size(999, members=4, hidden=(64, 64), planned_epochs=20),
+    Size(2999, members=4, hidden=(128, 128), planned_epochs=20),
+    Size(math.inf, members=2, hidden=(128, 128), planned_epochs=20),
+)
+MIXED_SIZE = TEXT_SIZES[1]  # other columns need this much room beside a text, and no more dropout
+DENSE_MEMBERS = 2  # each costs more on a wide, dense matrix
+LONG_TEXT_DROPOUT = 0.4  # half of a long text's words still tell its label
+
+ADAM_BETA2 = 0.99  # short runs need a short memory
+TABLE_WEIGHT_DECAY = {
+    "adam": 0.1
+}  # decay is multiplied by the rate, so it suits only the rate it was set for
+# The layers above the words get a gradient from every row, so they go slower and can average for longer.
+ROWWISE_SETTINGS: dict[str, Any] = {"head_rate": 0.03, "accumulator": 1e-6, "beta2": 0.999}
+# Adagrad's steps ignore an input's size, so words yield to longer sentence vectors only at a lower rate.
+VECTOR_SLOWDOWN = 1.5
+
+TEXT_BATCH, LARGE_TEXT_BATCH, LARGE_TEXT_ROWS = 32, 128, 200_000  # small batches give rare words more steps
+LARGEST_TABLE_BATCH = 512  # up to here it is √rows, past which a larger batch is no faster
+CLUSTER_BATCH_FACTOR = 6  # times √rows, since an exchange costs the same wait however few its rows
+FEWEST_STEPS = 8  # in an epoch, however few the rows
+
+MOST_WORK = 4e11  # of a member's run, in multiply-adds: a few seconds
+EPOCH_CEILING, STEP_CEILING, LOWEST_CEILING = 40, 3000, 10  # of a run that stops early
+MOST_PATIENCE, FEWEST_EPOCHS = 10, 3
+MOST_TERMS, FEWEST_TERMS, TEXT_PARAMETERS = 400_000, 1000, 32_000_000  # which bound memory and the file
+
+TEXTBOOK_WIDTHS = (16, 64)  # a unit for each output, within these
+TEXTBOOK_STEPS, TEXTBOOK_FEWEST_EPOCHS = 500, 20
+TEXTBOOK_SLOWNESS = 10  # of the reference engine
+
+REASONS = {
+    "hybrid": "Adagrad gives each word its own pace, and Adam steps the layers above",
+    "adam": "it suits inputs that every row has",
+    "sgd": "the textbook's plain descent",
+}
+
+
+def size_for(sizes: tuple[Size, ...], count: int) -> Size:
+    return next(size for size in sizes if count <= size.limit)

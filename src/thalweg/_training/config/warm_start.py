@@ -1,0 +1,131 @@
+"""Starting from a trained model, on rows that may bring new words and new labels."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg._engines.interface import State
+from thalweg._errors import InputError
+from thalweg._features.encoder import Encoder
+from thalweg._features.text.vocabulary import TextEncoder
+from thalweg._maths.network import Network
+from thalweg._maths.optimizers import OPTIMIZERS
+from thalweg._model.model import Model
+from thalweg._model.recipe import Recipe
+from thalweg._targets.encoded import TargetScale
+from thalweg._targets.labels import Labels
+from thalweg._training.config import presets
+from thalweg._training.config.options import Options
+from thalweg._training.config.resolve import batch_size
+
+_FIXED = ("hidden", "activation", "optimizer")
+_SETTABLE = ("learning_rate", "batch_size", "dropout", "input_dropout", "weight_decay", "momentum", "shuffle")
+_CALM = 15  # averaged weights are far calmer than the steps were, and the old rate would scatter them again
+_FEW_ROWS = 1000  # which should still make several steps
+_USUAL_SQUARE = 1e-5  # about what a row of a finished run added to the accumulator of each of its words
+
+
+def changed_settings(options: Options) -> dict[str, Any]:
+    return {name: value for name in _SETTABLE if (value := getattr(options, name)) is not None}
+
+
+@dataclass(frozen=True)
+class WarmStart:
+    """`model` is untouched, whatever goes wrong. One that was fitted or loaded has no `optimizer_state`."""
+
+    model: Model
+    optimizer_state: State | None = None
+
+    def advanced(self, model: Model, state: State) -> "WarmStart":
+        return WarmStart(model, replace(state, theta=state.theta[:0].copy()))
+
+    @property
+    def scale(self) -> TargetScale | None:
+        stored = self.model.summary.scale
+        return TargetScale(np.array(stored.centre), np.array(stored.spread)) if stored else None
+
+    def recipe(self, options: Options, rows: int) -> Recipe:
+        """The model's own recipe for one epoch, but for what the caller has set."""
+        model = self.model
+        settings = {field.name: getattr(model.recipe, field.name) for field in fields(Recipe)}
+        for name in _FIXED:
+            if getattr(options, name) not in (None, settings[name]):
+                raise InputError(
+                    f"partial_fit cannot change {name} from {settings[name]!r}. Put it back, or call fit."
+                )
+        trained, rowwise = model.summary.rows, OPTIMIZERS[model.recipe.optimizer].rowwise
+        if trained and model.recipe.averaging and not rowwise:
+            settings["learning_rate"] /= _CALM
+        settings |= changed_settings(options)
+        if settings["batch_size"] == "full":
+            settings["batch_size"] = rows
+        elif options.batch_size is None:
+            few = rows < _FEW_ROWS and (rowwise or trained < _FEW_ROWS)
+            usual = max(settings["batch_size"], presets.TEXT_BATCH)
+            settings["batch_size"] = batch_size(rows, is_text=True) if few else usual
+        once = replace(
+            Recipe(**settings), epochs=1, members=1, averaging=0.0, patience=0, schedule="constant"
+        )
+        seed = (once.seed + len(model.history.loss)) % 2**31
+        return replace(once, hidden=model.network.widths[1:-1], seed=seed, init="given", fixed_biases=False)
+
+    def state(
+        self, recipe: Recipe, network: Network, encoder: Encoder, labels: Labels, scale: TargetScale | None
+    ) -> State:
+        """The model's weights, placed in the wider `network`. New words start at zero."""
+        model, sums, inputs = self.model, self.optimizer_state, self.model.encoder.places_in(encoder)
+        dtype = np.float32 if recipe.engine == "fused" else np.float64
+        state = State.on(np.zeros(network.n_parameters, dtype), recipe.seed)
+        weights, biases = list(model.weights), list(model.biases)
+        if scale:
+            weights[-1], biases[-1] = weights[-1] / scale.spread, (biases[-1] - scale.centre) / scale.spread
+        outputs = np.array([labels.place(label) for label in model.labels.classes])
+        if labels.task == "binary":
+            outputs = np.zeros(1, np.intp)
+        elif model.labels.task == "binary":  # a sigmoid of z is a softmax of (−z/2, z/2)
+            weights[-1], biases[-1], sums = weights[-1] * [-0.5, 0.5], biases[-1] * [-0.5, 0.5], None
+
+        def copy(layers: tuple[list[Any], list[Any]], target: NDArray[Any]) -> None:
+            for layer, (w, b, new_w, new_b) in enumerate(zip(*layers, *network.split(target), strict=True)):
+                rows = inputs if layer == 0 else np.arange(len(w))
+                if layer == len(weights) - 1:
+                    new_w[np.ix_(rows, outputs)], new_b[outputs] = w, b
+                else:
+                    new_w[rows], new_b[:] = w, b
+
+        copy((weights, biases), state.theta)
+        rowwise = OPTIMIZERS[recipe.optimizer].rowwise
+        if sums:
+            state.steps = sums.steps
+            copy(model.network.split(sums.first), state.first)
+            copy(model.network.split(sums.second), state.second)
+            if rowwise:
+                network.split(state.second)[0][0][:] = 0
+                state.second[inputs] = sums.second[: len(inputs)]
+        elif rowwise and model.summary.rows and not self.optimizer_state:
+            state.second[inputs] = _USUAL_SQUARE * _rows_with_inputs(model.encoder, model.summary.rows)
+
+        new = np.setdiff1d(np.arange(labels.outputs), outputs)
+        if len(new) and not recipe.textbook:
+            last_weights, last_biases = (part[-1] for part in network.split(state.theta))
+            last_biases[new] = np.median(biases[-1])
+            # With weights like the others', words can steer the hidden units towards a new label at once.
+            if recipe.hidden:
+                random, shape = np.random.default_rng([recipe.seed, 4]), (len(last_weights), len(new))
+                last_weights[:, new] = random.normal(weights[-1].mean(), weights[-1].std(), shape)
+        return state
+
+
+def _rows_with_inputs(encoder: Encoder, rows: int) -> NDArray[np.float64]:
+    """How many training rows had each input; where that is not known, an even share."""
+    if encoder.matrix:
+        return np.full(encoder.n_inputs, rows / 100)
+    counts = [
+        own.rows if isinstance(own, TextEncoder) else np.full(own.width, rows / own.width)
+        for own in encoder.encoders
+    ]
+    if encoder.embedding:
+        counts.append(np.full(encoder.embedding.width, rows))
+    return np.concatenate(counts, dtype=np.float64)

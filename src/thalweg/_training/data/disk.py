@@ -1,0 +1,208 @@
+"""Training on one machine from rows that are encoded once, into a file, and read back a chunk at a time."""
+
+import pickle
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from thalweg._compiled.threads import in_parallel
+from thalweg._engines.interface import Examples, State, step_cost
+from thalweg._errors import InputError
+from thalweg._training.data.dataset import EncodedDataset
+from thalweg._training.data.partitions import PartitionedSource, PartitionEncoder, RowTotals, settled, stacked
+from thalweg._training.data.reservoir import PartitionReader
+from thalweg._training.optimize import accumulation
+from thalweg._training.optimize.problem import Problem
+from thalweg._training.optimize.runners import (
+    THREAD_COST,
+    Rates,
+    Runner,
+    chunk_steps,
+    engine_for,
+    plan_chunks,
+)
+from thalweg._training.progress import Observer
+
+WINDOW_BYTES = 32_000_000  # of encoded rows in memory at once
+_BLOCKS = 128  # in a window
+_CHUNK_COST = 2e10  # about half a second, so that Ctrl-C is answered
+_GOLDEN = 0.6180339887498949
+
+
+OnePass = Callable[[Callable[[Any, int], None]], None]  # calls its argument on each partition and its number
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiskSource(PartitionedSource):
+    one_pass: OnePass
+    file: IO[bytes]
+    folder: str
+
+    def runner(self, dataset: EncodedDataset, problem: Problem, observer: Observer) -> Runner:
+        encoder, cache, read = (
+            self.partition_encoder(dataset, problem.recipe.shuffle),
+            Cache(self.file),
+            Counter[str](),
+        )
+
+        def append(partition: Any, number: int) -> None:
+            for examples in encoder.encode(partition, number, problem.threads, read):
+                try:
+                    cache.append(examples, encoder.totals(examples))
+                except OSError as error:
+                    raise InputError(
+                        f"Cannot write the cache of encoded rows in {self.folder}: {error.strerror}. "
+                        "Free some space there, or set TMPDIR to another folder."
+                    ) from None
+                observer.advance(
+                    read["rows"], self.inputs.total_rows or 0, f"{cache.totals.size / 1e6:,.0f} MB cached"
+                )
+
+        observer.stage("Encoding")
+        self.one_pass(append)
+        self.check_unchanged(read["rows"])
+        pa.default_memory_pool().release_unused()
+        return DiskRunner(cache, encoder, problem)
+
+
+@contextmanager
+def open_on_disk(
+    reader: PartitionReader, one_pass: OnePass, observer: Observer, folder: str | None = None
+) -> Iterator[DiskSource]:
+    """The first pass draws the sample. The runner's pass encodes every row into a cache in `folder`."""
+    observer.stage("Sampling")
+    sample, folder = reader.sample_of([]), folder or tempfile.gettempdir()
+
+    def survey(partition: Any, number: int) -> None:
+        nonlocal sample
+        sample = reader.merge(sample, reader.survey(partition, number))
+
+    one_pass(survey)
+    pa.default_memory_pool().release_unused()
+    # The file has no name, so the system takes it back however the process ends.
+    with tempfile.TemporaryFile(prefix="thalweg-", dir=folder, buffering=0) as file:
+        yield DiskSource(**settled(reader, sample, observer), one_pass=one_pass, file=file, folder=folder)
+
+
+class Cache:
+    """Runs of rows, each cut into small blocks. It is read, not mapped, so it takes no resident memory."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.totals = file, RowTotals()
+        self.runs: list[int] = []  # how many blocks each has
+        self.rows: list[int] = []  # of each block
+        self.offsets = [0]
+
+    def append(self, examples: Examples, totals: RowTotals) -> None:
+        blocks = min(-(-totals.size * _BLOCKS // WINDOW_BYTES), len(examples))
+        for start, stop in pairwise(len(examples) * cut // blocks for cut in range(blocks + 1)):
+            data = memoryview(pickle.dumps(_between(examples, start, stop), pickle.HIGHEST_PROTOCOL))
+            self.offsets.append(self.offsets[-1] + len(data))
+            self.rows.append(stop - start)
+            while data:
+                data = data[self.file.write(data) :]
+        self.runs.append(blocks)
+        self.totals += totals
+
+    def read(self, block: int) -> Examples:
+        self.file.seek(self.offsets[block])
+        return pickle.loads(self.file.read(self.offsets[block + 1] - self.offsets[block]))
+
+    def shuffled(self, random: np.random.Generator) -> NDArray[np.intp]:
+        """An order of the blocks in which every stretch draws evenly on the whole of the data.
+
+        Each run's blocks are spaced evenly through it. Golden-ratio phases keep neighbouring runs apart.
+        """
+        phases = (random.random() + _GOLDEN * np.arange(len(self.runs))) % 1
+        times = [(random.permutation(n) + phase) / n for n, phase in zip(self.runs, phases, strict=True)]
+        return np.argsort(np.concatenate(times), kind="stable")
+
+
+def _between(examples: Examples, start: int, stop: int) -> Examples:
+    rows: Any = slice(start, stop)
+    return examples if stop - start == len(examples) else examples.take(rows)
+
+
+class DiskRunner:
+    """Each chunk reads a window of blocks and shuffles its rows. A larger batch spans several."""
+
+    def __init__(self, cache: Cache, encoder: PartitionEncoder, problem: Problem) -> None:
+        recipe = problem.recipe
+        self.cache, self.problem, self.is_sparse = cache, problem, encoder.is_sparse
+        self.row_weights, self.rows = encoder.row_weights(cache.totals), cache.totals.rows
+        self.batch = min(recipe.batch_size, self.rows)
+        self.steps = -(-self.rows // self.batch)
+        self.window = max(WINDOW_BYTES * self.rows // cache.totals.size, 1)
+        self.cost = step_cost(problem.network, problem.examples, self.batch)
+        slowness = 1 if recipe.engine == "fused" else 10 + 200 * problem.network.n_parameters / self.cost
+        most_steps = min(self.window // self.batch, _CHUNK_COST / self.cost / slowness)
+        self.chunks, self.stride = plan_chunks(self.steps, most_steps, recipe.averaging)
+        self._epoch = -1
+
+    def run_chunk(self, states: list[State], epoch: int, chunk: int, rates: Rates) -> NDArray[np.float64]:
+        steps = chunk_steps(self, chunk)
+        problem, recipe, chunk_rates = self.problem, self.problem.recipe, rates(np.array(steps))
+        if self.batch > self.window:
+            pairs = zip(steps, chunk_rates, strict=True)
+            return np.sum([self._accumulated_step(states, epoch, step, rate) for step, rate in pairs], axis=0)
+        examples = self._read(epoch, steps.start * self.batch, steps.stop * self.batch)
+
+        def run(member: int) -> NDArray[np.float64]:
+            own, order = problem.threads if len(states) == 1 else 0, np.arange(len(examples))
+            if recipe.shuffle:
+                np.random.default_rng([recipe.seed, 3, member, epoch, chunk]).shuffle(order)
+            engine = engine_for(recipe)(problem.network, recipe.method(), examples, own)
+            return engine.run(states[member], order, chunk_rates)
+
+        threads = problem.threads if len(steps) * self.cost > THREAD_COST else 1
+        return np.mean(in_parallel(run, range(len(states)), threads), axis=0)
+
+    def _accumulated_step(
+        self, states: list[State], epoch: int, step: int, rate: float
+    ) -> NDArray[np.float64]:
+        network, recipe = self.problem.network, self.problem.recipe
+        accumulators = [
+            accumulation.GradientAccumulator(network, recipe, state.theta.dtype, self.is_sparse)
+            for state in states
+        ]
+        start, stop = step * self.batch, min((step + 1) * self.batch, self.rows)
+        for low in range(start, stop, self.window):
+            piece = self._read(epoch, low, min(low + self.window, stop))
+            inputs = accumulation.inputs_in(piece.x)
+            for accumulator, state in zip(accumulators, states, strict=True):
+                theta = accumulation.excerpt(network, state.theta, inputs)
+                gradient = accumulation.partial_gradient(
+                    network, recipe, piece, theta, state.seed + low - start, state.steps
+                )
+                accumulator.add(inputs, gradient, stop - start)
+        return np.mean(
+            [accumulator.step(state, rate) for accumulator, state in zip(accumulators, states, strict=True)],
+            axis=0,
+        )
+
+    def _read(self, epoch: int, start: int, stop: int) -> Examples:
+        """The rows from `start` to `stop` of the epoch's order."""
+        if epoch != self._epoch:
+            recipe, cache = self.problem.recipe, self.cache
+            random = np.random.default_rng([recipe.seed, 6, epoch])
+            self._epoch, self._order = (
+                epoch,
+                cache.shuffled(random) if recipe.shuffle else np.arange(len(cache.rows)),
+            )
+            self._starts = np.concatenate([[0], np.cumsum(np.take(cache.rows, self._order))])
+        return self.row_weights.applied(stacked(list(self._blocks(start, min(stop, self.rows)))))
+
+    def _blocks(self, start: int, stop: int) -> Iterator[Examples]:
+        for place in range(
+            np.searchsorted(self._starts, start, "right") - 1, np.searchsorted(self._starts, stop)
+        ):
+            block, low = self.cache.read(self._order[place]), self._starts[place]
+            yield _between(block, max(start - low, 0), min(stop - low, len(block)))

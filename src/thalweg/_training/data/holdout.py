@@ -1,0 +1,99 @@
+"""Choose the rows that training must not see."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from thalweg._errors import InputError
+from thalweg._schema.categories import read_categories
+from thalweg._schema.frames import as_column
+
+
+def hold_out(
+    fingerprints: np.ndarray, classes: np.ndarray | None, fraction: float, seed: int, groups: Any = None
+) -> np.ndarray:
+    """Mark about `fraction` of each class's rows, or none if no split is possible.
+
+    Rows that share a fingerprint or a group move as one unit. Units are drawn by their content and
+    the seed, so the rows' order does not matter. Every class keeps a unit for training.
+    """
+    rows = len(fingerprints)
+    if rows == 0 or fraction <= 0:
+        return np.zeros(rows, bool)
+    rng = np.random.default_rng(seed)
+    unit = np.unique(_scrambled(fingerprints, rng), return_inverse=True)[1]
+    if groups is not None:
+        unit = _joined(unit, _group_codes(groups, rows))
+    sizes = np.bincount(unit)
+    units = len(sizes)
+
+    # A unit with several classes counts towards the rarest.
+    label = np.zeros(rows, np.intp) if classes is None else _by_rarity(classes)
+    strata = label.max() + 1
+    stratum = np.full(units, strata)
+    np.minimum.at(stratum, unit, label)
+    quota = fraction * np.bincount(stratum, sizes, strata)
+    # Rounding the running total lets classes too small for a row each still supply their share together.
+    quota = np.diff(np.floor(np.cumsum(quota) + rng.uniform(0.01, 0.99)), prepend=0)
+
+    oversized = sizes > 2 * np.maximum(quota, 1)[stratum]
+    keeper = np.zeros(strata, np.intp)
+    np.maximum.at(keeper, label, unit + units * (sizes * oversized)[unit])
+    free = np.ones(units, bool)
+    free[keeper % units] = False
+
+    order = np.flatnonzero(free & ~oversized)
+    order = order[np.argsort(stratum[order], kind="stable")]
+    totals = np.bincount(stratum[order], sizes[order], strata)
+    midpoints = np.cumsum(sizes[order]) - sizes[order] / 2 - (np.cumsum(totals) - totals)[stratum[order]]
+    held = np.zeros(units, bool)
+    held[order] = midpoints <= quota[stratum[order]]
+    if not held.any() and free.any():
+        held[np.argmin(np.where(free, sizes, rows))] = True
+    return held[unit]
+
+
+def _scrambled(fingerprints: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A seeded one-to-one mix, so that sorting by it shuffles."""
+    mixed = fingerprints.astype(np.uint64)
+    for salt, factor in rng.integers(2**64, size=(3, 2), dtype=np.uint64):
+        mixed = (mixed ^ salt) * (factor | np.uint64(1))
+        mixed ^= mixed >> np.uint64(32)
+    return mixed
+
+
+def _by_rarity(classes: np.ndarray) -> np.ndarray:
+    """Renumber the classes, rarest first."""
+    _, codes, counts = np.unique(classes, return_inverse=True, return_counts=True)
+    return np.argsort(np.argsort(counts, kind="stable"))[codes]
+
+
+def _group_codes(groups: Any, rows: int) -> np.ndarray:
+    """A number for each row's group, or -1 for a row that has none."""
+    if isinstance(groups, str) or not hasattr(groups, "__len__") or len(groups) != rows:
+        raise InputError(f"groups needs one entry for each of the {rows:,} rows.")
+    return read_categories(as_column(groups))[0]
+
+
+def _joined(unit: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Merge the units that a group links. A merged unit takes the place of one member, whatever its size."""
+    units, linked = unit.max() + 1, group >= 0
+    nodes = units + group.max() + 1
+    links = sparse.coo_array((np.ones(linked.sum()), (unit[linked], units + group[linked])), (nodes, nodes))
+    count, component = connected_components(links, directed=False)
+    first = np.full(count, units)
+    np.minimum.at(first, component[:units], np.arange(units))
+    # Ordering by the first member alone would put large groups first.
+    places = _scrambled(first, np.random.default_rng(0))
+    return np.unique(places[component[unit]], return_inverse=True)[1]
+
+
+def latest_rows(times: np.ndarray, fraction: float) -> np.ndarray:
+    """Mark about the last `fraction` of the rows. Equal times stay together, and NaN is never marked."""
+    moments, counts = np.unique(times[~np.isnan(times)], return_counts=True)
+    if len(moments) < 2 or fraction <= 0:
+        return np.zeros(len(times), bool)
+    later = counts.sum() - np.cumsum(counts)[:-1]
+    return times > moments[np.argmin(np.abs(later - fraction * len(times)))]

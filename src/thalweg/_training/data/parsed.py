@@ -1,0 +1,85 @@
+"""The first stage: the rows are parsed and tokenised, once for however many splits of them follow."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from thalweg._errors import InputError
+from thalweg._features.encoder import read_input
+from thalweg._features.extending import ExtendingFitter
+from thalweg._features.fitter import TableFitter
+from thalweg._messages import ColumnName, Message
+from thalweg._schema.roles import shown_decimal
+from thalweg._targets.encoded import Targets
+from thalweg._targets.tasks import learn_labels
+from thalweg._training.config.options import Options
+from thalweg._training.config.warm_start import WarmStart
+from thalweg._training.data.inputs import FitInputs
+from thalweg._training.data.leaks import find_leaks
+from thalweg._training.progress import Log
+
+
+@dataclass(frozen=True, eq=False)
+class ParsedData:
+    """Nothing here has been learned from the targets, so any fold may use it."""
+
+    inputs: FitInputs
+    options: Options
+    X: Any  # an Arrow table, or a matrix
+    fitter: TableFitter | ExtendingFitter
+    targets: Targets
+    start: WarmStart | None = None
+
+    @cached_property
+    def fingerprints(self) -> NDArray[np.uint64]:
+        return self.fitter.fingerprints()
+
+
+def prepare(inputs: FitInputs, options: Options, log: Log, start: WarmStart | None = None) -> ParsedData:
+    inputs.check()
+    X = read_input(inputs.X)
+    if not X.shape[0]:
+        raise InputError("There are no rows to learn from. Give at least a few.")
+    log.observer.stage("Encoding")
+    if start:
+        labels = start.model.labels.extended(inputs.y, inputs.classes)
+        targets = Targets.read(labels, inputs.y, X.shape[0], inputs.sample_weight, options.class_weight)
+        return ParsedData(
+            inputs, options, X, ExtendingFitter(start.model.encoder, X, options.threads), targets, start
+        )
+
+    decimal, date_order = options.decimal or "auto", options.date_order or "auto"
+    fitter = TableFitter.parse(X, options.roles, options.textbook, options.threads, decimal, date_order)
+    if inputs.regression and decimal == "auto" and isinstance(X, pa.Table):
+        decimal = shown_decimal(X, fitter.columns)
+    labels, notes = learn_labels(inputs.y, inputs.regression, inputs.classes, decimal)
+    targets = Targets.read(labels, inputs.y, X.shape[0], inputs.sample_weight, options.class_weight)
+
+    log.observer.found(fitter.columns)
+    for column in fitter.columns:
+        if column.note:
+            verb = " is ignored" * (column.role == "ignore")
+            cure = " If it is data, give it a role." * (column.note.kind == "identifier")
+            note = Message("Column ", ColumnName(column.name), f"{verb}: ", column.note, f".{cure}")
+            log.note(note, warning=not verb or bool(cure))
+    for note in [*notes, *([] if options.textbook else find_leaks(fitter, targets))]:
+        log.note(note, warning=True)
+    if options.embedding:
+        fitter = _embedded(fitter, options.embedding, log)
+    return ParsedData(inputs, options, X, fitter, targets)
+
+
+def _embedded(fitter: TableFitter, name: str, log: Log) -> TableFitter:
+    def progress(done: int, total: int) -> None:
+        log.observer.advance(done, total, f"{done:,} of {total:,} distinct texts")
+
+    log.observer.stage("Embedding")
+    fitter = fitter.embedded(name, progress)
+    if (embedding := fitter.embedding) and embedding.cut:
+        cause = f"Cut {embedding.cut:,} of {len(embedding.vectors):,} distinct texts to the encoder's "
+        log.note(Message(cause, f"{embedding.limit:,} tokens. All their words still count as words."))
+    return fitter

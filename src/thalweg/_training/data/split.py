@@ -1,0 +1,115 @@
+"""The second stage: which rows are trained on, and which are held out as the validation set."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg._errors import InputError
+from thalweg._messages import Message, Parameter
+from thalweg._training.data.holdout import hold_out, latest_rows
+from thalweg._training.data.parsed import ParsedData
+from thalweg._training.progress import Log
+from thalweg._wording import counted
+
+_FEWEST_ROWS = 100  # distinct ones, below which a held-out score would be noise
+_MANY_REPEATS = 6
+_FEW_ROWS, _MOST_HELD_OUT = 3000, 10_000
+# Up to so many rows and non-zero inputs, a second run on all the rows is worth its time.
+_SMALL_ROWS, _SMALL_ENTRIES = 100_000, 8_000_000
+
+
+@dataclass(frozen=True)
+class Split:
+    """Masks over the parsed rows. A row of no weight is in neither."""
+
+    training: NDArray[np.bool_]
+    validation: NDArray[np.bool_]
+    reason: str = ""
+    steers: bool = True  # whether the validation set may stop the run and calibrate it, or only scores it
+    refit: bool = False  # whether to train again on both sides
+
+    def merged(self) -> "Split":
+        return replace(
+            self, training=self.training | self.validation, validation=np.zeros_like(self.validation)
+        )
+
+
+def split_rows(data: ParsedData, log: Log, among: NDArray[np.bool_] | None = None) -> Split:
+    """A split of all the rows, or of those `among` them that a fold may see."""
+    inputs, asked = data.inputs, data.options.validation_fraction
+    usable = data.targets.counted() & (True if among is None else among)
+    unsplit, rows = Split(usable, np.zeros_like(usable)), np.flatnonzero(usable)
+
+    def no_split(reason: str) -> Split:
+        cause = f"No rows are held out, since {reason}. So there is no score, early stopping or calibration."
+        log.note(Message(cause, kind="no_split"))
+        return replace(unsplit, reason=reason)
+
+    if inputs.X_val is not None:
+        if asked or inputs.groups is not None or inputs.times is not None:
+            raise InputError(
+                "Validation rows were given, so no others are held out. "
+                "Leave out validation_fraction, groups and time."
+            )
+        return replace(unsplit, reason="the validation rows were given")
+    if asked == 0 or (asked is None and data.options.textbook):
+        if inputs.groups is not None and among is None:
+            cause = "The groups have no effect, since no rows are held out. Set "
+            log.note(Message(cause, Parameter("validation_fraction"), " to hold some out."), warning=True)
+        return unsplit
+
+    prints, fraction = data.fingerprints, asked or _sample_fraction(data)
+    if fraction is None and (distinct := _few_distinct(prints[rows])):
+        if distinct == 1 < len(rows):
+            log.note(Message("Every row has the same inputs, so the model can only guess a constant."), True)
+        return no_split(
+            f"{counted(distinct, 'distinct row')} {'are' if distinct > 1 else 'is'} too few to spare some"
+        )
+    small = len(usable) <= _SMALL_ROWS and data.fitter.entries <= _SMALL_ENTRIES
+    usual = 0.15 if len(rows) < _FEW_ROWS else 0.1 if small else min(0.05, _MOST_HELD_OUT / len(rows))
+    held, reason = _draw(data, usable, fraction or usual)
+    if not held.any() or held[rows].all():
+        return no_split("there are too few distinct rows, groups or times to split")
+
+    texts = any(column.role == "text" for column in data.fitter.columns)
+    # New rows will then mostly be ones that training has had, so remembering them is no fault.
+    recurring = (
+        not texts and inputs.groups is None and held.sum() >= _MANY_REPEATS * len(np.unique(prints[held]))
+    )
+    if recurring:
+        cause = "Most rows recur many times. Those held out are unlike any that training had, so their score "
+        log.note(Message(cause, "may be too low, and there is no early stopping or calibration."))
+    # A share that the caller asked to hold out stays unseen.
+    refit = asked is None and small and not data.inputs.total_rows
+    return Split(usable & ~held, held, reason, steers=not recurring, refit=refit)
+
+
+def _sample_fraction(data: ParsedData) -> float | None:
+    """Where the rows in memory are a small sample of all, more of them can go to a steadier score."""
+    inputs, rows = data.inputs, data.X.shape[0]
+    plentiful = (data.inputs.total_rows or 0) > 4 * rows and inputs.groups is None and inputs.times is None
+    return min(0.2, _MOST_HELD_OUT / rows) if plentiful else None
+
+
+def _few_distinct(prints: NDArray[np.uint64]) -> int:
+    """How many rows are distinct, if that is too few. The first rows usually show that it is not."""
+    for some in (prints[: 20 * _FEWEST_ROWS], prints):
+        if (distinct := len(np.unique(some))) >= _FEWEST_ROWS:
+            return 0
+    return distinct
+
+
+def _draw(data: ParsedData, usable: NDArray[np.bool_], fraction: float) -> tuple[NDArray[np.bool_], str]:
+    inputs, prints = data.inputs, data.fingerprints
+    if inputs.times is not None:
+        held = np.zeros_like(usable)
+        held[usable] = latest_rows(inputs.times[usable], fraction)
+        return held & ~np.isin(prints, prints[usable & ~held]), "the latest rows"
+    strata: Any = data.targets.strata()
+    if not usable.all():  # the others are one more stratum, so they take no class's place
+        strata = np.where(usable, 0 if strata is None else strata, -2)
+    held = hold_out(prints, strata, fraction, data.options.seed, inputs.groups) & usable
+    way = "whole groups" if inputs.groups is not None else "at random" if inputs.regression else "by class"
+    return held, f"{way}, with duplicates on one side"

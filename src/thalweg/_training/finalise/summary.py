@@ -1,0 +1,140 @@
+"""What a model says of its own training: what was chosen and why, the curves, and the held-out score."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from thalweg._model.recipe import FittedRecipe
+from thalweg._model.summary import History, StoredScale, TrainingSummary
+from thalweg._training.config import presets
+from thalweg._training.optimize import loop
+from thalweg._training.optimize.stability import stable_limit
+from thalweg._training.optimize.trainer import TrainedRun
+from thalweg._training.optimize.validation import Validator
+from thalweg._training.progress import Log
+
+_METRICS: dict[str, Any] = {"regression": "r2", "multilabel": "precision_at_1"}
+_STEPS_FOR_A_LIMIT = 50_000  # a shorter run at the caller's rate would be slowed by measuring the stable one
+
+
+def fitted_recipe(run: TrainedRun, refitted: bool) -> FittedRecipe:
+    dataset, recipe, state, options = run.dataset, run.problem.recipe, run.state, run.dataset.data.options
+    held, total = int(dataset.split.validation.sum()), dataset.data.inputs.total_rows
+    fraction = round(held / len(dataset.rows), 4)
+    if total and total > len(dataset.rows) and run.runner:
+        fraction = float(f"{1 - run.runner.rows / total:.2g}")
+    outcome: dict[str, Any] = {
+        "hidden": tuple(width * recipe.members for width in recipe.hidden),
+        "learning_rate": state.rate,
+        "batch_size": "full" if _is_full_batch(run) else recipe.batch_size,
+        "epochs": state.epoch,
+    }
+    return FittedRecipe(
+        **(vars(recipe) | outcome),
+        best_epoch=state.best_epoch,
+        validation_fraction=(options.validation_fraction or fraction) if held else 0.0,
+        roles={c.name: c.role for c in dataset.encoder.columns} if dataset.traits.scaled else "raw",
+        embedding=options.embedding,
+        calibration=state.inverse_temperature,
+        refitted=refitted,
+        reasons=_reasons(run, refitted),
+    )
+
+
+def _is_full_batch(run: TrainedRun) -> bool:
+    options = run.dataset.data.options
+    return options.batch_size == "full" or (options.batch_size is None and options.textbook)
+
+
+def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
+    dataset, recipe, state, reasons = run.dataset, run.problem.recipe, run.state, {}
+    options, traits = dataset.data.options, dataset.traits
+    if options.optimizer is None:
+        reasons["optimizer"] = presets.REASONS.get(recipe.optimizer, "")
+    if run.rate:
+        reasons["learning_rate"] = run.rate.reason
+        if state.rate != run.rate.rate:
+            what = "started again" if state.restarts else "rolled back"
+            reasons["learning_rate"] = (
+                f"the loss rose at {run.rate.rate:g} and the run {what}, though {run.rate.reason}"
+            )
+    if options.batch_size is None:
+        where = ", when each step is an exchange" * traits.distributed
+        reasons["batch_size"] = (
+            "every row, each step" if _is_full_batch(run) else f"for {traits.rows:,} rows{where}"
+        )
+    if options.epochs is None and recipe.patience:
+        stopped = state.outcome == "stopped"
+        ending = "the held-out loss had stopped falling" if stopped else "the limit for data of this size"
+        reasons["epochs"] = f"{ending}; the best was epoch {state.best_epoch}"
+    elif options.epochs is None:
+        reasons["epochs"] = f"usual for {traits.rows:,} rows, with no early stopping"
+    if recipe.members > 1:
+        shape = ",".join(map(str, recipe.hidden))
+        reasons["hidden"] = f"{recipe.members} networks of {shape}, trained side by side and merged"
+    if dataset.split.reason:
+        sampled = traits.rows > len(dataset.rows) and dataset.split.validation.any()
+        sample = f", from a sample of {len(dataset.rows):,} rows" * int(sampled)
+        reasons["validation_fraction"] = (
+            dataset.split.reason + sample + "; then trained again on all rows" * refitted
+        )
+    return reasons
+
+
+def history(run: TrainedRun) -> History:
+    """With a regression's losses in the target's units."""
+    recorded, scale = run.state.history, run.dataset.scale
+    with np.errstate(over="ignore"):
+        unit = float(np.mean(scale.spread**2)) if scale else 1.0
+    held = [None if loss is None else loss * unit for loss in recorded.validation_loss]
+    return replace(recorded, loss=[loss * unit for loss in recorded.loss], validation_loss=held)
+
+
+def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
+    dataset, state, scale = run.dataset, run.state, run.dataset.scale
+    total, trained = dataset.data.inputs.total_rows, run.runner.rows if run.runner else 0
+    score, baseline = _scores(run)
+    return TrainingSummary(
+        kind=dataset.traits.kind,
+        metric=_METRICS.get(dataset.labels.task, "accuracy"),
+        score=score,
+        baseline=baseline,
+        rows=total or trained + int(dataset.split.validation.sum()),
+        held_out_rows=len(dataset.validation or ()),
+        notes=list(log.notes),
+        outcome=state.outcome or "interrupted",
+        rollbacks=list(state.rollbacks),
+        layer_gradients=list(state.layer_gradients),
+        scale=StoredScale(scale.centre.tolist(), scale.spread.tolist()) if scale else None,
+        rate_search=run.rate.search if run.rate else None,
+        final_limit=_final_limit(run),
+        parameters=dataset.data.options.parameters,
+        sample_rows=total and len(dataset.rows),
+        trained_rows=total and trained,
+        cluster=getattr(run.runner, "usage", None),
+    )
+
+
+def _scores(run: TrainedRun) -> tuple[float | None, float | None]:
+    """Classes' weights steer the descent, but the score counts each row as the caller weighed it."""
+    dataset, problem, weight = run.dataset, run.problem, run.dataset.data.targets.row_weight
+    if not dataset.validation:
+        return None, None
+    held = dataset.split.validation
+    plain = replace(dataset.validation, weight=weight[held] if weight is not None and held.any() else None)
+    validator = Validator(
+        problem.recipe.objective, problem.regression, plain, problem.centre, calibrate=False
+    )
+    offset = loop.validation_logits(run.state.result(), problem) - problem.centre
+    return validator.score(problem.centre + run.state.inverse_temperature * offset), validator.baseline()
+
+
+def _final_limit(run: TrainedRun) -> float | None:
+    """The stable rate where the run ended, if the caller set the rate and measuring it repays its time."""
+    options, member = run.dataset.data.options, run.state.members[0]
+    repaid = options.textbook or options.for_report or member.steps >= _STEPS_FOR_A_LIMIT
+    if run.rate or run.dataset.data.start or not (repaid and run.state.outcome):
+        return None
+    with np.errstate(all="ignore"):
+        return stable_limit(run.problem, member, products=10)

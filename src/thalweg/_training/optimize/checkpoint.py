@@ -1,0 +1,175 @@
+"""Checkpoints, from which a run goes on to the very weights that it would have reached unbroken.
+
+A checkpoint holds each stage's split, encoder and recipe beside its state, so a later release can resume it
+whatever its own defaults are. The clock decides when to write, never what is computed.
+"""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from thalweg._atomic import sweep
+from thalweg._errors import InputError
+from thalweg._features.matrices import MatrixFitter, stored_as
+from thalweg._messages import Message
+from thalweg._model.recipe import Recipe
+from thalweg._training.data.dataset import EncodedDataset, assemble
+from thalweg._training.optimize.checkpoint_file import SavedRun, SavedStage, read_checkpoint, write_checkpoint
+from thalweg._training.optimize.loop import TrainState
+from thalweg._training.progress import Log, Observer
+
+AFRESH = Message("There is no checkpoint to resume from, so training starts afresh.", kind="checkpoint")
+_NOT_SETTINGS = ("threads", "parameters", "for_report")
+
+
+class Checkpoint:
+    """Written every `interval` seconds, or less often if writing would take over a tenth of the time."""
+
+    def __init__(self, path: str | os.PathLike[str], resume: bool, interval: float = 10.0) -> None:
+        self.path, self.name, self.resume, self.interval = Path(path), os.fspath(path), resume, interval
+        self._run = SavedRun({}, {})
+        self._current: tuple[EncodedDataset, Recipe] | None = None
+        self._due, self._failed = time.monotonic() + interval, False
+        self._unwritten: dict[str, tuple[EncodedDataset, Recipe, TrainState]] = {}
+
+    def restore(
+        self, stage: str, dataset: EncodedDataset, recipe: Recipe, log: Log
+    ) -> tuple[EncodedDataset, Recipe, TrainState | None]:
+        """The stage as it was stored, if it was. Otherwise it is as given, and has no state yet."""
+        if not self._run.settings:
+            self._open(dataset, log)
+        saved = self._run.stages.get(stage)
+        if saved and saved.encoder and saved.recipe and saved.validation is not None:
+            if saved.digest != _digest(dataset):
+                dataset = self._as_stored(saved, dataset, log)
+            recipe = saved.recipe
+        elif saved:
+            self._check_format_1(stage, saved, dataset, recipe)
+        self._current = dataset, recipe
+        return dataset, recipe, saved.state if saved else None
+
+    def save(self, stage: str, state: TrainState, log: Log, now: bool = False) -> None:
+        """Write, if it is time to."""
+        assert self._current
+        self._unwritten[stage] = (*self._current, state)
+        if (started := time.monotonic()) < self._due and not now:
+            return
+        for name, (dataset, recipe, latest) in self._unwritten.items():
+            saved = self._run.stages.get(name)
+            digest = saved.digest if saved and saved.encoder else _digest(dataset)
+            encoder = dataset.encoder.without_cache()
+            self._run.stages[name] = SavedStage(
+                latest, digest, recipe, encoder, dataset.split.validation, dataset.scale
+            )
+        with self.tolerating_failure(log.observer):
+            self.write()
+        ended = time.monotonic()
+        self._due = ended + min(max(self.interval, 10 * (ended - started)), 60 * self.interval)
+
+    @contextmanager
+    def tolerating_failure(self, observer: Observer) -> Iterator[None]:
+        """A failure to write is told once, and the run goes on."""
+        try:
+            yield
+        except (OSError, InputError) as error:
+            if not self._failed:
+                cause = (
+                    f"Cannot write the checkpoint {self.name}: {getattr(error, 'strerror', None) or error}."
+                )
+                observer.warn(Message(cause, " The run goes on without it.", kind="checkpoint"))
+            self._failed = True
+
+    def write(self) -> None:
+        write_checkpoint(self._run, self.path)
+
+    def remove(self) -> None:
+        self.path.unlink(missing_ok=True)
+        sweep(self.path)
+
+    def _open(self, dataset: EncodedDataset, log: Log) -> None:
+        options, total = dataset.data.options, dataset.data.inputs.total_rows
+        values = {f.name: getattr(options, f.name) for f in fields(options) if f.name not in _NOT_SETTINGS}
+        settings = {name: repr(value) for name, value in values.items() if value is not None}
+        settings |= {"the number of rows": repr(total)} if total else {}
+        self._run = SavedRun(settings, {})
+        if self.resume and not self.path.exists():
+            log.note(AFRESH)
+        elif self.resume:
+            stored = read_checkpoint(self.path)
+            names = stored.settings.keys() | settings.keys()
+            if stored.format == 1 and total:  # it stored its own choices of these as settings
+                names -= {"the number of rows", *({"batch_size", "validation_fraction"} - settings.keys())}
+            if changed := sorted(name for name in names if stored.settings.get(name) != settings.get(name)):
+                raise self._changed(", ".join(changed))
+            self._run = SavedRun(settings, stored.stages)
+
+    def _as_stored(self, saved: SavedStage, dataset: EncodedDataset, log: Log) -> EncodedDataset:
+        """The rows as the stored encoder and split have them, where this release's differ."""
+        data, encoder, held = dataset.data, saved.encoder, saved.validation
+        if encoder and held is not None and held.shape == dataset.rows.shape:
+            split = replace(dataset.split, training=data.targets.counted() & ~held, validation=held)
+            x = stored_as(
+                encoder.transform(data.X, data.options.threads), sparse.issparse(dataset.examples.x)
+            )
+            dataset = assemble(data, split, encoder, x, saved.scale, dataset.balance, log)
+        if saved.digest != _digest(dataset):
+            raise self._changed("the data")
+        return dataset
+
+    def _check_format_1(self, stage: str, saved: SavedStage, dataset: EncodedDataset, recipe: Recipe) -> None:
+        """It has no encoder or recipe, so this release must arrive at the same ones."""
+        network = recipe.network(dataset.encoder.n_inputs, dataset.labels.outputs)
+        shapes = [len(member.theta) for member in saved.state.members]
+        same_rows = stage != "Training" or saved.digest == _digest_of_format_1(dataset)
+        if not same_rows or shapes != [network.n_parameters] * recipe.members:
+            raise InputError(
+                f"Cannot resume from {self.name}. An earlier Thalweg wrote it without its encoder, and the "
+                "rows no longer encode as they did: either the data has changed, or this release reads it "
+                "differently. Finish the run with that release, or leave out --resume to start afresh.",
+                kind="checkpoint",
+            )
+
+    def _changed(self, what: str) -> InputError:
+        return InputError(
+            f"Cannot resume from {self.name}, because this has changed since it was written: {what}. "
+            "Put that back, or leave out --resume to start afresh.",
+            kind="checkpoint",
+        )
+
+
+def _digest(dataset: EncodedDataset) -> str:
+    """Of the encoded rows, whatever the order of the inputs within each."""
+    parts: list[Any] = [dataset.rows]
+    for examples in filter(None, (dataset.examples, dataset.validation)):
+        parts += [MatrixFitter(part, raw=True).fingerprints() for part in (examples.x, examples.y)]
+        parts += [] if examples.weight is None else [examples.weight]
+    return _hashed(repr(dataset.labels.classes), parts)
+
+
+def _digest_of_format_1(dataset: EncodedDataset) -> str:
+    arrays: list[Any] = []
+    for examples in filter(None, (dataset.examples, dataset.validation)):
+        parts: list[Any] = [examples.x, examples.y, examples.weight, dataset.rows]
+        for part in parts:
+            arrays += (
+                [part.indptr, part.indices, part.data]
+                if sparse.issparse(part)
+                else [part] * (part is not None)
+            )
+    return _hashed(repr((dataset.labels.classes, dataset.data.inputs.total_rows)), arrays)
+
+
+def _hashed(text: str, arrays: list[NDArray[Any]]) -> str:
+    digest = hashlib.blake2b(text.encode())
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()

@@ -1,0 +1,124 @@
+"""What a descent is given: the network, the rows, and where it starts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from thalweg._engines.interface import Examples, State, aligned_zeros
+from thalweg._maths.losses import Objective
+from thalweg._maths.network import Network
+from thalweg._model.recipe import Recipe
+from thalweg._training.data.dataset import EncodedDataset
+from thalweg._training.optimize.validation import Validator
+
+_SAMPLE_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Problem:
+    recipe: Recipe
+    network: Network  # one member
+    examples: Examples
+    rows: NDArray[np.int64]  # those of `examples` to train on
+    regression: bool
+    centre: NDArray[np.float64]  # the logits of the best constant guess
+    initial_state: Callable[[int], State]  # a fresh one for each member
+    validator: Validator | None = None
+    threads: int = 1
+
+    def spread(self, count: int) -> NDArray[np.int64]:
+        """A seeded sample of the training rows."""
+        if count >= len(self.rows):
+            return self.rows
+        return np.sort(np.random.default_rng([self.recipe.seed, 1]).choice(self.rows, count, replace=False))
+
+    @cached_property
+    def sample(self) -> Examples:
+        return self.examples.take(self.spread(_SAMPLE_ROWS))
+
+    def sample_loss(self, theta: NDArray[Any]) -> float:
+        with np.errstate(all="ignore"):
+            x = self.sample.x.astype(theta.dtype, copy=False)
+            return self.network.loss(theta, x, self.sample.y.toarray(), self.sample.weight)
+
+    @cached_property
+    def constant_loss(self) -> float:
+        """The loss of the best constant guess: the scale against which other losses are large or small."""
+        objective, z = self.network.objective, self.centre[None]
+        if self.regression:
+            y, weight = self.examples.y.toarray()[self.rows], self.examples.weight
+            losses = objective.value(np.broadcast_to(z, y.shape), y)
+            return float(np.average(losses, weights=None if weight is None else weight[self.rows])) or 1.0
+        return float(objective.value(z, objective.output(z))[0])
+
+
+def set_up(dataset: EncodedDataset, recipe: Recipe, level: bool = False) -> Problem:
+    """The descent that `recipe` describes. If `level`, it starts by favouring no class."""
+    data, examples, rows = dataset.data, dataset.examples, np.flatnonzero(dataset.rows)
+    network = recipe.network(dataset.encoder.n_inputs, dataset.labels.outputs)
+    regression = dataset.labels.task == "regression"
+    centre = _constant_guess(recipe.objective, examples, dataset.rows)
+    if start := data.start:
+        state = partial(start.state, recipe, network, dataset.encoder, dataset.labels, dataset.scale)
+        initial_state: Callable[[int], State] = lambda _: state()  # noqa: E731
+    else:
+        sample = examples.x[rows[:: len(rows) // _SAMPLE_ROWS + 1]]
+        initial_state = partial(_new_state, dataset, recipe, network, sample, centre * (not level))
+    calibrate = dataset.split.steers and not recipe.textbook
+    validator = dataset.validation and Validator(
+        recipe.objective, regression, dataset.validation, centre, calibrate
+    )
+    return Problem(
+        recipe,
+        network,
+        examples,
+        rows,
+        regression,
+        centre,
+        initial_state,
+        validator or None,
+        data.options.threads,
+    )
+
+
+def _constant_guess(objective: Objective, examples: Examples, rows: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The logits that suit `rows` best if their inputs are ignored."""
+    weight = rows * (1.0 if examples.weight is None else examples.weight)
+    mean = examples.y.T @ weight / weight.sum()
+    if objective.output_activation == "linear":
+        return mean
+    least = 0.5 / (rows.sum() + 1)
+    share = np.clip(mean, least, 1 - least)
+    return np.log(share) if objective.output_activation == "softmax" else np.log(share / (1 - share))
+
+
+def _new_state(
+    dataset: EncodedDataset, recipe: Recipe, network: Network, x: Any, centre: NDArray[Any], member: int
+) -> State:
+    """`x` is a sample of the inputs. Random weights give each unit a z of about unit size.
+
+    Outside the textbook, the output starts at the constant guess, and words start at zero, so that one that
+    is rarely seen says nothing.
+    """
+    theta = aligned_zeros(network.n_parameters, np.float32 if recipe.engine == "fused" else np.float64)
+    if recipe.init == "given":
+        theta[:] = network.join(*dataset.data.options.init)
+    elif recipe.init == "random":
+        values = x.data if sparse.issparse(x) else x
+        row_length = float(np.sqrt(np.sum(np.square(values, dtype=np.float64)) / x.shape[0])) or 1.0
+        random, (weights, biases) = np.random.default_rng([recipe.seed, 2, member]), network.split(theta)
+        for layer, w in enumerate(weights):
+            if layer == 0 and not recipe.textbook and (dataset.traits.kind == "text" or len(weights) == 1):
+                continue
+            size = 1 / row_length if layer == 0 else len(w) ** -0.5
+            w[:] = (random.random(w.shape, np.float32) - np.float32(0.5)) * np.float32(size * 12**0.5)
+            if layer == 0 and not recipe.textbook and sparse.issparse(x):
+                w *= np.sqrt(np.bincount(x.indices, minlength=len(w)) / x.shape[0])[:, None]
+        if not recipe.textbook:
+            biases[-1][:] = centre
+    return State.on(theta, recipe.seed + member)

@@ -1,0 +1,167 @@
+"""The fourth stage: seeing a descent through, with progress, checkpoints, Ctrl-C and divergence."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from thalweg._errors import DivergenceError
+from thalweg._interrupts import Interrupted, deferred_interrupts
+from thalweg._model.recipe import Recipe
+from thalweg._training.config.resolve import resolve
+from thalweg._training.data.dataset import EncodedDataset, encode
+from thalweg._training.data.source import DataSource
+from thalweg._training.optimize import loop
+from thalweg._training.optimize.checkpoint import Checkpoint
+from thalweg._training.optimize.loop import TrainState
+from thalweg._training.optimize.problem import Problem, set_up
+from thalweg._training.optimize.rate import ChosenRate, choose_rate
+from thalweg._training.optimize.runners import Runner
+from thalweg._training.optimize.stability import stable_limit
+from thalweg._training.optimize.surface import PathRecorder
+from thalweg._training.progress import Log
+
+_MOST_RESTARTS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedRun:
+    dataset: EncodedDataset
+    problem: Problem
+    state: TrainState
+    rate: ChosenRate | None = None  # unless the caller set it, or it was inherited
+    runner: Runner | None = None
+    path: PathRecorder | None = None
+
+
+def train(
+    source: DataSource, dataset: EncodedDataset, log: Log, checkpoint: Checkpoint | None = None
+) -> TrainedRun:
+    """Ctrl-C raises `Interrupted`, with the run so far."""
+    options, start, traits = dataset.data.options, dataset.data.start, dataset.traits
+    recipe = start.recipe(options, traits.rows) if start else resolve(options, traits)
+    state = None
+    if checkpoint:
+        dataset, recipe, state = checkpoint.restore("Training", dataset, recipe, log)
+    problem, rate = _with_rate(dataset, set_up(dataset, recipe), log)
+    begun = TrainedRun(dataset, problem, state or TrainState.begin(problem), rate)
+    return _descend("Training", source, begun, log, checkpoint, record_path=not start)
+
+
+def retrain(
+    source: DataSource, run: TrainedRun, log: Log, checkpoint: Checkpoint | None = None
+) -> TrainedRun:
+    """From the start again, with the validation set too, for as many epochs as were best."""
+    first, state = run.dataset, None
+    dataset = encode(first.data, first.split.merged(), log, first.balance)
+    recipe = replace(
+        run.problem.recipe, epochs=run.state.best_epoch, patience=0, learning_rate=run.state.rate
+    )
+    if first.data.options.batch_size == "full":
+        recipe = replace(recipe, batch_size=dataset.traits.rows)
+    if checkpoint:
+        dataset, recipe, state = checkpoint.restore("Refitting", dataset, recipe, log)
+    problem = set_up(dataset, recipe)
+    return _descend(
+        "Refitting", source, TrainedRun(dataset, problem, state or TrainState.begin(problem)), log, checkpoint
+    )
+
+
+def initialise(dataset: EncodedDataset, log: Log) -> TrainedRun:
+    """A run that has taken no step, for rows that are only the first of many.
+
+    They may not show the classes' true shares, so biases start level and are free to move.
+    """
+    recipe: Recipe = replace(resolve(dataset.data.options, dataset.traits), fixed_biases=False)
+    problem, rate = _with_rate(
+        dataset, set_up(dataset, recipe, level=dataset.labels.task != "regression"), log
+    )
+    return TrainedRun(dataset, problem, replace(TrainState.begin(problem), outcome="finished"), rate)
+
+
+def _with_rate(dataset: EncodedDataset, problem: Problem, log: Log) -> tuple[Problem, ChosenRate | None]:
+    options = dataset.data.options
+    if options.learning_rate is not None or dataset.data.start:
+        return problem, None
+    log.observer.stage("Tuning")
+    ours = options.optimizer is None and options.init is None and options.activation is None
+    chosen = choose_rate(problem, usual_is_good=ours and dataset.traits.scaled and not options.textbook)
+    return replace(problem, recipe=replace(problem.recipe, learning_rate=chosen.rate)), chosen
+
+
+def _descend(
+    stage: str,
+    source: DataSource,
+    run: TrainedRun,
+    log: Log,
+    checkpoint: Checkpoint | None,
+    record_path: bool = False,
+) -> TrainedRun:
+    """At a rate of our choosing, a run that diverges rolls back or, if the rate is constant, starts again."""
+    data, problem = run.dataset.data, run.problem
+    rate_is_ours = data.options.learning_rate is None
+    restarts = rate_is_ours and problem.recipe.textbook and not data.start
+    runner = source.runner(run.dataset, problem, log.observer)
+    log.observer.stage(stage)
+
+    def after_chunk(state: TrainState) -> bool:
+        if run.path:
+            run.path.follow(state)
+        log.observer.advance(*_progress(state, problem.recipe, runner.chunks))
+        if checkpoint:
+            checkpoint.save(stage, state, log, now=bool(signals))
+        return bool(signals)
+
+    for _ in range(_MOST_RESTARTS):
+        run = replace(
+            run, runner=runner, path=PathRecorder(problem, runner.chunks, run.state) if record_path else None
+        )
+        try:
+            with deferred_interrupts(checkpoint is not None) as signals:
+                loop.descend(run.state, problem, runner, rate_is_ours and not restarts, after_chunk)
+        except KeyboardInterrupt:
+            if all(np.isfinite(theta).all() for theta in run.state.result()):
+                raise Interrupted(run) from None
+            raise
+        if not _diverged(run.state, problem, strict=restarts):
+            return run
+        if not rate_is_ours:
+            break
+        again = replace(TrainState.begin(problem), rate=run.state.rate / 2, restarts=run.state.restarts + 1)
+        run = replace(run, state=again)
+    raise DivergenceError(problem.recipe.learning_rate, _stable_rate(problem))
+
+
+def _progress(state: TrainState, recipe: Recipe, chunks: int) -> tuple[float, float, str]:
+    """The epochs that are done, about how many there will be, and the latest losses."""
+    done = state.epoch + state.chunk / chunks
+    expected = state.progress_epoch + max(recipe.patience, state.epoch // 3) + 1
+    total = min(max(expected, done), recipe.epochs) if recipe.patience else recipe.epochs
+    text = f"epoch {state.epoch}, loss {state.history.loss[-1]:.4g}" if state.epoch else ""
+    if state.epoch and (held := state.history.validation_loss[-1]) is not None:
+        text += f", held-out loss {held:.4g}"
+    return done, done if state.outcome else total, text
+
+
+def _diverged(state: TrainState, problem: Problem, strict: bool) -> bool:
+    """Saturating units can keep a run that has blown up finite, so how it ended counts too.
+
+    When `strict`, so does ending clearly above the lowest loss on the way.
+    """
+    if state.outcome == "diverged":
+        return True
+    losses, constant = state.history.loss, problem.constant_loss
+    scale, last = state.ceiling / loop.BLOWN_UP, problem.sample_loss(state.result()[0])
+    if not last <= 10 * scale or (max(losses) > 100 * scale and min(last, losses[-1]) > 0.9 * constant):
+        return True
+    noise = 0.02 if problem.recipe.batch_size >= len(problem.rows) else 0.2
+    return (
+        strict
+        and max(losses[-2:]) > min(losses[:-1] or losses) + noise * constant
+        and losses[-1] > min(losses)
+    )
+
+
+def _stable_rate(problem: Problem) -> float:
+    """The limit at the start or, where the loss only steepened later, the rate that a search finds."""
+    rate, limit = problem.recipe.learning_rate, stable_limit(problem, problem.initial_state(0))
+    return limit if limit < rate else min(choose_rate(problem, usual_is_good=False).rate, rate / 2)

@@ -1,0 +1,197 @@
+import numpy as np
+import pytest
+
+from thalweg import descend, stable_rate
+from thalweg._explain.explorer import write_explorer
+from thalweg._explain.ten_reviews import LABELS, NEUTRAL_WORD, REVIEWS
+from thalweg._maths.activations import ACTIVATIONS
+from thalweg._maths.curvature import largest_curvature
+from thalweg._maths.losses import Objective
+from thalweg._maths.network import Network
+from thalweg._maths.optimizers import Rule, stability_bound
+
+SURFACES = {
+    "parabola": (lambda p: p[0] ** 2, lambda p: 2 * p),
+    "bowl": (lambda p: p[0] ** 2 + 3 * p[1] ** 2, lambda p: p * [2, 6]),
+    "ravine": (lambda p: p[0] ** 2 + 20 * p[1] ** 2, lambda p: p * [2, 40]),
+    "valleys": (
+        lambda p: (p[0] ** 2 - 1) ** 2 + p[1] ** 2,
+        lambda p: np.array([4 * p[0] * (p[0] ** 2 - 1), 2 * p[1]]),
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def explorer(tmp_path_factory):
+    path = tmp_path_factory.mktemp("explorer") / "explorer.html"
+    write_explorer(path)
+    return path
+
+
+@pytest.fixture
+def page(open_page, explorer):
+    return open_page(explorer)
+
+
+def shown(page, root):
+    """Every number that the page shows under `root`, unrounded, and every text."""
+    return page.eval_on_selector_all(
+        f"{root} [data-show]",
+        """nodes => Object.fromEntries(nodes.map(({dataset: {show, value}}) =>
+            [show, value === "" || isNaN(value) ? value : Number(value)]))""",
+    )
+
+
+def test_the_page_is_one_small_file(explorer):
+    text = explorer.read_text("utf-8")
+    assert NEUTRAL_WORD in text
+    assert " src=" not in text
+    assert len(text) < 100_000
+
+
+@pytest.mark.parametrize("name", SURFACES)
+def test_every_preset_descends_and_ends_as_in_python(page, name):
+    surface = page.evaluate(f"(({{start, presets}}) => ({{start, presets}}))(SURFACES.{name})")
+    for rate in surface["presets"].values():
+        for optimizer in ["sgd", "momentum", "adam"]:
+            for steps in [0, 1, 5, 40]:
+                losses, outcome = page.evaluate(
+                    """([name, rate, optimizer, steps]) => {
+                        const surface = SURFACES[name];
+                        const path = descend(surface, surface.start, rate, steps, optimizer, 0.9);
+                        const outcome = outcomeAt(surface, path, steps, rate, optimizer, 0.9);
+                        return [path.map(({loss}) => loss), outcome];
+                    }""",
+                    [name, rate, optimizer, steps],
+                )
+                path = descend(*SURFACES[name], surface["start"], rate, steps, optimizer=optimizer)
+                assert losses == pytest.approx(path.losses[np.isfinite(path.losses)], rel=1e-5)
+                assert outcome == path.outcome
+
+
+@pytest.mark.parametrize("name", SURFACES)
+def test_the_readings_are_pythons(page, name):
+    loss, gradient = SURFACES[name]
+    page.click(f"button[value={name}]")
+    page.fill("#rate", "0.04")
+    page.fill("[name=beta]", "0.9")
+    page.fill("[name=time]", "6")
+    page.click("#descent [name=step]")
+    start = page.evaluate(f"SURFACES.{name}.start")
+    for optimizer in ["sgd", "momentum", "adam"]:
+        path = descend(loss, gradient, start, 0.04, 8, optimizer=optimizer)
+        here, readings = path.points[7], shown(page, f"#{optimizer}")
+        scale = None
+        if optimizer == "adam":
+            squares = [gradient(point) ** 2 for point in path.points[:8]]
+            scale = np.average(squares, axis=0, weights=0.999 ** -np.arange(8.0)) ** -0.25
+        limit = stability_bound(Rule(optimizer)) / largest_curvature(gradient, here, scale)
+        assert readings["loss"] == pytest.approx(path.losses[7])
+        assert readings["real"] == pytest.approx(path.losses[7] - path.losses[8])
+        assert readings["predicted"] == pytest.approx(gradient(here) @ (here - path.points[8]))
+        assert readings["limit"] == pytest.approx(limit, rel=1e-5)
+    assert f"limit {stable_rate(gradient, np.ones(len(start))):.3g}" in page.inner_text(".limits")
+
+
+def test_the_presets_do_what_their_names_say(page):
+    endings = {"Bounces": "oscillating", "Blows up": "diverged", "Crawls": "descending"}
+    for name in SURFACES:
+        page.click(f"button[value={name}]")
+        page.press("[name=time]", "End")
+        for preset in page.locator(".presets button").all():
+            preset.dispatch_event("click")
+            assert shown(page, "#sgd")["outcome"] == endings.get(preset.inner_text(), "converged")
+
+
+def test_the_forecast_names_the_step_at_which_python_converges(page):
+    arrival = int(shown(page, "#sgd")["fate"].removeprefix("Converges at step ").rstrip("."))
+    paths = [descend(*SURFACES["ravine"], [-2.6, 0.85], 0.047, steps) for steps in (arrival - 1, arrival)]
+    assert [path.outcome for path in paths] == ["descending", "converged"]
+
+
+def test_dragging_the_start_onto_the_ridge_ends_on_the_saddle(page):
+    page.click("button[value=valleys]")
+    page.press("[name=time]", "End")
+    page.hover("#adam .grip")
+    page.mouse.down()
+    box = page.locator("#adam .map").bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 4)
+    page.mouse.up()
+    assert shown(page, "#sgd")["outcome"] == "saddle"
+    page.press("#sgd svg", "ArrowLeft")
+    assert shown(page, "#sgd")["outcome"] == "converged"
+    assert "start −0.1" in page.text_content("#sgd svg")
+
+
+def test_the_rate_follows_its_slider_and_survives_nonsense_and_overflow(page):
+    page.fill("[name=log-rate]", "-2")
+    assert page.input_value("#rate") == "0.01"
+    before = shown(page, "#sgd")
+    for nonsense in ["", "-1"]:
+        page.fill("#rate", nonsense)
+        assert shown(page, "#sgd") == before
+        assert page.get_attribute("#rate", "aria-invalid") == "true"
+    for huge in ["1000", "1e308"]:
+        page.fill("#rate", huge)
+        assert shown(page, "#sgd")["outcome"] == "diverged"
+
+
+def test_play_runs_until_paused(page):
+    page.clock.install()
+    page.click("#descent [name=reset]")
+    assert shown(page, "#descent")["step"] == 0
+    page.click("#descent [name=play]")
+    page.clock.run_for(1000)
+    page.click("#descent [name=play]")
+    paused_at = shown(page, "#descent")["step"]
+    page.clock.run_for(1000)
+    assert shown(page, "#descent")["step"] == paused_at > 2
+
+
+@pytest.mark.parametrize(("batch", "steps"), [(1, 30), (3, 12), (10, 3)])
+def test_the_neuron_learns_as_in_python(page, batch, steps):
+    words = sorted(set(" ".join(REVIEWS).split()))
+    x = np.array([[review.split().count(word) for word in words] for review in REVIEWS], dtype=float)
+    y = np.array(LABELS, dtype=float)[:, None]
+    network = Network((len(words), 1), "linear", "sigmoid")
+    theta = np.zeros(network.n_parameters)
+
+    page.fill("#neuron [name=batch]", str(batch))
+    page.fill("#neuron [name=rate]", "1.5")
+    assert page.inner_text("#neuron .figures").split()[1::2] == ["0", "0", "0.6931", "5/10"]
+    for _ in range(3):
+        page.click("#neuron [name=epoch]")
+        for first in range(0, 10, batch):
+            theta -= 1.5 * network.backward(theta, x[first : first + batch], y[first : first + batch])[1]
+    readings = shown(page, "#neuron")
+    assert (readings["steps"], readings["epochs"]) == (steps, 3)
+    assert readings["loss"] == pytest.approx(network.loss(theta, x, y))
+    assert readings["neutral"] == pytest.approx(theta[words.index(NEUTRAL_WORD)])
+    assert readings["right"] == ((network.forward(theta, x)[0][-1] > 0) == y).sum()
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_the_chain_rules_product_and_the_nudge_are_pythons(page, activation):
+    network = Network((2, 3, 1), activation, Objective("cross_entropy", "sigmoid"))
+    theta, x, y = np.array(page.evaluate("FIRST_THETA")), np.array([page.evaluate("INPUT")]), np.zeros((1, 1))
+    page.select_option("[name=activation]", activation)
+    page.select_option("[name=label]", "0")
+    page.click("#network [name=step]")
+    theta -= 0.2 * network.backward(theta, x, y)[1]
+    loss, gradient, _ = network.backward(theta, x, y)
+    for index, axis in enumerate(np.eye(theta.size)):
+        page.select_option("[name=parameter]", index=index)
+        readings = shown(page, "#network")
+        assert readings["product"] == pytest.approx(gradient[index])
+        assert readings["measured"] == pytest.approx((network.loss(theta + 1e-3 * axis, x, y) - loss) / 1e-3)
+
+
+def test_clicking_a_line_chooses_its_weight(page):
+    page.click('.edge[data-name="v₃"]')
+    assert shown(page, "#network")["partial"] == "∂L/∂v₃"
+    assert page.locator(".factors li").count() == 2
+
+
+def test_nothing_spills_over_a_phones_width(open_page, explorer):
+    page = open_page(explorer, width=340)
+    assert page.evaluate("document.documentElement.scrollWidth") == 340
