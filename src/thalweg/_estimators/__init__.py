@@ -1,13 +1,10 @@
 """The library's face: scikit-learn estimators that check their arguments and delegate."""
 
 import os
-from typing import Any
 
 from thalweg._estimators.backpropagation import check_gradient
-from thalweg._estimators.base import Estimator
 from thalweg._estimators.classifier import Classifier
 from thalweg._estimators.regressor import Regressor
-from thalweg._maths.checking import gradient_error
 from thalweg._model.io.file import read_model
 
 __all__ = ["Classifier", "Regressor", "check_gradient", "load"]
