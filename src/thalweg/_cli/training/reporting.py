@@ -1,5 +1,6 @@
 """`train --report`: checking the page's path before the run, and writing the page after it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,7 +27,7 @@ def plan_report(page: str | None, model_path: Path, inputs: list[str]) -> Path |
     return path
 
 
-def save_report(path: Path, result: "FitResult") -> str:
+def save_report(path: Path, result: "FitResult", files: Sequence[str] = ()) -> str:
     """Returns what to say of it."""
     from thalweg._explain.report import write_report
 
