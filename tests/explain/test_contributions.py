@@ -71,12 +71,14 @@ def test_the_words_of_any_text_claim_all_of_its_terms():
         text = "".join(pieces)
         (row,) = model.explain_rows([text])
         assert sum(parts(row).values()) == pytest.approx(row["output"] - row["baseline"], abs=1e-9)
-        assert set(parts(row)) <= {text[start:stop] for start, stop in token_spans(text)}
+        assert set(parts(row)) <= {
+            text[start:stop] for _, start, stop in zip(*token_spans([text]), strict=True)
+        }
 
     check()
 
 
-def test_a_block_of_an_unknown_kind_is_one_part():
+def test_an_encoder_of_an_unknown_kind_is_one_part():
     from dataclasses import replace
     from types import SimpleNamespace
 
@@ -86,3 +88,26 @@ def test_a_block_of_an_unknown_kind_is_one_part():
     model._model = replace(model._model, encoder=replace(encoder, encoders=[other]))
     (row,) = model.explain_rows({"review": REVIEWS[:1]})
     assert parts(row) == pytest.approx({"review": row["output"] - row["baseline"]})
+
+
+def test_a_row_has_the_same_reasons_alone_as_among_others():
+    texts = [*REVIEWS, "", "这家店很好吃", "\u0301it", "great", "story", "hated it, hated it"]
+    model = thalweg.Classifier(random_state=0).fit(texts, np.arange(len(texts)) % 3)
+    for text, row in zip(texts * 70, model.explain_rows(texts * 70)[: len(texts)], strict=False):
+        assert parts(row) == pytest.approx(parts(model.explain_rows([text])[0]), abs=1e-9)
+    assert parts(model.explain_rows(texts * 70)[-1]) == pytest.approx(parts(row), abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "y", [["No", "Yes"] * 15, ["No", "Yes", "Maybe"] * 10, [["No"], ["Yes", "No"], []] * 10]
+)
+def test_reasons_point_towards_the_label_that_is_asked_for(y):
+    model = thalweg.Classifier(roles=ROLES, random_state=0, epochs=5).fit(TABLE, y)
+    rows = model.explain_rows(TABLE, label="yes")
+    assert {row["label"] for row in rows} == {"Yes"}
+    assert [row["probability"] for row in rows] == pytest.approx(model.predict_proba(TABLE)[:, -1])
+    totals = [row["baseline"] + sum(parts(row).values()) for row in rows]
+    assert totals == pytest.approx([row["output"] for row in rows])
+    assert np.corrcoef(totals, model.predict_proba(TABLE)[:, -1])[0, 1] > 0.8
+    with pytest.raises(ValueError, match="label names 'Perhaps', but the classes are"):
+        model.explain_rows(TABLE, label="Perhaps")

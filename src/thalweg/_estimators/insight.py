@@ -24,14 +24,15 @@ class Insight:
 
         return findings(self._fitted)
 
-    def explain_rows(self, X: Any) -> list[dict[str, Any]]:
+    def explain_rows(self, X: Any, label: Any = None) -> list[dict[str, Any]]:
         """For each row, the predicted `label`, its `probability`, and each word's or column's contribution.
 
         The `contributions` add up to `output` − `baseline`, the latter being the output for `baseline_row`.
+        With `label`, all of these are about that class, whichever one a row is predicted to have.
         """
         from thalweg._explain.contributions import explain_rows
 
-        return explain_rows(self._fitted, X)
+        return explain_rows(self._fitted, X, label)
 
     def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
         """Write one HTML page on the training run and the findings, which works offline.

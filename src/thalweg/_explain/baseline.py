@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from thalweg._errors import InputError
 from thalweg._features.encoder import Encoder
 from thalweg._maths.activations import ACTIVATIONS
+from thalweg._messages import Parameter
 from thalweg._model.counts.feature_counts import FeatureCounts
 from thalweg._model.model import Model
+from thalweg._wording import listed, quoted
 
 Floats = NDArray[np.float64]
 
@@ -21,23 +24,27 @@ class Baseline:
     """A row whose texts are empty and whose other inputs are at their training means."""
 
     model: Model
-    tally: FeatureCounts
+    counts: FeatureCounts
+
+    @property
+    def tally(self) -> FeatureCounts:
+        return self.counts
 
     @property
     def name(self) -> str:
         roles = {column.role == "text" for column in self.model.encoder.used}
         if self.model.encoder.matrix:
-            return "the average row" if len(self.tally.averaged) else "a row of zeros"
+            return "the average row" if len(self.counts.averaged) else "a row of zeros"
         mixed = "the average row, without its text"
         return "an empty text" if all(roles) else mixed if any(roles) else "the average row"
 
     def share(self, start: int, stop: int) -> Floats:
-        """What the baseline's inputs in this stretch add to the first layer's sums."""
-        inside = (self.tally.averaged >= start) & (self.tally.averaged < stop)
-        return self.tally.means[inside].astype(float) @ self.model.weights[0][self.tally.averaged[inside]]
+        """What the baseline's inputs in this stretch add to the first layer's Z."""
+        inside = (self.counts.averaged >= start) & (self.counts.averaged < stop)
+        return self.counts.means[inside].astype(float) @ self.model.weights[0][self.counts.averaged[inside]]
 
     @cached_property
-    def sums(self) -> list[Floats]:
+    def layers(self) -> list[Floats]:
         """Each layer's Z."""
         return self.forward((self.share(0, self.model.encoder.n_inputs) + self.model.biases[0])[None])
 
@@ -48,21 +55,25 @@ class Baseline:
         return narrow @ self.model.weights[0][start + present].astype(float)
 
     def forward(self, first: Floats) -> list[Floats]:
-        sums, model = [first], self.model
+        """Each layer's Z, from the first one's."""
+        layers, model = [first], self.model
         for weights, biases in zip(model.weights[1:], model.biases[1:], strict=True):
-            sums.append(ACTIVATIONS[model.activation].function(sums[-1]) @ weights + biases)
-        return sums
+            layers.append(ACTIVATIONS[model.activation].function(layers[-1]) @ weights + biases)
+        return layers
 
-    def by_label(self, z: Floats) -> Floats:
-        """A column for each label, from the last sums. Only differences matter to a softmax."""
-        task = self.model.labels.task
+    def by_label(self, logits: Floats) -> Floats:
+        """What explanations add up to: a regression's predictions, or a logit for each label."""
+        task, objective = self.model.labels.task, self.model.recipe.objective
+        if task == "regression":
+            return objective.output(logits)
         if task == "binary":
-            return np.hstack([-z, z])
-        return z - z.mean(axis=1, keepdims=True) if task == "multiclass" else z
+            return np.hstack([-logits, logits])
+        # Only differences matter to a softmax.
+        return logits - logits.mean(axis=1, keepdims=True) * (objective.output_activation == "softmax")
 
     def shifts(self, change: Floats) -> Floats:
-        """How each label's output moves when `change` is added to the first sums."""
-        return self.by_label(self.forward(self.sums[0] + change)[-1] - self.sums[-1])
+        """How each label's output moves when `change` is added to the first layer's Z."""
+        return self.by_label(self.forward(self.layers[0] + change)[-1]) - self.by_label(self.layers[-1])
 
     def furthest(self, shifts: Floats) -> NDArray[np.intp]:
         """The label that each row of shifts favours most or, if none gains, the output that it moves most."""
@@ -74,6 +85,23 @@ class Baseline:
     def label(self, place: int) -> Any:
         labels = self.model.labels
         return labels.name if labels.task == "regression" and labels.outputs == 1 else labels.classes[place]
+
+
+def place_of(model: Model, label: Any) -> int:
+    """Where a label that the user asked about stands among the classes, or a regression's outputs."""
+    labels = model.labels
+    if labels.task == "regression" and labels.outputs == 1:
+        if label == labels.name:
+            return 0
+        raise InputError(
+            Parameter("label"), " names a class, and this model predicts a number. Leave it out."
+        )
+    if (place := labels.place(label)) < 0:
+        raise InputError(
+            Parameter("label"),
+            f" names {quoted(str(label))}, but the classes are {listed(list(labels.classes))}.",
+        )
+    return place
 
 
 def column_name(model: Model, place: int) -> str:

@@ -1,7 +1,7 @@
 """Why a row got its prediction: parts that add up to its output's distance from the baseline's.
 
-This is the backward pass with each unit's slope replaced by its rise over its run between the baseline and
-the row (DeepLIFT's rescale rule). So the parts add up exactly at any depth, and one neuron's are w × Δx.
+This is the backward pass with each unit's derivative replaced by its rise over its run between the baseline
+and the row (DeepLIFT's rescale rule). So the parts add up exactly at any depth, and one neuron's are w × Δx.
 """
 
 from collections.abc import Iterator
@@ -13,17 +13,19 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from thalweg._explain.baseline import Baseline, Floats, column_name, in_column
+from thalweg._explain.baseline import Baseline, Floats, column_name, in_column, place_of
 from thalweg._explain.naming import spelled
 from thalweg._explain.words import Word, share_among_words
 from thalweg._features.encoder import read_input
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._maths.activations import ACTIVATIONS
+from thalweg._maths.losses import OUTPUT_ACTIVATIONS
 from thalweg._model.model import Model
 from thalweg._schema.cells import as_strings, read_text
 from thalweg._schema.matching import match_columns
 
 EMBEDDING_PART = "(embedding)"  # no word has brackets
+_BATCH_ROWS, _BATCH_ENTRIES = 1000, 100_000
 
 
 @dataclass
@@ -38,16 +40,18 @@ class Reasons:
     texts: dict[int, tuple[str, list[Word]]] = field(default_factory=dict)
 
 
-def explain_rows(model: Model, X: Any) -> list[dict[str, Any]]:
+def explain_rows(model: Model, X: Any, label: Any = None) -> list[dict[str, Any]]:
+    """A record a row, whose contributions are towards `label`, or else towards the row's predicted label."""
     baseline, records = Baseline(model, model.checked_counts()), []
-    for row in reasons(baseline, X):
+    baseline_row, prefixes = baseline.name, [in_column(model, k, "") for k in range(len(model.encoder.used))]
+    for row in reasons(baseline, X, label):
         parts = list(row.columns)
         for column, (text, words) in row.texts.items():
             merged: dict[str, tuple[str, float]] = {}
             for start, stop, contribution in words:
                 spelling, total = merged.get(key := text[start:stop].casefold(), (text[start:stop], 0.0))
                 merged[key] = spelling, total + contribution
-            parts += [(in_column(model, column, spelling), total) for spelling, total in merged.values()]
+            parts += [(prefixes[column] + spelling, total) for spelling, total in merged.values()]
         parts.sort(key=lambda part: -abs(part[1]))
         records.append(
             {
@@ -55,81 +59,130 @@ def explain_rows(model: Model, X: Any) -> list[dict[str, Any]]:
                 "probability": row.probability,
                 "output": row.output,
                 "baseline": row.baseline,
-                "baseline_row": baseline.name,
+                "baseline_row": baseline_row,
                 "contributions": [{"feature": name, "contribution": value + 0.0} for name, value in parts],
             }
         )
     return records
 
 
-def reasons(baseline: Baseline, X: Any) -> Iterator[Reasons]:
-    """For each row, of the label that it is predicted to have."""
+def reasons(baseline: Baseline, X: Any, label: Any = None) -> Iterator[Reasons]:
+    """For each row, towards `label` or else the one that it is predicted to have."""
     model, encoder, X = baseline.model, baseline.model.encoder, read_input(X)
-    x = sparse.csr_array(encoder.as_matrix(encoder.inputs(X)))
-    cells = _cells(model, X)
-    shares = [baseline.share(*encoder.starts[k : k + 2]) for k in range(len(encoder.encoders))]
-    for row in range(x.shape[0]):
-        entries = x[row : row + 1]
-        sums = baseline.forward(baseline.first_sums(entries) + model.biases[0])
-        outputs, origin = baseline.by_label(sums[-1]), baseline.by_label(baseline.sums[-1])
-        if model.labels.task == "regression":
-            place, probability = int(baseline.furthest(outputs - origin)[0]), None
-        else:
-            place = int(outputs.argmax())
-            probability = float(model.recipe.objective.output(outputs)[0, place])
-        found = Reasons(
-            baseline.label(place), probability, float(outputs[0, place]), float(origin[0, place]) + 0.0
+    place = None if label is None else place_of(model, label)
+    x, cells = sparse.csr_array(encoder.as_matrix(encoder.inputs(X))), _cells(model, X)
+    step = int(np.clip(_BATCH_ENTRIES * x.shape[0] / max(x.nnz, 1), 1, _BATCH_ROWS))
+    for start in range(0, x.shape[0], step):
+        rows = slice(start, start + step)
+        yield from _batch_reasons(baseline, x[rows], [column[rows] for column in cells], place)
+
+
+def _batch_reasons(
+    baseline: Baseline, x: sparse.csr_array, cells: list[list[str]], place: int | None
+) -> list[Reasons]:
+    model, rows = baseline.model, np.arange(x.shape[0])
+    layers = baseline.forward(baseline.first_sums(x) + model.biases[0])
+    outputs, origin = baseline.by_label(layers[-1]), baseline.by_label(baseline.layers[-1])[0]
+    regression = model.labels.task == "regression"
+    places = baseline.furthest(outputs - origin) if regression else outputs.argmax(axis=1)
+    places = places if place is None else np.full(len(rows), place)
+    chances = (outputs if regression else model.recipe.objective.output(outputs))[rows, places]
+    found = [
+        Reasons(baseline.label(own), None if regression else chance, output, float(origin[own]) + 0.0)
+        for own, chance, output in zip(
+            places.tolist(), chances.tolist(), outputs[rows, places].tolist(), strict=True
         )
-        multipliers = _multipliers(baseline, sums, place)
-        each = entries.data * (model.weights[0][entries.indices] @ multipliers)
-        if encoder.matrix:
-            found.columns = _matrix_parts(baseline, entries.indices, each, multipliers)
-        for column, block in enumerate(encoder.encoders):
-            start, stop = encoder.starts[column : column + 2]
-            inside, name = (entries.indices >= start) & (entries.indices < stop), column_name(model, column)
-            cell, offset = cells[column][row], float(shares[column] @ multipliers)
-            if isinstance(block, TextEncoder):
-                terms = entries.indices[inside] - start
-                words, rest = share_among_words(cell, block, encoder.used[column], terms, each[inside])
-                found.texts[column] = cell, words
-                found.columns += [(name, rest)] * (rest != 0)
-            else:
-                if encoder.used[column].role != "text":
-                    name += f" = {cell}" if cell else " is missing"
-                found.columns.append((name, float(each[inside].sum()) - offset))
-        if encoder.embedding and (inside := entries.indices >= encoder.starts[-1]).any():
-            found.columns.append((EMBEDDING_PART, float(each[inside].sum())))
-        yield found
+    ]
+    multipliers = _multipliers(baseline, layers, places)
+    effects = [
+        model.weights[0][inputs] @ own
+        for inputs, own in zip(np.split(x.indices, x.indptr[1:-1]), multipliers, strict=True)
+    ]
+    parts = sparse.csr_array((x.data * np.concatenate(effects), x.indices, x.indptr), x.shape)
+    (_name_inputs if model.encoder.matrix else _name_columns)(baseline, found, parts, multipliers, cells)
+    return found
 
 
-def _multipliers(baseline: Baseline, sums: list[Floats], place: int) -> Floats:
-    """The output's change for each unit of change in each of the first layer's sums."""
+def _multipliers(baseline: Baseline, layers: list[Floats], places: NDArray[np.intp]) -> Floats:
+    """Each row's change in output for each unit of change in the first layer's Z."""
     model, activation = baseline.model, ACTIVATIONS[baseline.model.activation]
-    outputs = np.arange(model.labels.outputs)
-    if model.labels.task == "binary":
-        multipliers = np.array([2.0 * place - 1])
-    else:
-        multipliers = (outputs == place) - (model.labels.task == "multiclass") / len(outputs)
-    for layer in reversed(range(len(sums) - 1)):
-        z, origin = sums[layer][0], baseline.sums[layer][0]
+    multipliers = _output_multipliers(baseline, layers[-1], places)
+    for layer in reversed(range(len(layers) - 1)):
+        z, origin = layers[layer], baseline.layers[layer]
         rise, run = activation.function(z) - activation.function(origin), z - origin
-        slopes = np.divide(rise, run, out=activation.slope(z), where=run != 0)
-        multipliers = (model.weights[layer + 1] @ multipliers) * slopes
+        secants = np.divide(rise, run, out=activation[1](z), where=run != 0)
+        multipliers = (multipliers @ model.weights[layer + 1].T) * secants
     return multipliers
 
 
-def _matrix_parts(
-    baseline: Baseline, present: NDArray[Any], each: Floats, multipliers: Floats
-) -> list[tuple[str, float]]:
-    model, tally = baseline.model, baseline.tally
-    offsets = tally.means * (model.weights[0][tally.averaged] @ multipliers)
-    inputs, places = np.unique(np.concatenate([present, tally.averaged]), return_inverse=True)
-    totals = np.bincount(places, np.concatenate([each, -offsets]), len(inputs))
-    return [(column_name(model, k), total) for k, total in zip(inputs.tolist(), totals.tolist(), strict=True)]
+def _output_multipliers(baseline: Baseline, logits: Floats, places: NDArray[np.intp]) -> Floats:
+    """The same for the last layer's Z, through `Baseline.by_label`."""
+    task, objective = baseline.model.labels.task, baseline.model.recipe.objective
+    if task == "binary":
+        return 2.0 * places[:, None] - 1
+    chosen = (places[:, None] == np.arange(logits.shape[1])).astype(float)
+    if task != "regression":
+        return baseline.by_label(chosen)
+    # The gradient halfway, corrected along the run to give the whole rise. Where an output depends on its
+    # own logit alone, that is the rise over the run again.
+    origin, activation = baseline.layers[-1], OUTPUT_ACTIVATIONS[objective.output_activation]
+    gradient = activation.backward(activation.function((logits + origin) / 2), chosen)
+    run = (logits - origin) * (1 if objective.output_activation == "softmax" else chosen)
+    rise = (activation.function(logits) - activation.function(origin)) * chosen
+    missing, length = (rise - gradient * run).sum(axis=1), (run**2).sum(axis=1)
+    return gradient + run * (missing / np.where(length > 0, length, 1))[:, None]
+
+
+def _name_columns(
+    baseline: Baseline,
+    found: list[Reasons],
+    parts: sparse.csr_array,
+    multipliers: Floats,
+    cells: list[list[str]],
+) -> None:
+    """Give each row its words' and columns' shares of `parts`, which has a column for each input."""
+    model, encoder = baseline.model, baseline.model.encoder
+    for place, (own, column) in enumerate(zip(encoder.encoders, encoder.used, strict=True)):
+        (start, stop), name = encoder.starts[place : place + 2], column_name(model, place)
+        if isinstance(own, TextEncoder):
+            shares = share_among_words(cells[place], own, column, parts[:, start:stop])
+            for row, cell, words, rest in zip(found, cells[place], *shares, strict=True):
+                row.texts[place] = cell, words
+                row.columns += [(name, rest)] * (rest != 0)
+            continue
+        totals = parts[:, start:stop].sum(axis=1) - multipliers @ baseline.share(start, stop)
+        for row, cell, total in zip(found, cells[place], totals.tolist(), strict=True):
+            ending = "" if column.role == "text" else f" = {cell}" if cell else " is missing"
+            row.columns.append((name + ending, total))
+    if encoder.embedding:
+        for row, total in zip(found, parts[:, encoder.starts[-1] :].sum(axis=1).tolist(), strict=True):
+            row.columns += [(EMBEDDING_PART, total)] * (total != 0)
+
+
+def _name_inputs(
+    baseline: Baseline,
+    found: list[Reasons],
+    parts: sparse.csr_array,
+    multipliers: Floats,
+    cells: list[list[str]],
+) -> None:
+    """The same for a matrix, where each input is a column, and a sparse row's zeros have no part."""
+    model, counts = baseline.model, baseline.counts
+    if counts.is_dense(model.encoder):
+        names = [column_name(model, place) for place in range(parts.shape[1])]
+        totals = parts.toarray() - counts.means * (multipliers @ model.weights[0].T)
+        for row, own in zip(found, totals.tolist(), strict=True):
+            row.columns = list(zip(names, own, strict=True))
+        return
+    entries = parts.sorted_indices().tocoo()
+    for row, place, part in zip(
+        entries.row.tolist(), entries.col.tolist(), entries.data.tolist(), strict=True
+    ):
+        found[row].columns.append((column_name(model, place), part))
 
 
 def _cells(model: Model, X: Any) -> list[list[str]]:
-    """The cells of each block's column, as the caller wrote them. A gap is empty."""
+    """The cells of each column that is used, as the caller wrote them. A gap is empty."""
     encoder = model.encoder
     if encoder.matrix:
         return []

@@ -22,7 +22,7 @@ _BLOCK = 2000
 
 
 class _Group(NamedTuple):
-    """Some features: their places in the tally, their names, and what each does to each label's output."""
+    """Some features: their places in the counts, their names, and what each does to each label's output."""
 
     places: NDArray[np.intp]
     names: list[str]
@@ -31,8 +31,8 @@ class _Group(NamedTuple):
 
 def findings(model: Model, most: int | None = None) -> list[dict[str, Any]]:
     """A record for each feature that has an effect, strongest first."""
-    tally = model.checked_counts()
-    baseline, names, parts = Baseline(model, tally), [], [np.empty((3, 0))]
+    counts = model.checked_counts()
+    baseline, names, parts = Baseline(model, counts), [], [np.empty((3, 0))]
     for group in chain(_inputs(baseline), _ranges(baseline)):
         sides = baseline.furthest(group.shifts)
         names += group.names
@@ -40,14 +40,14 @@ def findings(model: Model, most: int | None = None) -> list[dict[str, Any]]:
     table = np.hstack(parts)
     (places, sides), effects = table[:2].astype(np.intp), table[2]
     order = np.argsort(-abs(effects), kind="stable")
-    order = order[(abs(effects[order]) > 0) & (tally.totals[places[order]] > 0)]
-    proven = _is_evidence(model, tally, places[order], sides[order], effects[order] > 0)
+    order = order[(abs(effects[order]) > 0) & (counts.totals[places[order]] > 0)]
+    proven = _is_evidence(model, counts, places[order], sides[order], effects[order] > 0)
     return [
         {
             "feature": names[index],
             "label": baseline.label(sides[index]),
             "effect": float(effects[index]),
-            "rows": int(tally.totals[places[index]]),
+            "rows": int(counts.totals[places[index]]),
             "verdict": "evidence" if verdict else "unproven",
         }
         for index, verdict in zip(order[:most].tolist(), proven, strict=False)
@@ -55,18 +55,20 @@ def findings(model: Model, most: int | None = None) -> list[dict[str, Any]]:
 
 
 def _is_evidence(
-    model: Model, tally: FeatureCounts, places: NDArray[Any], sides: NDArray[Any], raises: NDArray[np.bool_]
+    model: Model, counts: FeatureCounts, places: NDArray[Any], sides: NDArray[Any], raises: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
     """Fisher's exact test in the model's own direction, with Benjamini and Hochberg's correction."""
     from scipy.stats import hypergeom
 
     if not len(places):
         return raises
-    rows, having, on_side = tally.rows[0], tally.totals[places], tally.side_totals[sides]
-    both = tally.together[sides, places]
+    rows, having, on_side = counts.rows[0], counts.totals[places], counts.side_totals[sides]
+    both = counts.together[sides, places]
     both, on_side = np.where(raises, both, having - both), np.where(raises, on_side, rows - on_side)
     # Each feature could have gone with or against each output, and all of those count as looked at.
-    bars = LEVEL * np.arange(1, len(places) + 1) / (2 * np.count_nonzero(tally.totals) * model.labels.outputs)
+    bars = (
+        LEVEL * np.arange(1, len(places) + 1) / (2 * np.count_nonzero(counts.totals) * model.labels.outputs)
+    )
     # A tail is at least its first term, which settles most features at a fraction of the cost.
     hopeful = hypergeom.logpmf(both, rows, on_side, having) < np.log(bars[-1])
     chances = np.ones(len(places))
@@ -74,50 +76,50 @@ def _is_evidence(
     return chances <= bars[np.sort(chances) <= bars].max(initial=-1)
 
 
-def _centred(tally: FeatureCounts, places: NDArray[np.intp], shifts: Floats) -> Floats:
+def _centred(counts: FeatureCounts, places: NDArray[np.intp], shifts: Floats) -> Floats:
     """Each of a column's values against its usual mix of them, since no real row is the average one."""
-    rows = tally.totals[places]
+    rows = counts.totals[places]
     return shifts - rows @ shifts / max(rows.sum(), 1)
 
 
 def _inputs(baseline: Baseline) -> Iterator[_Group]:
-    model, tally, encoder = baseline.model, baseline.tally, baseline.model.encoder
+    model, counts, encoder = baseline.model, baseline.counts, baseline.model.encoder
     starts = [0, encoder.n_inputs] if encoder.matrix else encoder.starts
-    for column, block in enumerate(encoder.encoders or [encoder.matrix]):
+    for column, own in enumerate(encoder.encoders or [encoder.matrix]):
         start, stop = starts[column : column + 2]
-        inside = np.flatnonzero((tally.inputs >= start) & (tally.inputs < stop))
-        step = block.width if isinstance(block, CategoryEncoder) else _BLOCK
+        inside = np.flatnonzero((counts.inputs >= start) & (counts.inputs < stop))
+        step = own.width if isinstance(own, CategoryEncoder) else _BLOCK
         for first in range(0, len(inside), step):
             places = inside[first : first + step]
-            local, sizes = tally.inputs[places] - start, tally.sizes[places, None].astype(float)
+            local, sizes = counts.inputs[places] - start, counts.sizes[places, None].astype(float)
             change = sizes * model.weights[0][start + local]
-            if isinstance(block, TextEncoder):
-                change += sizes * _letters(baseline, column, block, local)
-                names = [in_column(model, column, words) for words in block.spellings.take(local).to_pylist()]
-            elif isinstance(block, CategoryEncoder):
+            if isinstance(own, TextEncoder):
+                change += sizes * _letters(baseline, column, own, local)
+                names = [in_column(model, column, words) for words in own.spellings.take(local).to_pylist()]
+            elif isinstance(own, CategoryEncoder):
                 change -= baseline.share(start, stop)
-                endings = [f"= {spelling}" for spelling in block.spellings] + ["is missing"]
+                endings = [f"= {spelling}" for spelling in own.spellings] + ["is missing"]
                 names = [f"{column_name(model, column)} {endings[place]}" for place in local]
             else:
-                ending = " above average" if tally.is_dense(encoder) else ""
+                ending = " above average" if counts.is_dense(encoder) else ""
                 names = [column_name(model, place) + ending for place in local.tolist()]
             shifts = baseline.shifts(change)
-            if isinstance(block, CategoryEncoder):
-                shifts = _centred(tally, places, shifts)
-            elif not tally.is_dense(encoder):
+            if isinstance(own, CategoryEncoder):
+                shifts = _centred(counts, places, shifts)
+            elif not counts.is_dense(encoder):
                 # An empty row sits on every ReLU's kink, where one side alone would miss half the units.
                 shifts = (shifts - baseline.shifts(-change)) / 2
             yield _Group(places, names, shifts)
 
 
-def _letters(baseline: Baseline, column: int, block: TextEncoder, terms: NDArray[Any]) -> Floats:
+def _letters(baseline: Baseline, column: int, own: TextEncoder, terms: NDArray[Any]) -> Floats:
     """What each word's runs of letters add to the first sums, for each unit of the word's own input."""
     encoder = baseline.model.encoder
-    x = block.encode(block.spellings.take(terms), encoder.used[column], 1).matrix(block.width)
+    x = own.encode(own.spellings.take(terms), encoder.used[column], 1).matrix(own.width)
     rows = np.repeat(np.arange(len(terms)), np.diff(x.indptr))
     own = x.indices == terms[rows]
     unit = np.bincount(rows, x.data * own, len(terms))
-    kept = ~own & (term_kinds(block.keys[terms]) == WORD)[rows] & (unit[rows] != 0)
+    kept = ~own & (term_kinds(own.keys[terms]) == WORD)[rows] & (unit[rows] != 0)
     shares = np.divide(x.data, unit[rows], out=np.zeros(x.nnz), where=kept)
     return baseline.first_sums(
         sparse.csr_array((shares, x.indices, x.indptr), x.shape), encoder.starts[column]
@@ -125,9 +127,9 @@ def _letters(baseline: Baseline, column: int, block: TextEncoder, terms: NDArray
 
 
 def _ranges(baseline: Baseline) -> Iterator[_Group]:
-    model, first = baseline.model, len(baseline.tally.inputs)
+    model, first = baseline.model, len(baseline.counts.inputs)
     found = measures(model.encoder)
-    for measure, ranges in zip(found, baseline.tally.each_ranges(), strict=True):
+    for measure, ranges in zip(found, baseline.counts.each_ranges(), strict=True):
         places, first = first + np.arange(len(ranges) + 1), first + len(ranges) + 1
         if measure.part == "day":
             continue
@@ -143,7 +145,7 @@ def _ranges(baseline: Baseline) -> Iterator[_Group]:
             share = baseline.share(other.start, other.start + other.block.width)
             changes[-x.shape[0] :] += baseline.first_sums(x, other.start) - share
         shifts = baseline.shifts(changes).reshape(len(places), POINTS, -1).mean(axis=1)
-        shifts = _centred(baseline.tally, places, shifts)
+        shifts = _centred(baseline.counts, places, shifts)
         names = range_names(column_name(model, measure.column), measure.part, ranges)
         kept = slice(None if measure.part in ("", "time") else -1)
         yield _Group(places[kept], names[kept], shifts[kept])
@@ -156,11 +158,11 @@ def effect_unit(model: Model) -> str:
 
 def grounds(model: Model) -> str:
     """What the verdicts rest on, in a sentence or two."""
-    tally = model.checked_counts()
-    counted, passed_over = tally.rows.tolist()
+    counts = model.checked_counts()
+    counted, passed_over = counts.rows.tolist()
     sample = f", sampled from {counted + passed_over:,}" if passed_over else ""
     return (
         f"Evidence means that chance is unlikely to explain a feature's link to the target in {counted:,} "
-        f"distinct training rows{sample}, allowing for the {np.count_nonzero(tally.totals):,} features that "
+        f"distinct training rows{sample}, allowing for the {np.count_nonzero(counts.totals):,} features that "
         "were looked at. An unproven one may be real, or a coincidence."
     )
