@@ -14,7 +14,7 @@ ROOT = Path(thalweg.__file__).parent
 ORDER = [
     *("_wording", "_messages", "_errors", "_interrupts", "_atomic", "_compiled", "_maths", "_reading"),
     *("_schema", "_features", "_targets", "_engines", "_model", "_metrics", "_training", "_explain"),
-    *("_estimators", "_server", "_cli"),
+    *("_estimators", "_answers", "_server", "_cli"),
 ]
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
@@ -62,6 +62,7 @@ def modules_after(code, *arguments):
     "code",
     [
         "from thalweg._cli import main; assert not main(['predict', *sys.argv[1:]])",
+        "thalweg.Predictor(sys.argv[1]).predict_proba(['a fine film'])",
     ],
 )
 def test_prediction_imports_nothing_of_training_scikit_learn_or_the_pages(code, tmp_path):

@@ -30,6 +30,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         # Imports make many objects and no garbage, and looking for it would take a fifth of the start-up.
         gc.set_threshold(100_000)
+        if sys.argv[1:2] in (["predict"], ["serve"]):
+            # Where pandas is installed, Arrow imports it only to ask whether a list is a Series.
+            sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     stopped = INTERRUPTED
 
     def terminate(*_: object) -> None:

@@ -1,13 +1,15 @@
-"""Handing a file's rows to a saved model, for `predict` and `evaluate`."""
+"""Handing a file's rows to a saved model, for `predict`, `evaluate` and their like."""
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from thalweg._answers.columns import batch_rows
 from thalweg._cli.rows import count_empty, counting_rows, describe_columns, ends_in_totals, raw_matrix
 from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError
@@ -18,14 +20,15 @@ from thalweg._schema.column import Column
 from thalweg._schema.matching import find_column, match_columns
 from thalweg._wording import counted, listed
 
-# A batch's outputs hold a number for each row and class.
-_MOST_OUTPUTS = 2_000_000
+T = TypeVar("T")
 
 
 def load_model(path: str, embedding: str | None = None) -> Any:
     if not Path(path).exists():
         raise InputError(f"The model {path} does not exist. Check its name, or make it with thalweg train.")
     model = read_model(path)
+    if model.encoder.embedding and sys.modules.get("pandas", True) is None:
+        del sys.modules["pandas"]  # `main` kept it out, but an encoder's libraries may need it
     if embedding is not None:
         model = with_encoder_at(model, embedding)
         model.encoder.embedding.source.check()  # type: ignore[union-attr]
@@ -101,15 +104,21 @@ class Feeder:
             self.empty += count_empty(batch)
             self.totals = ends_in_totals(batch, None)
 
-    def outputs(self, batch: pa.Table, numbers: np.ndarray) -> Iterator[tuple[pa.Table, np.ndarray]]:
-        """The batch in slices, each with its outputs. `numbers` are its rows' numbers in the file."""
-        step = max(_MOST_OUTPUTS // max(self.model.labels.outputs, 16), 1)
-        for start in range(0, batch.num_rows, step):
+    def apply(
+        self, function: Callable[[Any], T], batch: pa.Table, numbers: np.ndarray
+    ) -> Iterator[tuple[pa.Table, T]]:
+        """The batch in slices, each with `function` of its X. `numbers` are its rows' numbers in the file."""
+        step = batch_rows(self.model)
+        for start in range(0, batch.num_rows or 1, step):
             rows = batch.slice(start, step)
             with counting_rows(numbers[start : start + step]):
-                outputs = self.model.outputs(self._input(rows), self.threads)
+                result = function(self._input(rows))
             self.rows += rows.num_rows
-            yield rows, outputs
+            yield rows, result
+
+    def outputs(self, batch: pa.Table, numbers: np.ndarray) -> Iterator[tuple[pa.Table, np.ndarray]]:
+        if batch.num_rows:
+            yield from self.apply(lambda X: self.model.outputs(X, self.threads), batch, numbers)
 
     @property
     def notes(self) -> list[str]:

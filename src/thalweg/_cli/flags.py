@@ -10,6 +10,7 @@ import typer
 from thalweg._errors import InputError
 
 if TYPE_CHECKING:
+    from thalweg._answers.options import AnswerOptions
     from thalweg._reading import ReadOptions
 
 Command = Callable[..., None]
@@ -28,6 +29,10 @@ Threshold = Annotated[
         metavar="P", help="Two classes or multi-label: choose a label above this probability, not 0.5."
     ),
 ]
+Kept = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN,...", help="Copy these columns to the output.")
+]
+Jobs = Annotated[int | None, typer.Option(metavar="N", help="Cores to use; all unless set.")]
 
 
 def with_flags(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
@@ -78,6 +83,38 @@ def reading_flags(
     from thalweg._reading import ReadOptions
 
     return ReadOptions(file_format, delimiter, encoding, skip, not no_header, not no_quotes, sheet)
+
+
+def answer_flags(
+    probabilities: Annotated[
+        bool, option("Answers", "", "Add a column for each class.", "--probabilities")
+    ] = False,
+    label: Annotated[
+        str | None,
+        option(
+            "Answers", "LABEL", "The class that probability, --threshold and --reasons refer to.", "--label"
+        ),
+    ] = None,
+    threshold: Annotated[
+        float | None, option("Answers", "P", "Choose a label above this probability, not 0.5.")
+    ] = None,
+    min_confidence: Annotated[
+        float | None, option("Answers", "P", "Leave the prediction empty below this probability.")
+    ] = None,
+    top: Annotated[int | None, option("Answers", "N", "Add the N likeliest labels.")] = None,
+    reasons: Annotated[
+        int | None, option("Answers", "N", "Add the N words or columns that counted most.")
+    ] = None,
+    interval: Annotated[
+        float | None,
+        option(
+            "Answers", "P", "Add a range, or a set of labels, that holds the truth in this share of rows."
+        ),
+    ] = None,
+) -> "AnswerOptions":
+    from thalweg._answers.options import AnswerOptions
+
+    return AnswerOptions(probabilities, label, threshold, min_confidence, top, reasons, interval)
 
 
 def pairs(flag: str, entries: list[str], example: str) -> dict[str, str]:

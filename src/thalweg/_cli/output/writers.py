@@ -14,7 +14,6 @@ from typing import IO, Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from thalweg._atomic import replacing
 from thalweg._cli.output.paths import writing
@@ -47,6 +46,8 @@ def write_tables(tables: Iterable[pa.Table], path: Path | None, name: str, separ
     first = next(rest)
     with _opened(path) as stream:
         if name == "parquet":
+            import pyarrow.parquet as pq
+
             with pq.ParquetWriter(stream, first.schema) as writer:
                 for table in chain([first], rest):
                     writer.write_table(table)
@@ -55,12 +56,15 @@ def write_tables(tables: Iterable[pa.Table], path: Path | None, name: str, separ
         if name in ("csv", "tsv"):
             header = pa.table([[title] for title in first.column_names], names=first.column_names)
             delimiter = "," if name == "csv" else "\t"
-            pieces = (
+            pieces: Iterator[str] = (
                 _as_csv(table, delimiter, separator, on_screen) for table in chain([header, first], rest)
             )
-            stream.writelines(piece.encode() for piece in pieces)
         else:
-            stream.writelines(piece.encode() for piece in _as_json(chain([first], rest), name, on_screen))
+            pieces = _as_json(chain([first], rest), name, on_screen)
+        for piece in pieces:
+            stream.write(piece.encode())
+            if not isinstance(stream, gzip.GzipFile):
+                stream.flush()  # whoever feeds a pipe may wait for this answer before sending more
 
 
 @contextmanager

@@ -1,0 +1,144 @@
+"""A model's answers for some rows, as named columns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from thalweg._answers.options import AnswerOptions
+from thalweg._features.encoder import read_input
+from thalweg._model.model import Model
+
+Columns = dict[str, pa.Array]
+Floats = NDArray[np.float64]
+
+_MOST_OUTPUTS = 2_000_000
+_EXPLAINED_AT_ONCE = 1000  # since each word of each row gets a record
+
+
+def batch_rows(model: Model) -> int:
+    """How many rows to answer at once, since their outputs hold a number for each row and class."""
+    return max(_MOST_OUTPUTS // max(model.labels.outputs, 16), 1)
+
+
+class Answerer:
+    """`unsure` counts the rows left empty so far. `rounded` figures are for a screen."""
+
+    def __init__(self, model: Model, options: AnswerOptions, threads: int = 1, rounded: bool = False) -> None:
+        options.check(model.labels)
+        self.model, self.options, self.threads, self.rounded = model, options, threads, rounded
+        self.unsure = 0
+        self._label = None if options.label is None else model.labels.place(options.label)
+        classes = model.labels.classes
+        alike = len(set(map(type, classes))) == 1 and all(
+            type(c) is not int or abs(c) < 2**63 for c in classes
+        )
+        self._classes = pa.array(classes if alike else map(str, classes))
+
+    def columns(self, X: Any) -> Columns:
+        X, task, options = read_input(X), self.model.labels.task, self.options
+        outputs = self.model.outputs(X, self.threads)
+        if task == "regression":
+            return _numbered("prediction", outputs) | self._reasons(X, np.full(len(outputs), -1))
+        probabilities = np.hstack([1 - outputs, outputs]) if task == "binary" else outputs
+        if task == "multilabel":
+            chosen, columns = probabilities.argmax(axis=1), self._several(probabilities)
+        else:
+            chosen = self._choose(probabilities)
+            columns = self._one(probabilities, chosen)
+        if self._label is not None:
+            columns["probability"] = self._shown(probabilities[:, self._label])
+            chosen = np.full_like(chosen, self._label)
+        columns |= self._top(probabilities) | self._reasons(X, chosen)
+        for place, label in enumerate(self.model.labels.classes if options.probabilities else ()):
+            columns[f"probability_{label}"] = self._shown(probabilities[:, place])
+        return columns
+
+    def _choose(self, probabilities: Floats) -> NDArray[np.intp]:
+        """The threshold's class where it is above the threshold, and otherwise the likeliest of the rest."""
+        if self.options.threshold is None:
+            return probabilities.argmax(axis=1)
+        place, others = 1 if self._label is None else self._label, probabilities.copy()
+        others[:, place] = -1
+        return np.where(probabilities[:, place] > self.options.threshold, place, others.argmax(axis=1))
+
+    def _one(self, probabilities: Floats, chosen: NDArray[np.intp]) -> Columns:
+        confidence = probabilities[np.arange(len(chosen)), chosen]
+        prediction = self._classes.take(pa.array(chosen, mask=self._too_unsure(confidence)))
+        self.unsure += prediction.null_count
+        return {"prediction": prediction, "probability": self._shown(confidence)}
+
+    def _several(self, probabilities: Floats) -> Columns:
+        thresholds = np.full(probabilities.shape[1], 0.5)
+        if self.options.threshold is not None:
+            thresholds[slice(None) if self._label is None else self._label] = self.options.threshold
+        chosen = (probabilities > thresholds) & ~self._too_unsure(probabilities.max(axis=1))[:, None]
+        self.unsure += int((~chosen.any(axis=1)).sum())
+        return dict(zip(("prediction", "probability"), self._lists(probabilities, chosen), strict=True))
+
+    def _lists(self, probabilities: Floats, chosen: NDArray[np.bool_]) -> list[pa.Array]:
+        """Each row's chosen labels, likeliest first, and their probabilities in the same order."""
+        rows, places = np.nonzero(chosen)
+        places = places[np.lexsort((-probabilities[rows, places], rows))]
+        starts = pa.array(np.concatenate([[0], np.cumsum(chosen.sum(axis=1))]), pa.int32())
+        items = self._classes.take(places), self._shown(probabilities[rows, places])
+        return [pa.ListArray.from_arrays(starts, values) for values in items]
+
+    def _top(self, probabilities: Floats) -> Columns:
+        if not self.options.top:
+            return {}
+        ranked, columns = np.argsort(-probabilities, axis=1, kind="stable")[:, : self.options.top], {}
+        for rank, places in enumerate(ranked.T, 1):
+            columns[f"top_{rank}"] = self._classes.take(places)
+            columns[f"top_{rank}_probability"] = self._shown(probabilities[np.arange(len(places)), places])
+        return columns
+
+    def _reasons(self, X: Any, towards: NDArray[np.intp]) -> Columns:
+        """Each row's largest contributions to the class at its place in `towards`, or with −1 to a number."""
+        if not self.options.reasons:
+            return {}
+        from thalweg._explain.contributions import explain_rows
+
+        names = np.full((self.options.reasons, len(towards)), None)
+        sizes = np.full(names.shape, np.nan)
+        for place, rows in _groups(towards):
+            label = None if place < 0 else self.model.labels.classes[place]
+            records = explain_rows(
+                self.model, X.take(rows) if isinstance(X, pa.Table) else X[rows], label=label
+            )
+            for row, record in zip(rows, records, strict=True):
+                for rank, part in enumerate(record["contributions"][: len(names)]):
+                    names[rank, row], sizes[rank, row] = part["feature"], part["contribution"]
+        columns = {}
+        for rank, (name, size) in enumerate(zip(names, sizes, strict=True), 1):
+            columns[f"reason_{rank}"] = pa.array(name, pa.string())
+            columns[f"reason_{rank}_contribution"] = self._shown(size)
+        return columns
+
+    def _shown(self, values: Floats) -> pa.Array:
+        return pa.array(values.round(3) if self.rounded else values, from_pandas=True)
+
+    def _too_unsure(self, confidence: Floats) -> NDArray[np.bool_]:
+        return confidence < (self.options.min_confidence or 0)
+
+
+def _groups(places: NDArray[np.intp]) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Each place, with some of the rows that have it."""
+    for place in np.unique(places).tolist():
+        rows = np.flatnonzero(places == place)
+        for start in range(0, len(rows), _EXPLAINED_AT_ONCE):
+            yield place, rows[start : start + _EXPLAINED_AT_ONCE]
+
+
+def _numbered(name: str, values: Floats) -> Columns:
+    """A column for each of a regression's outputs."""
+    if values.shape[1] == 1:
+        return {name: pa.array(values[:, 0])}
+    return {f"{name}_{number}": pa.array(column) for number, column in enumerate(values.T, 1)}
+
+
+def beside(kept: dict[str, Any], answers: Columns) -> pa.Table:
+    """Columns copied from the input, and then the answers."""
+    return pa.table({f"input_{name}" if name in answers else name: kept[name] for name in kept} | answers)
