@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
-from typing import TextIO
+from typing import Any, TextIO
 
 from thalweg._errors import DivergenceError, InputError
 
@@ -25,14 +25,24 @@ _CURES = {
 }
 
 
+class _WithoutPandas:
+    """Where pandas is installed, Arrow imports it only to ask whether a list is a Series: 0.2 s and 30 MB."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("This command does without pandas.", name=name)
+
+
+WITHOUT_PANDAS: Any = _WithoutPandas()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     if arguments is None:
         # Imports make many objects and no garbage, and looking for it would take a fifth of the start-up.
         gc.set_threshold(100_000)
         if sys.argv[1:2] in (["predict"], ["serve"]):
-            # Where pandas is installed, Arrow imports it only to ask whether a list is a Series.
-            sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+            sys.meta_path.insert(0, WITHOUT_PANDAS)
     stopped = INTERRUPTED
 
     def terminate(*_: object) -> None:

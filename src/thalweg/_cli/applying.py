@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from thalweg._answers.columns import batch_rows
+from thalweg._cli import WITHOUT_PANDAS
 from thalweg._cli.rows import count_empty, counting_rows, describe_columns, ends_in_totals, raw_matrix
 from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError
@@ -27,8 +28,8 @@ def load_model(path: str, embedding: str | None = None) -> Any:
     if not Path(path).exists():
         raise InputError(f"The model {path} does not exist. Check its name, or make it with thalweg train.")
     model = read_model(path)
-    if model.encoder.embedding and sys.modules.get("pandas", True) is None:
-        del sys.modules["pandas"]  # `main` kept it out, but an encoder's libraries may need it
+    if model.encoder.embedding and WITHOUT_PANDAS in sys.meta_path:
+        sys.meta_path.remove(WITHOUT_PANDAS)  # an encoder's libraries may need it
     if embedding is not None:
         model = with_encoder_at(model, embedding)
         model.encoder.embedding.source.check()  # type: ignore[union-attr]
