@@ -137,7 +137,7 @@ def test_one_slip_does_not_make_a_column_a_thousand_times_larger():
 
 def test_a_flag_that_the_column_contradicts_is_noted():
     column, read = learn(["1.5", "2.5"], decimal="comma")
-    assert "--decimal comma" in column.note
+    assert "--decimal comma" in str(column.note)
     assert_array_equal(read, [1.5, 2.5])
 
 
@@ -145,8 +145,8 @@ def test_a_flag_that_the_column_contradicts_is_noted():
 def test_a_stray_word_among_many_numbers_is_missing_with_a_note(strays):
     column, read = learn([f"{number}.5" for number in range(100)] + ["refused"] * strays)
     assert column.role == "number"
-    assert "'refused' in row 101" in column.note
-    assert "--roles x=category" in column.note
+    assert "'refused' in row 101" in str(column.note)
+    assert "--roles x=category" in str(column.note)
     assert np.isnan(read).sum() == strays
     with pytest.raises(InputError, match=r"'x'.*'twelve' in row 1002"):
         read_numbers(pa.array([" Refused", "twelve"]), column, first_row=1001)
@@ -155,7 +155,7 @@ def test_a_stray_word_among_many_numbers_is_missing_with_a_note(strays):
 def test_a_word_among_a_few_levels_makes_a_category_with_a_note():
     (column,) = find_roles(pa.table({"children": ["0", "1", "2", "3+"] * 20}))
     assert column.role == "category"
-    assert "'3+' in row 4" in column.note
+    assert "'3+' in row 4" in str(column.note)
 
 
 @pytest.mark.parametrize(

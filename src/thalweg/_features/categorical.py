@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from thalweg._features import scaling
 from thalweg._features.interface import ColumnEncoder, FitContext
-from thalweg._features.rows import Rows, from_slots
+from thalweg._features.rows import Rows
 from thalweg._schema.categories import read_categories
 from thalweg._schema.column import Column
 
@@ -38,7 +38,12 @@ class CategoryEncoder(ColumnEncoder):
 
     def rows(self, codes: NDArray[np.int32], keys: list[str]) -> Rows:
         places = np.array([*(self._places.get(key, -1) for key in keys), len(self.keys) if self.gaps else -1])
-        return from_slots([places[codes]], [self.scale * (places[codes] >= 0)])
+        chosen = places[codes]
+        known = chosen >= 0
+        indices = chosen[known].astype(np.int32)
+        indptr = np.zeros(len(codes) + 1, np.int64)
+        np.cumsum(known, out=indptr[1:])
+        return Rows(indptr, indices, np.full(len(indices), self.scale, np.float32))
 
 
 class CategoryFitter:
@@ -57,10 +62,10 @@ class CategoryFitter:
         commonest = sorted(range(len(counts)), key=lambda code: -counts[code])[:_MOST_CATEGORIES]
         kept = sorted(code for code in commonest if counts[code])
         keys, spellings = (tuple(names[code] for code in kept) for names in (self.keys, self.spellings))
-        block = CategoryEncoder(
+        encoder = CategoryEncoder(
             keys,
             spellings,
             gaps > 0,
             1.0 if context.plain else context.scale * scaling.category_scale(len(kept)),
         )
-        return block, block.rows(self.codes, self.keys)
+        return encoder, encoder.rows(self.codes, self.keys)

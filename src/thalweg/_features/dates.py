@@ -7,7 +7,13 @@ import pyarrow as pa
 
 from thalweg._features import scaling
 from thalweg._features.interface import ColumnEncoder, FitContext
-from thalweg._features.numeric import Floats, NumberEncoder, NumberFitter, explained_by_quantiles
+from thalweg._features.numeric import (
+    Floats,
+    NumberEncoder,
+    NumberFitter,
+    by_distinct_value,
+    explained_by_quantiles,
+)
 from thalweg._features.rows import Rows, side_by_side
 from thalweg._schema.column import Column
 from thalweg._schema.dates import read_dates
@@ -33,16 +39,18 @@ class DateEncoder(ColumnEncoder):
 
     @property
     def width(self) -> int:
-        return sum(block.width for block in self.encoders)
+        return sum(encoder.width for encoder in self.encoders)
 
     def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
         return self.rows(read_dates(cells, column))
 
     def rows(self, seconds: Floats) -> Rows:
-        encoded = pa.array(seconds).dictionary_encode()
-        values = dict(zip(DATE_PARTS, date_parts(encoded.dictionary.to_numpy()), strict=True))
-        parts = [block.rows(values[part]) for part, block in zip(self.parts, self.encoders, strict=True)]
-        return side_by_side(parts, [block.width for block in self.encoders]).take(encoded.indices.to_numpy())
+        return by_distinct_value(self._rows, seconds)
+
+    def _rows(self, seconds: Floats) -> Rows:
+        values = dict(zip(DATE_PARTS, date_parts(seconds), strict=True))
+        parts = [encoder.rows(values[part]) for part, encoder in zip(self.parts, self.encoders, strict=True)]
+        return side_by_side(parts, [encoder.width for encoder in self.encoders])
 
 
 class DateFitter(NumberFitter):
@@ -61,5 +69,5 @@ class DateFitter(NumberFitter):
         if "hour" not in varied:
             varied.discard("day")
         parts = tuple(part for part in DATE_PARTS if part in varied or part == "time")
-        block = DateEncoder(parts, tuple(NumberEncoder.fit(values[part], context) for part in parts))
-        return block, block.rows(self.values)
+        encoder = DateEncoder(parts, tuple(NumberEncoder.fit(values[part], context) for part in parts))
+        return encoder, encoder.rows(self.values)

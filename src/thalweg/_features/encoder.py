@@ -13,11 +13,11 @@ from thalweg._compiled.threads import in_parallel
 from thalweg._errors import InputError
 from thalweg._features.embedding import EmbeddingEncoder
 from thalweg._features.interface import ColumnEncoder, FitContext
-from thalweg._features.matrices import MatrixEncoder, canonical, stored_as
+from thalweg._features.matrices import MatrixEncoder, read_matrix, stored_as
 from thalweg._features.rows import Rows, side_by_side
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._schema.column import Column
-from thalweg._schema.frames import as_table, is_matrix
+from thalweg._schema.frames import as_table, is_matrix, unnamed
 from thalweg._schema.matching import match_columns
 from thalweg._schema.numbers import read_numbers
 
@@ -115,13 +115,7 @@ class Encoder:
 
 def read_input(X: Any) -> Any:
     """Whatever the caller passed, as an Arrow table or a checked numeric matrix."""
-    if not is_matrix(X):
-        return as_table(X)
-    from sklearn.utils import check_array
-
-    return canonical(
-        check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False)
-    )
+    return read_matrix(X) if is_matrix(X) else as_table(X)
 
 
 def by_column(function: Any, texts: list[bool], rows: int, threads: int) -> list[Any]:
@@ -138,9 +132,9 @@ def numbered_columns(width: int) -> list[Column]:
 
 
 def matrix_as_table(x: Any) -> pa.Table:
-    columns = list(np.ascontiguousarray(stored_as(x, mostly_zero=False).T, np.float64))
-    return pa.Table.from_arrays(
-        columns, [c.name for c in numbered_columns(len(columns))], metadata={b"unnamed": b"1"}
+    values = np.ascontiguousarray(stored_as(x, mostly_zero=False).T, np.float64)
+    return unnamed(
+        [pa.Array.from_buffers(pa.float64(), len(own), [None, pa.py_buffer(own)]) for own in values]
     )
 
 

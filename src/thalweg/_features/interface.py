@@ -1,5 +1,7 @@
 """What every kind of column has in common: a fitter parses it once, and fits an encoder on any rows."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -7,10 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy import sparse
 
 from thalweg._features.rows import Rows
 from thalweg._schema.column import Column
+from thalweg._schema.lazy import sparse
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,43 @@
 """Numeric matrices that are too wide to bin column by column, or that are to be fed in as they are."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from thalweg._errors import InputError
 from thalweg._features import scaling
 from thalweg._features.interface import FitContext, bits
 from thalweg._features.numeric import standardise
+from thalweg._schema.lazy import is_sparse, sparse
 
 MOST_BINNED_COLUMNS = 100
 _SPARSE_SHARE = 0.1
 
 
-def canonical(x: Any) -> Any:
-    """A dense matrix as it is; a sparse one as checked CSR with 32-bit indices."""
-    if not sparse.issparse(x):
-        return x
-    x = sparse.csr_array(x)
+def read_matrix(X: Any) -> Any:
+    """X as floats: a dense array, or checked CSR with 32-bit indices. Errors have scikit-learn's wording."""
+    x = X if is_sparse(X) else np.asarray(X)
+    if x.dtype.kind == "c":
+        raise InputError("Complex data not supported. Pass the real and imaginary parts as two columns.")
+    if x.ndim != 2:
+        raise InputError(
+            f"Expected 2D array, got {x.ndim}D array instead. Reshape your data to a row for each example: "
+            "X.reshape(-1, 1) for a single feature, X.reshape(1, -1) for a single row."
+        )
+    if 0 in x.shape:
+        lacking = "feature" if x.shape[0] else "sample"
+        raise InputError(
+            f"Found array with 0 {lacking}(s) (shape={x.shape}) while a minimum of 1 is required."
+        )
+    x = _checked_csr(sparse.csr_array(x)) if is_sparse(x) else x
+    return x if x.dtype in (np.float32, np.float64) else x.astype(np.float64)
+
+
+def _checked_csr(x: sparse.csr_array) -> sparse.csr_array:
     if max(x.shape[1], x.nnz) >= 2**31:
         raise InputError(
             f"A sparse matrix may have up to 2³¹ columns and entries, but X has shape {x.shape}."
@@ -40,8 +57,8 @@ def is_mostly_zero(x: Any) -> bool:
 
 def stored_as(x: Any, mostly_zero: bool) -> Any:
     if mostly_zero:
-        return x if sparse.issparse(x) else sparse.csr_array(x)
-    return x.toarray() if sparse.issparse(x) else x
+        return x if is_sparse(x) else sparse.csr_array(x)
+    return x.toarray() if is_sparse(x) else x
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +72,7 @@ class MatrixEncoder:
 
     def transform(self, x: Any) -> Any:
         if self.form == "raw":
-            values = x.data if sparse.issparse(x) else x
+            values = x.data if is_sparse(x) else x
             with np.errstate(all="ignore"):
                 if (
                     not np.isfinite(np.einsum(values, range(values.ndim), []))
@@ -89,7 +106,7 @@ class MatrixFitter:
             pattern = bits(values)
             return pattern ^ pattern >> np.uint64(32)
 
-        if sparse.issparse(x):
+        if is_sparse(x):
             sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(stirred(x.data) * salts[x.indices])])
             return np.diff(sums[x.indptr])
         return np.concatenate([stirred(x[start : start + 256]) @ salts for start in range(0, len(x), 256)])

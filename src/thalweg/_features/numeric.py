@@ -1,17 +1,24 @@
 """A number as a few sparse inputs a row."""
 
+from __future__ import annotations
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy import sparse
 
 from thalweg._features import scaling
 from thalweg._features.interface import ColumnEncoder, FitContext, bits
-from thalweg._features.rows import Rows, from_slots
+from thalweg._features.rows import Rows, from_lists, from_slots
+from thalweg._schema.cells import FEW
 from thalweg._schema.column import Column
+from thalweg._schema.lazy import sparse
 from thalweg._schema.numbers import read_numbers
 
 Floats = NDArray[np.float64]
@@ -21,6 +28,7 @@ SCORE_SCALE = 1.5  # of a number that also has bins
 RANK_SCALE = 1.75  # a rank runs evenly from minus this to this
 CLIP = 3.0
 
+_FEW_VALUES = 8  # up to which a Python loop is quicker than setting up NumPy's
 _BINS = (4, 16, 64)
 _ROWS_A_BIN = 20
 _ROWS_AN_EXACT_VALUE = 8
@@ -45,6 +53,14 @@ def centre_and_spread(ordered: Floats) -> tuple[float, float]:
     return float(drawn.mean() * unit), float(drawn.std() * unit) or float(unit)
 
 
+def by_distinct_value(encode: Callable[[Floats], Rows], values: Floats) -> Rows:
+    """Most columns repeat their values, and each distinct one is encoded just once."""
+    if len(values) <= FEW:
+        return encode(values)
+    encoded = pa.array(values).dictionary_encode()
+    return encode(encoded.dictionary.to_numpy()).take(encoded.indices.to_numpy())
+
+
 @dataclass(frozen=True, eq=False)
 class NumberEncoder(ColumnEncoder):
     """The inputs are the standard score, a flag for a gap, the rank, each level's knots, and exact values.
@@ -67,7 +83,7 @@ class NumberEncoder(ColumnEncoder):
         return 3 + sum(map(len, self.knots)) + len(self.exact)
 
     @classmethod
-    def fit(cls, values: Floats, context: FitContext) -> "NumberEncoder":
+    def fit(cls, values: Floats, context: FitContext) -> NumberEncoder:
         known = np.flatnonzero(context.rows & ~np.isnan(values))
         ordered, rows = np.sort(values[known]), scaling.sample_of(known)
         knots, exact = ((), ordered[:0]) if context.plain else _knots(ordered)
@@ -92,9 +108,35 @@ class NumberEncoder(ColumnEncoder):
         return self.rows(read_numbers(cells, column))
 
     def rows(self, values: Floats) -> Rows:
-        # Most columns repeat their values, and each distinct one is placed just once.
-        encoded = pa.array(values).dictionary_encode()
-        codes, values = encoded.indices.to_numpy(), encoded.dictionary.to_numpy()
+        if len(values) <= _FEW_VALUES:
+            return from_lists([self._row(value) for value in values.tolist()])
+        return by_distinct_value(self._rows, values)
+
+    @cached_property
+    def _lists(self) -> list[list[float]]:
+        return [values.tolist() for values in (*self.knots, self.exact)]
+
+    def _row(self, value: float) -> list[tuple[int, float]]:
+        """As `_rows`, to the last bit, for one value."""
+        if math.isnan(value):
+            return [(1, self.scale * self.gaps)]
+        *levels, exact = self._lists
+        z = min(max((value - self.centre) / self.spread, -1e6), 1e6)
+        row = [(0, z / math.sqrt(1 + (z / CLIP) * (z / CLIP)) * (SCORE_SCALE if levels else 1))]
+        start = 3
+        for knots, scale in zip(levels, self.bin_scales, strict=True):
+            left = min(max(bisect_right(knots, value) - 1, 0), len(knots) - 2)
+            low, high = knots[left], knots[left + 1]
+            share = (min(max(value, low), high) / 2 - low / 2) / max(high / 2 - low / 2, 5e-324)
+            row += [(start + left, scale * (1 - share)), (start + left + 1, scale * share)]
+            start += len(knots)
+        if levels:
+            row.insert(1, (2, RANK_SCALE * (2 * (left + share) / (len(knots) - 1) - 1)))
+        if (place := bisect_left(exact, value)) < len(exact) and exact[place] == value:
+            row.append((start + place, self.exact_scale))
+        return [(index, self.scale * entry) for index, entry in row]
+
+    def _rows(self, values: Floats) -> Rows:
         gap, zeros = np.isnan(values), np.zeros(len(values), np.int32)
         score = standardise(values, self.centre, self.spread) * (SCORE_SCALE if self.knots else 1)
         indices: list[NDArray[Any]] = [zeros, zeros + 1]
@@ -114,7 +156,7 @@ class NumberEncoder(ColumnEncoder):
             place = np.minimum(np.searchsorted(self.exact, values), len(self.exact) - 1)
             indices.append(start + place)
             entries.append(self.exact_scale * ((self.exact[place] == values) & ~gap))
-        return from_slots(indices, [self.scale * entry for entry in entries]).take(codes)
+        return from_slots(indices, [self.scale * entry for entry in entries])
 
 
 def _knots(ordered: Floats) -> tuple[tuple[Floats, ...], Floats]:
@@ -153,5 +195,5 @@ class NumberFitter:
         return explained_by_quantiles(self.values[rows], context.sides[rows])
 
     def fit(self, context: FitContext) -> tuple[NumberEncoder, Rows]:
-        block = NumberEncoder.fit(self.values, context)
-        return block, block.rows(self.values)
+        encoder = NumberEncoder.fit(self.values, context)
+        return encoder, encoder.rows(self.values)

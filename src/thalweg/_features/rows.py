@@ -1,15 +1,20 @@
 """Sparse rows as three bare arrays, which cost nothing to make and which kernels take as they are."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from thalweg._compiled.jit import Float32s, Int32s, Int64s, ReadFloat32s, ReadInt32s, ReadInt64s, kernel
 from thalweg._compiled.threads import in_parallel, row_spans
 from thalweg._errors import InputError
+from thalweg._schema.lazy import sparse
+
+_LEAST = 2.0**-150  # which float32 rounds to zero
 
 
 class Rows(NamedTuple):
@@ -27,7 +32,7 @@ class Rows(NamedTuple):
         shape = len(self.indptr) - 1, width
         return sparse.csr_array((self.values, self.indices, self.indptr.astype(np.int32)), shape)
 
-    def take(self, rows: NDArray[np.int32]) -> "Rows":
+    def take(self, rows: NDArray[np.int32]) -> Rows:
         indptr = np.zeros(len(rows) + 1, np.int64)
         np.cumsum(np.diff(self.indptr).take(rows), out=indptr[1:])
         taken = Rows(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32))
@@ -44,6 +49,16 @@ def from_slots(indices: Sequence[NDArray[Any]], values: Sequence[NDArray[Any]]) 
     return Rows(ends, columns[kept], entries[kept])
 
 
+def from_lists(rows: Sequence[Sequence[tuple[int, float]]]) -> Rows:
+    """A few rows, each from its pairs of column and value. Zeros are left out."""
+    kept = [[pair for pair in row if abs(pair[1]) > _LEAST] for row in rows]
+    return Rows(
+        np.array([0, *accumulate(map(len, kept))], np.int64),
+        np.array([index for row in kept for index, _ in row], np.int32),
+        np.array([value for row in kept for _, value in row], np.float32),
+    )
+
+
 def stack(parts: Sequence[Rows]) -> Rows:
     """One run of rows after another."""
     if len(parts) == 1:
@@ -56,15 +71,19 @@ def stack(parts: Sequence[Rows]) -> Rows:
 
 
 def side_by_side(parts: Sequence[Rows], widths: Sequence[int], threads: int = 1) -> Rows:
-    """The same rows of several blocks of columns, joined."""
+    """The same rows of several columns, joined."""
     if len(parts) == 1:
         return parts[0]
+    starts = [0, *accumulate(widths)]
+    if len(parts[0].indptr) == 2:
+        indices = np.concatenate([part.indices + start for part, start in zip(parts, starts, strict=False)])
+        values = np.concatenate([part.values for part in parts])
+        return Rows(np.array([0, len(values)], np.int64), indices, values)
     indptr = np.sum([part.indptr for part in parts], axis=0)
     joined, ends = (
         Rows(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)),
         indptr.copy(),
     )
-    starts = np.cumsum([0, *widths]).tolist()
 
     def join(span: tuple[int, int]) -> None:
         for part, start in zip(parts, starts, strict=False):

@@ -3,9 +3,12 @@
 So inputs that show something of the target, beyond what coarser ones do, are tall, and the rest are low.
 """
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+
+from thalweg._schema.lazy import sparse
 
 _MOST_ROWS, _MOST_SIDES = 30_000, 8
 _LARGEST = 0.8

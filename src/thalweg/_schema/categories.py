@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from thalweg._schema.cells import FEW, Cells, as_strings, distinct
+from thalweg._schema.cells import FEW, Cells, as_list, distinct
 
 # A comma before exactly three digits may mark thousands, so such a cell stays as written.
 _DECIMAL = re.compile(r"(-?)0*([0-9]+)(?:(?:\.|,(?![0-9]{3}$))([0-9]*))?(e[+-][0-9]{1,2})?")
@@ -49,12 +49,12 @@ def commonest(counts: Counter[str]) -> str:
 def read_categories(array: Cells) -> tuple[np.ndarray, list[str], list[str]]:
     """Each row's index into the sorted keys (-1 if missing), the keys, and their commonest spellings."""
     if len(array) == 1:
-        written = (as_strings(array)[0].as_py() or "").strip()
+        written = as_list(array)[0]
         if not written:
             return np.array([-1], np.int32), [], []
         return np.zeros(1, np.int32), [_cached_key(written)], [written]
     if len(array) <= FEW:
-        values = [(cell or "").strip() for cell in as_strings(array).to_pylist()]
+        values = as_list(array)
         codes, counts = np.arange(len(values)), [1] * len(values)
     else:
         cells = distinct(array)

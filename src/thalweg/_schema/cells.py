@@ -1,13 +1,16 @@
 """One column's cells in a few plain Arrow types, whatever type they came in."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeAlias
+from itertools import accumulate
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from thalweg._errors import InputError
+from thalweg._schema.lazy import pc
 from thalweg._wording import quoted
 
 # Up to this many cells, a Python loop is quicker than setting up Arrow's kernels.
@@ -16,7 +19,9 @@ FEW = 48
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 _STRINGS = frozenset({pa.string().id, pa.large_string().id})
-_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+_BINARIES = frozenset({pa.binary().id, pa.large_binary().id, pa.binary_view().id, pa.binary(1).id})
+_LIST_VIEWS = (pa.ListViewType, pa.LargeListViewType)
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, *_LIST_VIEWS)
 
 
 def is_string(array: Cells) -> bool:
@@ -27,16 +32,29 @@ def is_list(array: Cells) -> bool:
     return isinstance(array.type, _LISTS)
 
 
+def few_cells(cells: Sequence[object]) -> pa.Array | None:
+    """Strings, floats or integers, with gaps, built from buffers since `pa.array` imports pandas."""
+    present = [cell is not None and (type(cell) is not float or cell == cell) for cell in cells]
+    kinds = {type(cell) for cell, there in zip(cells, present, strict=True) if there}
+    if not kinds:
+        return pa.nulls(len(cells))
+    filled: list[Any] = [cell if there else None for cell, there in zip(cells, present, strict=True)]
+    if kinds == {str}:
+        texts = [(cell or "").encode() for cell in filled]
+        kind, parts = pa.large_string(), [np.array([0, *accumulate(map(len, texts))]), b"".join(texts)]
+    elif kinds in ({int}, {float}):
+        kind, dtype = (pa.int64(), np.int64) if kinds == {int} else (pa.float64(), np.float64)
+        parts = [np.array([0 if cell is None else cell for cell in filled], dtype)]
+    else:
+        return None
+    valid = None if all(present) else pa.py_buffer(np.packbits(present, bitorder="little"))
+    return pa.Array.from_buffers(kind, len(cells), [valid, *map(pa.py_buffer, parts)])
+
+
 def plain(array: Cells) -> pa.Array:
-    """The cells in one piece, with dictionaries, views and extension types unwrapped."""
+    """The cells in one piece, with dictionaries, views, extension types and UTF-8 bytes unwrapped."""
     if isinstance(array, pa.ChunkedArray):
-        if array.num_chunks == 1:
-            array = array.chunk(0)
-        elif array.num_chunks == 0:
-            array = pa.nulls(0, array.type)
-        else:
-            # One piece of the narrow string type cannot pass 2 GB.
-            array = (array.cast(pa.large_string()) if is_string(array) else array).combine_chunks()
+        array = array.chunk(0) if array.num_chunks == 1 else _joined(array)
     kind = array.type
     if kind.id in _STRINGS:
         return array
@@ -44,9 +62,23 @@ def plain(array: Cells) -> pa.Array:
         return plain(array.dictionary).take(array.indices)
     if isinstance(kind, pa.BaseExtensionType):
         return plain(array.storage)
-    if pa.types.is_string_view(kind):
-        return array.cast(pa.large_string())
+    if isinstance(kind, _LIST_VIEWS):
+        ends = np.concatenate([[0], np.cumsum(array.value_lengths().fill_null(0))])
+        return pa.LargeListArray.from_arrays(ends, array.flatten(), mask=array.is_null())
+    if kind.id in _BINARIES or pa.types.is_string_view(kind):
+        with suppress(pa.ArrowInvalid):
+            return array.cast(pa.large_string())
     return array
+
+
+def _joined(array: pa.ChunkedArray) -> pa.Array:
+    if not array.num_chunks:
+        return pa.nulls(0, array.type)
+    if isinstance(array.type, pa.DictionaryType):
+        # Arrow cannot unify dictionaries that hold a null, or that together outgrow their indices.
+        array = pa.chunked_array([plain(chunk.dictionary).take(chunk.indices) for chunk in array.chunks])
+    # One piece of the narrow string type cannot pass 2 GB.
+    return (array.cast(pa.large_string()) if is_string(array) else array).combine_chunks()
 
 
 def as_strings(array: Cells) -> pa.Array:
@@ -69,9 +101,19 @@ def as_strings(array: Cells) -> pa.Array:
         )
 
 
+def as_list(array: Cells) -> list[str]:
+    """A few cells as stripped strings. A missing cell is empty."""
+    array = plain(array)
+    bare = pa.types.is_integer(array.type) or pa.types.is_null(array.type)
+    cells = (array if bare else as_strings(array)).to_pylist()
+    return ["" if cell is None else str(cell).strip() for cell in cells]
+
+
 def read_text(array: Cells) -> pa.LargeStringArray:
     """The cells as text. A missing cell is the empty text."""
     strings = as_strings(array)
+    if len(strings) == 1 and not pa.types.is_large_string(strings.type):
+        return few_cells([strings[0].as_py() or ""])
     if strings.null_count:
         strings = strings.fill_null("")
     return strings if pa.types.is_large_string(strings.type) else strings.cast(pa.large_string())

@@ -7,11 +7,11 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from thalweg._messages import Message
 from thalweg._schema.cells import Cells, matches, plain
 from thalweg._schema.column import Column
+from thalweg._schema.lazy import pc
 from thalweg._schema.numbers import per_second, typed_numbers
 from thalweg._schema.spelling import (
     MISSING,

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from thalweg._errors import InputError
+from thalweg._schema.cells import FEW, few_cells
+from thalweg._schema.lazy import is_sparse
 from thalweg._wording import quoted
 
 _UNNAMED = {b"unnamed": b"1"}
@@ -56,14 +57,14 @@ def is_unnamed(table: pa.Table) -> bool:
 
 
 def is_matrix(X: Any) -> bool:
-    """Whether X is for scikit-learn's `check_array` to accept or refuse: neither a table nor text."""
+    """Whether X is for `read_matrix` to accept or refuse: neither a table nor text."""
     if isinstance(X, list | tuple):
         return bool(X) and not isinstance(X[0], Mapping) and not _holds_words(X)
     if isinstance(X, np.ndarray):
         if X.dtype.kind == "O":
             return X.ndim not in (1, 2) or not _holds_words(X)
         return X.dtype.names is None and not (X.dtype.kind in "USTM" and X.ndim in (1, 2))
-    if sparse.issparse(X):
+    if is_sparse(X):
         return True
     if isinstance(X, str | bytes | Mapping | Iterator) or is_frame(X):
         return False
@@ -113,7 +114,7 @@ def as_table(X: Any) -> pa.Table:
         frame = X.collect() if is_from(X, "polars", "LazyFrame") else X
         return _named(frame.columns, [as_column(cells) for cells in frame.get_columns()])
     if is_series(X):
-        return _unnamed([as_column(X)], ["text"])
+        return unnamed([as_column(X)], ["text"])
     if isinstance(X, pa.Table) or hasattr(X, "__arrow_c_stream__"):
         table = X if isinstance(X, pa.Table) else pa.table(X)
         names = _unique(table.column_names)
@@ -124,9 +125,9 @@ def as_table(X: Any) -> pa.Table:
     if array.dtype.names:
         return _named(list(array.dtype.names), [as_column(array[name]) for name in array.dtype.names])
     if array.ndim == 1:
-        return _unnamed([as_column(array)], ["text"])
+        return unnamed([as_column(array)], ["text"])
     if array.ndim == 2:
-        return _unnamed([as_column(cells) for cells in array.T])
+        return unnamed([as_column(cells) for cells in array.T])
     raise InputError(f"X is a {type(X).__name__}. Pass a list of texts, a table or a two-dimensional array.")
 
 
@@ -145,14 +146,14 @@ def _from_rows(rows: list | tuple) -> pa.Table:
         names = list(dict.fromkeys(name for row in rows for name in row))
         return _named(names, [as_column([row.get(name) for row in rows]) for name in names])
     if not rows or not isinstance(rows[0], list | tuple | np.ndarray):
-        return _unnamed([as_column(rows)], ["text"])
+        return unnamed([as_column(rows)], ["text"])
     for number, row in enumerate(rows, 1):
         if not isinstance(row, list | tuple | np.ndarray) or len(row) != len(rows[0]):
             raise InputError(
                 f"Row {number} of X does not have {len(rows[0])} cells, as row 1 does. "
                 "Give every row the same columns, or pass each text as one string."
             )
-    return _unnamed([as_column(cells) for cells in zip(*rows, strict=True)])
+    return unnamed([as_column(cells) for cells in zip(*rows, strict=True)])
 
 
 def _dict_column(name: object, cells: Any) -> pa.Array:
@@ -163,7 +164,7 @@ def _dict_column(name: object, cells: Any) -> pa.Array:
     return as_column(cells)
 
 
-def _unnamed(columns: list[pa.Array], names: list[str] | None = None) -> pa.Table:
+def unnamed(columns: list[pa.Array], names: list[str] | None = None) -> pa.Table:
     names = names or [str(number + 1) for number in range(len(columns))]
     return pa.Table.from_arrays(columns, names=names, metadata=_UNNAMED)
 
@@ -216,6 +217,8 @@ def as_column(cells: Any) -> pa.Array | pa.ChunkedArray:
     if is_from(cells, "pandas", "Series") and isinstance(cells.dtype, np.dtype) and kind in "biuf":
         cells = cells.to_numpy()
     try:
+        if isinstance(cells, list | tuple) and len(cells) <= FEW and (few := few_cells(cells)) is not None:
+            return few
         column = pa.array(cells, from_pandas=True)
         inner = column.type.value_type if isinstance(column.type, pa.DictionaryType) else column.type
         if not isinstance(inner, pa.BaseExtensionType) and not pa.types.is_binary(inner):

@@ -6,11 +6,11 @@ import unicodedata
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from thalweg._messages import Message
 from thalweg._schema.cells import FEW, Cells, matches, plain
 from thalweg._schema.column import Column
+from thalweg._schema.lazy import pc
 from thalweg._schema.spelling import (
     MISSING,
     UNREADABLE,

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from thalweg._messages import Message, joined
 from thalweg._schema.categories import category_key
@@ -25,6 +24,7 @@ from thalweg._schema.cells import (
     plain,
 )
 from thalweg._schema.dates import DATES, is_dated, typed_dates
+from thalweg._schema.lazy import pc
 from thalweg._schema.numbers import NUMBERS, is_numeric, typed_numbers
 from thalweg._schema.spelling import Notation, Readings, is_marker
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from thalweg._errors import InputError
 from thalweg._messages import ColumnName, Message, Row, joined
 from thalweg._schema.categories import folded
-from thalweg._schema.cells import FEW, Cells, Distinct, as_strings, distinct
+from thalweg._schema.cells import FEW, Cells, Distinct, as_list, distinct
 from thalweg._wording import quoted
 
 Pair = tuple[float, float]
@@ -117,15 +117,14 @@ def _stray_key(word: str) -> str:
 
 def read_spelled(array: Cells, name: str, style: str, notation: Notation, first_row: int) -> np.ndarray:
     """Read strings as the column's `style` says, unless they themselves show the other way."""
-    strings = as_strings(array)
     way, *known_strays = style.split("\t")
-    if len(strings) <= FEW:
-        pairs = [notation.parse((cell or "").strip()) for cell in strings.to_pylist()]
+    if len(array) <= FEW:
+        pairs = [notation.parse(cell) for cell in as_list(array)]
         side = int(way == notation.ways[1])
         if all(pair[0] == pair[1] or (way and math.isfinite(pair[side])) for pair in pairs):
             return np.array([pair[side] if math.isfinite(pair[side]) else math.nan for pair in pairs])
 
-    readings = Readings(distinct(strings), notation)
+    readings = Readings(distinct(array), notation)
     unreadable = readings.stray.copy()
     if unreadable.any():
         unreadable[unreadable] = [_stray_key(word) not in known_strays for word in readings.words(unreadable)]

@@ -1,18 +1,19 @@
 """The forms that y comes in, each reduced to plain values."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from scipy import sparse
 
 from thalweg._errors import InputError
 from thalweg._messages import Row
 from thalweg._schema.cells import as_strings, is_list, is_string, plain
 from thalweg._schema.frames import as_column, as_table, is_absent, is_frame, is_from, is_series
+from thalweg._schema.lazy import is_sparse, pc, sparse
 from thalweg._wording import quoted
 
 Label = str | int | float | bool
@@ -43,7 +44,7 @@ def _unwrapped(y: Any) -> Any:
         raise InputError("Training requires y to be passed, but the target y is None. Pass the labels as y.")
     if isinstance(y, pa.Array | pa.ChunkedArray):
         return plain(y)
-    if isinstance(y, list) or sparse.issparse(y):
+    if isinstance(y, list) or is_sparse(y):
         return y
     if is_frame(y):
         columns = [plain(column).to_numpy(zero_copy_only=False) for column in as_table(y).columns]
@@ -64,7 +65,7 @@ def _unwrapped(y: Any) -> Any:
 def read_entries(y: Any, as_lists: bool = False) -> Entries:
     """Read class labels. With `as_lists`, rows such as [0, 1] are label lists and not indicators."""
     y = _unwrapped(y)
-    if sparse.issparse(y):
+    if is_sparse(y):
         return _single(y.toarray().ravel()) if y.ndim == 1 or y.shape[1] == 1 else _indicator(y, "sparse")
     if isinstance(y, pa.Array):
         if not is_list(y):
@@ -182,7 +183,7 @@ def _distinct_labels(y: Any) -> tuple[list, np.ndarray, str]:
 def read_columns(y: Any) -> tuple[list[pa.Array], str]:
     """Regression targets as one Arrow array for each output, and y's form."""
     y = _unwrapped(y)
-    if sparse.issparse(y):
+    if is_sparse(y):
         y = y.toarray()
     if isinstance(y, pa.Array):
         if not is_list(y):

@@ -9,12 +9,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from thalweg._errors import InputError
 from thalweg._maths.losses import Objective
 from thalweg._schema.categories import category_key, commonest, folded
 from thalweg._schema.column import Column
+from thalweg._schema.lazy import sparse
 from thalweg._schema.numbers import NUMBERS, read_numbers
 from thalweg._targets.forms import Entries, Label, missing_labels, read_columns, read_entries
 from thalweg._wording import listed, quoted

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from thalweg._errors import InputError
 from thalweg._messages import Message
@@ -18,6 +17,7 @@ from thalweg._schema.cells import (
     matches,
     plain,
 )
+from thalweg._schema.lazy import pc
 from thalweg._schema.numbers import NUMBERS, is_numeric, settle_decimal, typed_numbers
 from thalweg._schema.profiles import are_codes
 from thalweg._schema.spelling import Readings
