@@ -97,6 +97,12 @@ def test_a_bad_cell_in_a_late_batch_is_named_and_spares_the_earlier_output(
         ("two", "--threshold 80", "from 0 to 1"),
         ("two", "--min-confidence nan", "from 0 to 1"),
         ("number", "--probabilities", "predicts a number"),
+        ("number", "--min-confidence 0", "predicts a number"),
+        ("number", "--top 2", "predicts a number"),
+        ("two", "--top 0", "such as 3"),
+        ("two", "--label ugly", "'bad', 'good'"),
+        ("two", "--interval 90", "between 0 and 1"),
+        ("two", "--n-jobs 0", "--n-jobs cannot be 0"),
         ("two", "--keep id", "no column 'id'"),
         ("two", "-o out.xlsx", "Write .csv"),
     ],
@@ -114,3 +120,58 @@ def test_a_model_from_python_works_in_the_command(thalweg, reviews, models):
     texts, labels = zip(*reviews()[1:], strict=True)
     Classifier(random_state=0).fit(list(texts), [label == "good" for label in labels]).save("m.thalweg")
     assert thalweg("predict m.thalweg", stdin="superb\nawful\n").column("prediction") == ["true", "false"]
+
+
+def test_with_a_label_the_probability_and_the_threshold_are_that_class_s(thalweg, models):
+    two, three = models / "two.thalweg", models / "three.thalweg"
+    result = thalweg("predict --label BAD --probabilities", two, stdin=LINES)
+    assert result.column("probability") == result.column("probability_bad")
+    assert result.column("prediction") == thalweg("predict", two, stdin=LINES).column("prediction")
+    assert set(thalweg("predict --label bad --threshold 1", two, stdin=LINES).column("prediction")) == {
+        "good"
+    }
+    assert set(thalweg("predict --label -1 --threshold 0", three, stdin=LINES).column("prediction")) == {"-1"}
+    assert "-1" not in thalweg("predict --label -1 --threshold 1", three, stdin=LINES).column("prediction")
+    (row,) = thalweg(
+        "predict --label d --threshold 0", models / "several.thalweg", stdin="fine lovely\n"
+    ).rows
+    assert (sorted(row["prediction"].split(";")), float(row["probability"]) < 0.5) == (["a", "b", "d"], True)
+
+
+def test_top_ranks_the_labels_and_stops_at_the_last(thalweg, models):
+    model = load(models / "three.thalweg")
+    out = thalweg("predict --top 5 --output-format json", models / "three.thalweg", stdin=LINES).out
+    for row, probabilities in zip(json.loads(out), model.predict_proba(TEXTS), strict=True):
+        ranked = [(row[f"top_{rank}_probability"], row[f"top_{rank}"]) for rank in (1, 2, 3)]
+        assert ranked == sorted(zip(probabilities, model.classes_, strict=True), key=lambda pair: -pair[0])
+        assert "top_4" not in row
+
+
+def test_reasons_count_towards_the_label_or_else_the_prediction(thalweg, models):
+    def first_reason(flags):
+        row, blank = thalweg(
+            f"predict --reasons 2 {flags}", models / "two.thalweg", stdin="a superb\n\n"
+        ).rows
+        assert blank["reason_1"] == blank["reason_2_contribution"] == ""
+        return row["prediction"], row["reason_1"], float(row["reason_1_contribution"]) > 0
+
+    assert first_reason("") == ("good", "superb", True)
+    assert first_reason("--label bad") == ("good", "superb", False)
+    assert first_reason("--threshold 1") == ("bad", "superb", False)
+    house = "area,town,sold,agent\n199,Ash,2024-03-03,agent 2\n"
+    assert thalweg("predict --reasons 1", models / "number.thalweg", stdin=house).column("reason_1") == [
+        "area = 199"
+    ]
+
+
+def test_a_reason_is_never_a_formula(thalweg, save):
+    save("d.csv", [["=A1", "n", "label"], *([kind, n, kind] for n in range(20) for kind in "xy")])
+    assert thalweg("train d.csv -t label -o m.thalweg --epochs 20 --n-jobs 1").status == 0
+    assert thalweg("predict m.thalweg d.csv --reasons 1").column("reason_1")[0] == "'=A1 = x"
+
+
+def test_the_number_of_cores_changes_nothing(thalweg, models):
+    one, both = (
+        thalweg(f"predict --n-jobs {n}", models / "two.thalweg", stdin=LINES * 9000) for n in (1, -1)
+    )
+    assert (len(one.rows), one.out) == (36_000, both.out)

@@ -1,0 +1,1 @@
+"""`thalweg serve`: a model behind HTTP, on Starlette."""

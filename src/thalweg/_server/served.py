@@ -1,0 +1,117 @@
+"""The model that is being served, and the file from which the next one comes."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from thalweg._answers.columns import Answerer, batch_rows
+from thalweg._answers.options import AnswerOptions
+from thalweg._errors import InputError, locating_rows
+from thalweg._messages import Row
+from thalweg._model.model import Model
+from thalweg._server.batching import Batcher
+from thalweg._server.requests import RowReader, look_up, read_body
+
+log = logging.getLogger("thalweg.serve")
+
+_POLL_SECONDS = 0.25
+
+Record = dict[str, Any]
+
+
+class _Job(NamedTuple):
+    cells: list[list[Any]]
+    options: AnswerOptions
+
+
+class ServedModel:
+    """A request stays with the one that it met, whatever replaces it meanwhile."""
+
+    def __init__(self, model: Model, defaults: AnswerOptions, kept: Sequence[str], threads: int) -> None:
+        self.model, self.defaults, self.kept, self.threads = model, defaults, kept, threads
+        self.reader = RowReader.of(model)
+        self._usual = Answerer(model, defaults, threads)
+        self._batcher = Batcher(self._answer_jobs)
+        # A first answer loads the kernels, and shows that the model can give what the options ask.
+        blank = [[0.0 if column.role == "number" else None] for column in self.reader.used]
+        self.schema = pa.table(self._usual.columns(self.reader.table(blank))).schema
+
+    async def answer(self, body: bytes | bytearray) -> list[Record]:
+        rows, options = read_body(body, self.defaults)
+        records = self.reader.records(rows)
+        cells = self.reader.cells(records)
+        key = options if self.reader.are_unambiguous(cells) else object()
+        cost = len(body) + len(rows) * self.model.labels.outputs
+        slow = options.reasons or self.model.encoder.embedding
+        answers = await self._batcher.submit(_Job(cells, options), key, cost, bool(slow))
+        if not self.kept:
+            return answers
+        return [
+            {f"input_{name}" if name in answer else name: look_up(record, name) for name in self.kept}
+            | answer
+            for record, answer in zip(records, answers, strict=True)
+        ]
+
+    def _answer_jobs(self, jobs: list[_Job]) -> list[list[Record]]:
+        options = jobs[0].options
+        answerer = self._usual if options == self.defaults else Answerer(self.model, options, self.threads)
+        table = self.reader.table(
+            [list(chain(*parts)) for parts in zip(*(job.cells for job in jobs), strict=True)]
+        )
+        answers: list[Record] = []
+        step = batch_rows(self.model)
+        with locating_rows(lambda number: Row(len(answers) + number)):
+            while len(answers) < len(table):
+                answers += pa.table(answerer.columns(table.slice(len(answers), step))).to_pylist()
+        rest = iter(answers)
+        return [list(islice(rest, len(job.cells[0]))) for job in jobs]
+
+
+@dataclass
+class ModelFile:
+    """`current` is from the last version of the file that `load` accepted. `fault` is why not the latest."""
+
+    path: Path
+    load: Callable[[], ServedModel]
+    fault: str | None = None
+    reloads: int = 0
+    failures: int = 0
+
+    def __post_init__(self) -> None:
+        self._tried = self._version()
+        self.current = self.load()
+
+    async def watch(self) -> None:
+        """A new version is read once it has stood still for a moment, as it may be half copied until then."""
+        earlier = self._tried
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            version = self._version()
+            if version == earlier != self._tried:
+                self._tried = version
+                await asyncio.to_thread(self._reload)
+            earlier = version
+
+    def _reload(self) -> None:
+        try:
+            self.current, self.fault = self.load(), None
+        except Exception as error:
+            self.fault = error.message.text(command=True) if isinstance(error, InputError) else repr(error)
+            self.failures += 1
+            log.warning("Kept the earlier model. %s", self.fault)
+        else:
+            self.reloads += 1
+            log.info("Took up the new %s.", self.path)
+
+    def _version(self) -> tuple[int, ...] | None:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,209 @@
+"""The server, as a process on 127.0.0.1 that each test starts."""
+
+import json
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from thalweg import Classifier
+
+httpx = pytest.importorskip("httpx")
+pytest.importorskip("uvicorn")
+
+TEXTS = ["a lovely superb film", "", "dull and awful", "weird zzz"]
+HOUSE = {"area": 100.5, "town": "Elm", "sold": "2024-03-03", "agent": "agent 2"}
+
+
+@contextmanager
+def serving(*arguments):
+    command = [sys.executable, "-m", "thalweg", "serve", "--port", "0", *map(str, arguments)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            line = next(line for line in process.stderr if "Compiling" not in line)
+            address = re.search(r"http://\S+", line)
+            assert address, line + process.stderr.read()
+            assert address[0].startswith("http://127.0.0.1:")
+            with httpx.Client(base_url=address[0], timeout=120, trust_env=False) as client:
+                client.process = process
+                yield client
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def texts(models):
+    with serving(models / "three.thalweg", "--top", 2, "--max-body", 0.1) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def prices(models):
+    with serving(models / "number.thalweg", "--keep", "id") as client:
+        yield client
+
+
+def ask(client, rows, **options):
+    response = client.post("/predict", json={"rows": rows, **options})
+    assert response.status_code == 200, response.text
+    return response.json()["predictions"]
+
+
+def predicted(thalweg, model, rows, flags=""):
+    lines = "".join(json.dumps(row) + "\n" for row in rows)
+    result = thalweg(f"predict --output-format json {flags}", model, stdin=lines)
+    return [pytest.approx(row, abs=1e-9) for row in json.loads(result.out)]
+
+
+def metric(client, name):
+    return float(re.search(rf"^{re.escape(name)} (\S+)$", client.get("/metrics").text, re.MULTILINE)[1])
+
+
+def raw_request(client, headers, body=b""):
+    connection = socket.create_connection(("127.0.0.1", client.base_url.port), timeout=120)
+    connection.sendall(f"POST /predict HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n\r\n".encode() + body)
+    return connection
+
+
+def eventually(condition):
+    for _ in range(1200):
+        if condition():
+            return True
+        time.sleep(0.05)
+    return False
+
+
+def test_the_answers_are_those_of_predict_with_the_same_options(texts, prices, thalweg, models):
+    rows, model = [{"text": text} for text in TEXTS], models / "three.thalweg"
+    assert ask(texts, rows) == ask(texts, TEXTS) == predicted(thalweg, model, rows, "--top 2")
+    assert ask(texts, rows, label=-1, threshold=0.1, reasons=2, probabilities=True, top=None) == predicted(
+        thalweg, model, rows, "--label -1 --threshold 0.1 --reasons 2 --probabilities"
+    )
+    houses = [HOUSE | {"id": 7}, HOUSE | {"area": None, "town": "Oak", "id": 8}]
+    assert ask(prices, houses) == predicted(thalweg, models / "number.thalweg", houses, "--keep id")
+    assert ask(prices, []) == []
+
+
+def test_a_row_may_be_a_list_or_spell_its_keys_and_numbers_otherwise(prices):
+    respelled = {key.upper(): cell for key, cell in (HOUSE | {"area": "100,5"}).items()}
+    assert ask(prices, [respelled]) == ask(prices, [list(HOUSE.values())]) == ask(prices, [HOUSE])
+
+
+@pytest.mark.parametrize(
+    ("row", "column"),
+    [
+        (HOUSE | {"area": "large"}, "area"),
+        (HOUSE | {"area": [1, 2]}, "area"),
+        (HOUSE | {"sold": "soon"}, "sold"),
+        (HOUSE | {"town": {"name": "Elm"}}, "town"),
+        ({key: cell for key, cell in HOUSE.items() if key != "agent"}, "agent"),
+        ("a house", None),
+        (None, None),
+    ],
+)
+def test_a_bad_row_gets_a_422_that_names_it_and_the_column(prices, row, column):
+    response = prices.post("/predict", json={"rows": [HOUSE, row]})
+    refusal = response.json()
+    assert (response.status_code, refusal["row"], refusal.get("column")) == (422, 2, column)
+    assert "row 2" in refusal["error"]
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "phrase"),
+    [
+        (b"{", 400, "JSON"),
+        (b'{"rows": ["\xff"]}', 400, "UTF-8"),
+        (b"[" * 50_000, 400, "JSON"),
+        (b'["fine"]', 422, "rows"),
+        (b'{"rows": [], "tpo": 1}', 422, "'top'"),
+        (b'{"rows": [], "top": "many"}', 422, "top"),
+        (b'{"rows": [], "label": "other"}', 422, "classes are"),
+        (json.dumps({"rows": [""] * 10_001}).encode(), 413, "10,000"),
+    ],
+    ids=range(8),
+)
+def test_a_bad_body_is_refused_with_its_cause(texts, body, status, phrase):
+    response = texts.post("/predict", content=body)
+    assert (response.status_code, phrase in response.json()["error"]) == (status, True)
+
+
+def test_a_long_body_gets_a_413_before_it_has_been_sent(texts):
+    unfinished = b"20000\r\n" + b" " * 0x20000 + b"\r\n"
+    for request in (["Content-Length: 100001"], ["Transfer-Encoding: chunked", unfinished]):
+        with raw_request(texts, *request) as connection:
+            assert connection.recv(12) == b"HTTP/1.1 413"
+
+
+def test_requests_at_once_get_their_own_answers_and_errors(prices):
+    """Alone, 1,234 is over a thousand. Beside 1,5 it would be read as a decimal."""
+    rows = [HOUSE | {"area": area} for area in (40, 150.5, "1,234", "1,5", None)]
+    rows += [HOUSE | {"sold": "2024-13-45"}]
+
+    def outcome(row):
+        answer = prices.post("/predict", json={"rows": [row]}).json()
+        return answer.get("error") or round(answer["predictions"][0]["prediction"], 6)
+
+    alone = list(map(outcome, rows))
+    assert (len(set(alone)), "row 1" in alone[-1]) == (6, True)
+    with ThreadPoolExecutor(24) as pool:
+        assert list(pool.map(outcome, rows * 20)) == alone * 20
+
+
+def test_the_description_and_the_metrics_follow_the_model(prices):
+    route = prices.get("/openapi.json").json()["paths"]["/predict"]["post"]
+    row = route["requestBody"]["content"]["application/json"]["schema"]["properties"]["rows"]["items"]
+    assert row["anyOf"][0]["required"] == list(HOUSE)
+    assert "number" in row["anyOf"][0]["properties"]["area"]["type"]
+    rows = metric(prices, "thalweg_rows_total")
+    ask(prices, [HOUSE] * 3)
+    assert metric(prices, "thalweg_rows_total") == rows + 3
+
+
+def test_a_replaced_model_is_taken_up_a_damaged_one_is_not_and_sigterm_finishes(models, tmp_path):
+    path = Path(shutil.copy(models / "two.thalweg", tmp_path))
+    with serving(path) as client:
+
+        def label():
+            return ask(client, ["superb SECRET lovely"])[0]["prediction"]
+
+        assert label() == "good"
+        path.write_bytes((models / "three.thalweg").read_bytes()[:-100])
+        assert eventually(lambda: label() == "good" and client.get("/health").json()["reload_error"])
+        assert metric(client, 'thalweg_reloads_total{outcome="refused"}') == 1
+        shutil.copy(models / "three.thalweg", path)
+        assert eventually(lambda: label() == "=1+1")
+        assert client.get("/health").json() == {"status": "ok", "reloads": 1, "reload_error": None}
+
+        matrix = np.random.default_rng(0).normal(size=(40, 2))
+        Classifier(epochs=1, n_jobs=1).fit(matrix, matrix[:, 0] > 0).save(path)
+        assert eventually(lambda: client.get("/health").json()["reloads"] == 2)
+        assert client.post("/predict?SECRET", json={"rows": [[1, "SECRET"]]}).json()["column"] == "2"
+
+        body = b'{"rows": [[1, 2]]}'
+        with raw_request(client, f"Content-Length: {len(body)}\r\nExpect: 100-continue") as connection:
+            assert b"100 Continue" in connection.recv(100)
+            client.process.send_signal(signal.SIGTERM)
+            time.sleep(0.5)
+            connection.sendall(body)
+            assert b'"predictions"' in connection.makefile("rb").read()
+        log = client.process.stderr.read()
+        assert (client.process.wait(), "damaged" in log, "SECRET" in log) == (0, True, False)
+
+
+def test_what_would_stop_it_serving_is_said_at_the_start(thalweg, models, monkeypatch):
+    model = models / "two.thalweg"
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert thalweg(f"serve --port {port}", model).refuses("in use", "--port")
+        assert thalweg(f"serve --port {port} --label ugly", model).refuses("--label", "'good'")
+        monkeypatch.setitem(sys.modules, "uvicorn", None)
+        assert thalweg(f"serve --port {port}", model).refuses("thalweg[serve]")
