@@ -173,3 +173,38 @@ def test_a_file_that_holds_no_table_is_refused_with_the_cause(read, content, cau
 def test_a_nonsensical_option_names_its_flag(option):
     with pytest.raises(InputError, match=f"--{next(iter(option))}"):
         ReadOptions(**option)
+
+
+CARS = '18.0   8   307.0      3504.   1\t"chevrolet  malibu"\n25.0   4   ?          2046.   3\t"ford pinto"\n'
+
+
+def test_columns_aligned_by_spaces_need_no_delimiter(read):
+    cells = [["18.0", "25.0"], ["8", "4"], ["307.0", "?"], ["3504.", "2046."], ["1", "3"]]
+    cells.append(["chevrolet  malibu", "ford pinto"])
+    assert list(read(CARS, "cars.data", header=False).values()) == cells
+    named = read("mpg  cyl  size  mass  origin\tname\n" + CARS, "cars.data", expected=("name",))
+    assert list(named.values()) == cells
+    assert read(" A11 6 1169\n A12 48 5951\n", "loans.data", header=False)["3"] == ["1169", "5951"]
+
+
+@pytest.mark.parametrize(
+    "content", ["2024-01-02 10:00\t5\t6\n" * 3, "12 45 78\t1\t2\n" * 3, "1,  2,  3\n" * 3]
+)
+def test_spaces_inside_cells_do_not_pass_for_separators(source_of, content):
+    assert source_of(content, header=False).columns == ["1", "2", "3"]
+
+
+def test_a_separator_may_be_any_character(read):
+    assert read('a¦b\n"x¦y"¦2\n', delimiter="¦") == {"a": ["x¦y"], "b": ["2"]}
+
+
+def test_a_quote_inside_an_unquoted_cell_stays(read):
+    assert read('a,b\n5" disk, "x, y" \nsay "so" ,\0\n') == {
+        "a": ['5" disk', 'say "so" '],
+        "b": ["x, y", "\0"],
+    }
+
+
+def test_arff_is_refused_by_its_name(read):
+    with pytest.raises(InputError, match=r"ARFF.*CSV"):
+        read("% Iris\n@RELATION iris\n\n@ATTRIBUTE width REAL\n@ATTRIBUTE class {a,b}\n@DATA\n1,a\n", "iris")

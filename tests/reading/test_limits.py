@@ -41,6 +41,11 @@ EXCESSES = {
         "20,000 columns",
         "limit",
     ),
+    "gaps.jsonl": (
+        lambda: b"".join(b'{"%d": 1}\n' % key for key in range(19_990)),
+        "19,990 different keys",
+        "10,000,000 cells",
+    ),
     "text.jsonl.gz": (lambda: endless(b'{"text": "', b"a"), "Line 1 of", "64 MB"),
     "nested.json": (lambda: b'{"a":' * 40 + b"1" + b"}" * 40, "Line 1 of", "32 levels"),
     "bottomless.json": (lambda: b'{"a":' + b"[" * 1_000_000, "Line 1 of", "32 levels"),

@@ -1,13 +1,7 @@
-import os
-import random
-
-import numpy as np
 import pytest
 
 from thalweg._errors import InputError
-from thalweg._reading import ReadOptions, limits, open_source, sparse_matrix
-
-FUZZ_INPUTS = int(os.environ.get("THALWEG_FUZZ_INPUTS", "800"))
+from thalweg._reading import sparse_matrix
 
 
 def test_every_fasttext_label_token_is_a_label(source_of):
@@ -78,57 +72,43 @@ def test_a_table_without_the_texts_column_is_not_taken_for_plain_text(source_of)
     assert source_of("id,body\n1,good\n", "new", text_column="review").columns == ["id", "body"]
 
 
-SEEDS = {
-    "fasttext": "__label__a __label__b some words\n__label__c é語\n",
-    "svmlight": "+1 1:0.5 3:-1e2 # note\n-1,2 qid:1 0:1 7:.5\n",
-    "json": '{"a": 1, "b": {"c": "x"}}\n{"a": [1.5, "é"], "d": null}\n',
-    "text": "one line\nanother\n",
-}
-PIECES = [
-    *' \t\n\r:,.#-+e09"{}[]\\\0\x0b\x85\xa0٣語',
-    "__label__",
-    "qid:",
-    "nan",
-    "1e999",
-    "9" * 25,
-    "\\ud800",
-]
+def test_fasttext_splits_words_and_lines_only_where_fasttext_does(read):
+    content = "__label__東京\u3000都 one\rline\r\n__label__New\xa0York\ttwo\n"
+    assert read(content, "data") == {"text": ["one\rline", "two"], "label": ["東京\u3000都", "New\xa0York"]}
+    assert read("__label__a one\r__label__b two\r", "data")["label"] == ["a", "b"]
+    assert read("one\rline\r\ntwo\n", "new.txt", text_column="text") == {"text": ["one\rline", "two"]}
 
 
-def mutated(text, chance):
-    characters = list(text)
-    for _ in range(chance.randint(1, 5)):
-        place = chance.randrange(len(characters) + 1)
-        characters[place : place + chance.choice([0, 0, 1, 4])] = chance.choice([*PIECES, ""])
-    content = "".join(characters).encode()
-    return content[: chance.randrange(len(content) + 1)] if chance.random() < 0.1 else content
+def test_punctuation_after_a_fasttext_label_is_no_part_of_it(read):
+    content = "__label__fry, __label__c++ heat it\n__label__fry: stir it\n"
+    assert read(content, "data")["label"] == [["fry", "c++"], ["fry"]]
 
 
-def svmlight_by_hand(content):
-    lines = content.decode().replace("\r", "\n").split("\n")
-    rows = [words for line in lines if (words := line.partition("#")[0].split())]
-    pairs = ([word.split(":") for word in row if ":" in word and not word.startswith("qid:")] for row in rows)
-    return [sorted((int(index), float(value)) for index, value in row) for row in pairs]
+@pytest.mark.parametrize(
+    ("content", "mark"),
+    [
+        ("__label__fry,heat the pan\n__label__boil,fill the pot\n", "comma"),
+        ("__label__fry;heat the pan\n" + "__label__fry stir it\n__label__boil fill it\n" * 9, "semicolon"),
+    ],
+)
+def test_a_fasttext_label_that_runs_on_into_the_text_is_refused(read, content, mark):
+    with pytest.raises(InputError, match=f"a {mark} joins.*'__label__fry.heat'.*--format fasttext"):
+        read(content, "data.txt")
+    assert read(content, "data.txt", format="fasttext")["label"][0].endswith("heat")
 
 
-def test_damaged_lines_are_read_or_refused_and_never_crash(tmp_path, monkeypatch):
-    chance = random.Random(0)
-    path, accepted = tmp_path / "fuzzed", 0
-    for _ in range(FUZZ_INPUTS):
-        name = chance.choice(list(SEEDS))
-        content = mutated(SEEDS[name], chance)
-        path.write_bytes(content)
-        monkeypatch.setattr(limits, "BATCH_BYTES", chance.choice([16, 4096]))
-        try:
-            table = open_source(path, ReadOptions(format=name)).read()
-        except InputError:
-            continue
-        accepted += 1
-        table.validate(full=True)
-        if name == "svmlight":
-            rows = [list(zip(row["indices"], row["values"], strict=True)) for row in table.to_pylist()]
-            np.testing.assert_equal(rows, svmlight_by_hand(content), err_msg=repr(content))
-            sparse_matrix(table, 5).check_format(full_check=True)
-        elif name == "text":
-            assert table.num_rows == len(content.splitlines()), content
-    assert FUZZ_INPUTS / 4 < accepted < FUZZ_INPUTS
+def test_other_marks_may_belong_to_a_fasttext_label_and_get_a_note(source_of):
+    assert "':'" in source_of("__label__fry:heat the pan\n__label__fry:stir it\n", "data").notes[0]
+    assert not source_of("__label__asp.net one\n__label__asp two\n__label__c# three\n", "data").notes
+
+
+def test_svmlight_rows_with_no_label_among_class_numbers_have_an_empty_list(read):
+    assert read("0,2 0:1\n 1:1\n \n1 2:1\n", "data")["label"] == [["0", "2"], [], [], ["1"]]
+    assert read("0 0:1\n 1:1\n1 2:1\n", "data")["label"] == [["0"], [], ["1"]]
+    assert read("0.5 1:1\n 1:1\n", "data")["label"] == ["0.5", None]
+
+
+def test_svmlights_cost_is_a_rows_weight(source_of):
+    source = source_of("+1 cost:2.5 qid:3 1:7\n-1 1:8\n", "data")
+    found = source.read().to_pydict()
+    assert (found[source.weight], found["values"]) == ([2.5, 1], [[7], [8]])

@@ -1,8 +1,12 @@
 import io
 import os
 import pickle
+import subprocess
+import sys
 import threading
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from thalweg._errors import InputError
@@ -87,3 +91,29 @@ def test_an_address_is_not_a_file():
 def test_options_travel_to_other_processes():
     options = ReadOptions(delimiter="tab", expected=("label",))
     assert pickle.loads(pickle.dumps(options)) == ReadOptions(delimiter="\t", expected=("label",))
+
+
+def test_a_partitions_folder_is_a_column(tmp_path):
+    rows = {"n": [1, 2, 3], "shop": ["Ash/Elm & Co", "Oak", None], "year": ["2023", "2024", "2024"]}
+    folder = tmp_path / "run=7" / "sales"
+    pq.write_to_dataset(pa.table(rows), folder, partition_cols=["shop", "year"])
+    write(folder, {"_committed_1": "{}"})
+    for path in (folder, folder / "*/*/*.parquet"):
+        assert open_source(path).read().to_pydict() == rows
+    assert open_source(folder / "shop=Oak").columns == ["n", "year"]
+    assert open_source(folder / "shop=Oak", ReadOptions(expected=("shop",))).columns == list(rows)
+    write(folder, {"README.md": "Sales"})
+    with pytest.raises(InputError, match=r"sales/\*/\*/\*\.parquet"):
+        open_source(folder)
+
+
+def test_a_csv_file_is_read_without_the_temporary_folder_or_other_formats_libraries(tmp_path):
+    (path,) = write(tmp_path, {"a.csv": "a,b\n1,2\n"})
+    script = (
+        "import sys, tempfile; tempfile.tempdir = 'missing'\n"
+        "from thalweg._reading import open_source\n"
+        "print(open_source(sys.argv[1]).read().num_rows, *sys.modules)"
+    )
+    rows, *modules = subprocess.check_output([sys.executable, "-c", script, path], text=True).split()
+    assert rows == "1"
+    assert not {"fastexcel", "pyarrow.parquet", "scipy"}.intersection(modules)

@@ -142,3 +142,26 @@ def test_parquet_that_compresses_well_still_comes_in_small_batches(source_of, mo
 def test_a_truncated_binary_file_is_refused_by_name(read, name, content):
     with pytest.raises(InputError, match=f"{name} is a damaged or incomplete"):
         read(content[:-30], name)
+
+
+@pytest.mark.parametrize(
+    "kind", [pa.list_view, pa.large_list_view, pa.large_list, lambda item: pa.list_(item, 2)]
+)
+def test_every_kind_of_parquet_list_is_a_list(read, kind):
+    lists = [["a", "b"], ["c", "d"], ["a", "d"]]
+    assert read(parquet(pa.table({"tags": pa.array(lists, kind(pa.string()))}))) == {"tags": lists}
+
+
+def test_parquet_strings_stored_as_binary_are_text(source_of):
+    table = pa.table(
+        {
+            "text": ["café".encode()] * 40 + [b"caf\xe9", b""],
+            "tags": [[b"a"]] * 42,
+            "image": [b"\x89PNG"] * 42,
+        }
+    )
+    source = source_of(parquet(table))
+    rows = source.read().to_pylist()
+    assert rows[0] == {"text": "café", "tags": ["a"], "image": b"\x89PNG"}
+    assert [row["text"] for row in rows[-2:]] == ["caf\ufffd", ""]
+    assert "'text'" in source.notes[0]

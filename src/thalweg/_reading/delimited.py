@@ -1,33 +1,22 @@
-"""CSV and its relatives, parsed by DuckDB.
+"""CSV and its relatives, parsed by Arrow.
 
-DuckDB gets a block of decoded lines at a time. That bounds memory and temporary disk whatever the rows'
-sizes, and a block is accounted for to its last line before any of its rows is handed on.
+Arrow gets a block of decoded lines at a time. That bounds memory whatever the rows' sizes, lets a pipe's rows
+through as they arrive, and accounts for a block to its last line before any of its rows is handed on.
 """
 
-import glob
-import tempfile
-import uuid
 from collections.abc import Iterator
-from pathlib import Path
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from thalweg._errors import InputError
 from thalweg._reading import limits
-from thalweg._reading.dialect import Sample, take_sample
+from thalweg._reading.dialect import NO_DELIMITER, Sample, take_sample
 from thalweg._reading.files import File, Reader, excerpt
-from thalweg._reading.grammar import QUOTE_CURE, Grammar
+from thalweg._reading.grammar import QUOTE_CURE, Grammar, quotes_are_plain
 from thalweg._reading.header import filled, find_header, read_header
-
-_READ = """
-    from read_csv($path, columns = $columns, delim = $delimiter, quote = $quote, escape = $quote,
-        max_line_size = $size, buffer_size = $size, auto_detect = false, header = true, comment = '',
-        new_line = '\\n', hive_partitioning = false, parallel = false)
-"""
-_SETTINGS = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false", "threads": "1"}
 
 
 class DelimitedReader(Reader):
@@ -55,71 +44,75 @@ class DelimitedReader(Reader):
         self.blanks = " \t\n".replace(self.delimiter, "")
 
     def batches(self) -> Iterator[pa.Table]:
-        first_line = self.file.options.skip + self.lines_above + 1
-        size = min(limits.BATCH_BYTES, 2 * limits.BATCH_CELLS)
-        carried, line = "", first_line
-        with duckdb.connect(config=dict(_SETTINGS)) as duck:
-            for start, block in self.file.blocks(size):
-                block = carried + block.split("\n", max(first_line - start, 0))[-1]
-                # Blank lines wait for the next block: at the very end they are no rows, even of one column.
-                body = len(block.rstrip(self.blanks))
-                end = block.find("\n", body) + 1 if body else 0
-                table, unfinished = self._read_block(duck, block[:end], line)
-                carried = unfinished + block[end:]
+        line = first_line = self.file.options.skip + self.lines_above + 1
+        # Each batch costs something for each column, so a wide table gets larger ones.
+        size, carried = min(limits.BATCH_BYTES, max(2 * limits.BATCH_CELLS, 1000 * len(self.schema))), ""
+        for start, block in self.file.blocks(size):
+            line = max(start, first_line) - carried.count("\n")
+            block = carried + block.split("\n", max(first_line - start, 0))[-1]
+            # Blank lines wait for the next block: at the very end they are no rows, even of one column.
+            body = len(block.rstrip(self.blanks))
+            end = block.find("\n", body) + 1 if body else 0
+            table, unfinished = self._read_block(block[:end], line)
+            if carried := unfinished + block[end:]:
                 line += block.count("\n") - carried.count("\n")
-                if len(carried) > limits.MAX_CELL_BYTES:
-                    raise InputError(
-                        f"{self.file.place(line)} starts a row that runs on past 16 MB, which is the limit: "
-                        f"{excerpt(carried)}. {QUOTE_CURE}"
-                    )
-                if table.num_rows:
-                    yield self._without_repeated_header(table)
+            if len(carried) > limits.MAX_CELL_BYTES:
+                raise InputError(
+                    f"{self.file.place(line)} starts a row that runs on past 16 MB, which is the limit: "
+                    f"{excerpt(carried)}. {QUOTE_CURE}"
+                )
+            if table.num_rows:
+                yield self._without_repeated_header(table)
         if carried.strip():
             raise InputError(
                 f"{self.file.place(line)} opens a quote that is not closed: {excerpt(carried)}. {QUOTE_CURE}"
             )
 
-    def _read_block(self, duck: duckdb.DuckDBPyConnection, block: str, line: int) -> tuple[pa.Table, str]:
+    def _read_block(self, block: str, line: int) -> tuple[pa.Table, str]:
         """The block's rows, and its last one as text if the block ends inside a quoted cell."""
-        block, unfinished = self.grammar.without_padding(block), ""
-        table = self._parse(duck, block)
+        block, unfinished = self.grammar.without_alignment(block), ""
+        table = self._parse(block)
         if table is None and self.file.options.quotes and '\\"' in block:
-            table = self._parse(duck, "\\".join(part.replace('\\"', '""') for part in block.split("\\\\")))
+            table = self._parse("\\".join(part.replace('\\"', '""') for part in block.split("\\\\")))
             if table is not None:
                 self.note(f'In {self.name}, read \\" as a quote, as Spark and MySQL write it.')
         if table is None:
             block, unfinished = self.grammar.sift(block, lambda lines: self.file.place(line + lines))
-            table = self._parse(duck, block)
+            table = self._parse(block, sifted=True)
         if table is None:
             raise InputError(f"The rows from line {line:,} of {self.name} cannot be parsed. {QUOTE_CURE}")
         if self.file.options.quotes and '"' in block and table.num_rows < block.count("\n"):
             self._note_swallowed_rows(table)
         return table, unfinished
 
-    def _parse(self, duck: duckdb.DuckDBPyConnection, block: str) -> pa.Table | None:
+    def _parse(self, block: str, sifted: bool = False) -> pa.Table | None:
         """None unless the whole block is well-formed."""
         if not block:
             return self.schema.empty_table()
-        # DuckDB can drop an unclosed quote and all after it without a word, so a known row must come last.
-        mark = uuid.uuid4().hex
-        frame = self.delimiter.join([mark] + [""] * (len(self.schema) - 1)) + "\n"
-        with tempfile.TemporaryDirectory(prefix="thalweg-") as folder:
-            path = Path(folder, "block.csv")
-            size = path.write_bytes(f"{frame}{block}{frame}".encode())
-            parameters = {
-                "path": glob.escape(str(path)),
-                "columns": {f"c{index}": "varchar" for index in range(len(self.schema))},
-                "delimiter": self.delimiter,
-                "quote": '"' if self.file.options.quotes else "",
-                "size": size + 1024,
-            }
-            try:
-                table = duck.sql(_READ, params=parameters).to_arrow_table()
-            except duckdb.InvalidInputException:
-                return None
-        if not table.num_rows or table.column(0)[-1].as_py() != mark:
+        delimiter = self.delimiter if self.delimiter.isascii() else NO_DELIMITER  # Arrow takes one byte
+        data, quote = block.replace(self.delimiter, delimiter).encode(), self.file.options.quotes and '"'
+        if quote and not sifted and not quotes_are_plain(data, delimiter):
             return None
-        return table.slice(0, table.num_rows - 1).rename_columns(self.schema.names)
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(data),
+                csv.ReadOptions(column_names=self.schema.names, block_size=len(data) + 1, use_threads=False),
+                csv.ParseOptions(
+                    delimiter=delimiter,
+                    quote_char=quote,
+                    newlines_in_values=True,
+                    ignore_empty_lines=len(self.schema) > 1,
+                ),
+                csv.ConvertOptions(
+                    column_types=self.schema, null_values=[""], strings_can_be_null=True, check_utf8=False
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if delimiter == self.delimiter:
+            return table
+        restored = [pc.replace_substring(column, delimiter, self.delimiter) for column in table.columns]
+        return pa.table(restored, schema=self.schema)
 
     def _note_swallowed_rows(self, table: pa.Table) -> None:
         """Two stray quotes can pair up, and make one well-formed cell of the rows between them."""

@@ -4,9 +4,10 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
-from thalweg._reading.header import filled, row_with_names
+from thalweg._reading.header import filled, is_number, row_with_names
 from thalweg._reading.limits import MAX_COLUMNS
 from thalweg._reading.options import ReadOptions
 
@@ -27,9 +28,9 @@ class Sample:
     rows: list[list[str]]
     starts: list[int]
 
-    @property
+    @cached_property
     def widths(self) -> Counter[int]:
-        return Counter(len(row) for row in self.rows if filled(row))
+        return Counter(len(row) for row in self.rows if any(map(str.strip, row)))
 
     @property
     def regularity(self) -> float:
@@ -58,6 +59,8 @@ def _guess(lines: list[str], options: ReadOptions) -> str:
 
     best = max(samples, key=merit)
     named, regularity = merit(best)
+    if not options.text_column and _is_spaced(lines, best, named, options):
+        return " "
     if named:
         return best.delimiter
     if (
@@ -65,19 +68,31 @@ def _guess(lines: list[str], options: ReadOptions) -> str:
         and row_with_names(_split(lines, NO_DELIMITER, options.quotes).rows, options.expected) == 0
     ):
         return NO_DELIMITER
-    if options.header and not options.text_column:
-        spaced = _split(lines, " ", options.quotes)
-        if row_with_names(spaced.rows, options.expected) == 0 and spaced.regularity > 0.9:
-            return " "
     first = next((row for row in best.rows if filled(row)), [])
     return best.delimiter if regularity > 0.5 or (options.header and len(first) > 1) else NO_DELIMITER
+
+
+def _is_spaced(lines: list[str], rival: Sample, named: bool, options: ReadOptions) -> bool:
+    """Whether spaces separate the cells. Prose has spaces too, so it takes a header or numbers to show it."""
+    if named and rival.delimiter != "\t":
+        return False
+    spaced = _split(lines, " ", options.quotes)
+    if spaced.regularity <= 0.9 or max(spaced.widths) <= max(rival.widths, default=0):
+        return False
+    if options.header and not named and row_with_names(spaced.rows, options.expected) == 0:
+        return True
+    aligned = rival.delimiter == "\t" and 2 * sum("  " in line for line in lines) > len(lines)
+    if len(spaced.widths) > 1 or (rival.regularity > 0.5 and not aligned):
+        return False
+    last = next(filter(filled, reversed(spaced.rows)))
+    return (aligned and not rival.regularity) or 4 * sum(map(is_number, last)) >= len(last) > 2
 
 
 def _split(lines: list[str], delimiter: str, quotes: bool, skipped: int = 0) -> Sample:
     # One line of millions of separators must not become millions of cells.
     clipped = (delimiter.join(line.split(delimiter, MAX_COLUMNS + 1)[: MAX_COLUMNS + 1]) for line in lines)
     if delimiter == " ":
-        clipped = (line.strip() for line in clipped)
+        clipped = (line.replace("\t", " ").strip() for line in clipped)
     reader = csv.reader(
         (line + "\n" for line in clipped),
         delimiter=delimiter,

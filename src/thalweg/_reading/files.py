@@ -1,16 +1,15 @@
 """One local file, as bytes or as text, and what every format's reader has in common."""
 
+import codecs
 import gzip
 import io
-import os
-import shutil
 import sys
 import tempfile
 import weakref
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, cast
 
@@ -19,108 +18,141 @@ import pyarrow as pa
 from thalweg._errors import InputError
 from thalweg._reading import limits
 from thalweg._reading.options import ReadOptions
+from thalweg._reading.pipes import Pipe
 
 STANDARD_INPUT = "-"
+_GZIP = b"\x1f\x8b"
 
 
 class File:
-    """A file that can be read again and again. Standard input and pipes are spooled to disk to be so."""
+    """A file that can be read again and again. What comes from a pipe is copied to be so.
+
+    With `options.live`, only a pipe's start is copied, and the file is `arriving`: its rest can be read once.
+    """
 
     def __init__(self, path: str | Path, options: ReadOptions) -> None:
         self.options = options
-        self.name = str(path)
         self.path = Path(path)
-        self.suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
-        if self.name == STANDARD_INPUT:
-            self.name = "standard input"
-            self._spool(sys.stdin.buffer)
-        elif not self.path.is_file():
-            with self.path.open("rb") as pipe:
-                self._spool(pipe)
+        self.name = "standard input" if path == STANDARD_INPUT else str(path)
+        self.suffix = suffix_of(self.path)
+        self._pipe: Pipe | None = None
+        if path == STANDARD_INPUT or not self.path.is_file():
+            self._pipe = Pipe(sys.stdin.buffer if path == STANDARD_INPUT else self.path.open("rb", 0))
+            self._copy = tempfile.SpooledTemporaryFile(limits.PIPE_BYTES, prefix="thalweg-")  # noqa: SIM115
+            weakref.finalize(self, self._copy.close)
+            start = b""
+            while self.arriving and start.count(b"\n") <= options.skip and len(start) < limits.BATCH_BYTES:
+                start += self._pipe.read(limits.BATCH_BYTES, patient=True)
+            self._keep(start)
+            if not options.live or start.startswith(_GZIP) or start.count(b"\n") <= options.skip:
+                self.wait_for_end()
 
-    def _spool(self, stream: IO[bytes]) -> None:
-        descriptor, name = tempfile.mkstemp(prefix="thalweg-")
-        self.path = Path(name)
-        weakref.finalize(self, self.path.unlink, missing_ok=True)
-        weakref.finalize(self, os.close, descriptor)
-        # Where the copy can be reached without its name, even kill -9 leaves nothing behind.
-        if (nameless := Path(f"/proc/{os.getpid()}/fd/{descriptor}")).exists():
-            self.path.unlink()
-            self.path = nameless
-        with self.path.open("wb") as spool:
-            shutil.copyfileobj(stream, spool)
+    @property
+    def arriving(self) -> bool:
+        return self._pipe is not None and not self._pipe.ended
+
+    def wait_for_end(self) -> None:
+        """Copy the rest of a pipe, for a format that cannot be read in one pass."""
+        while self._pipe and self.arriving:
+            self._keep(self._pipe.read(limits.BATCH_BYTES))
+
+    def _keep(self, data: bytes) -> None:
+        try:
+            self._copy.seek(0, io.SEEK_END)
+            self._copy.write(data)
+        except OSError as error:
+            raise InputError(
+                f"Cannot copy {self.name} to the temporary folder: {error.strerror}. "
+                "Name a file instead, or set TMPDIR to another folder."
+            ) from None
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
-        with self.path.open("rb") as stream:
-            if not stream.peek(2).startswith(b"\x1f\x8b"):
-                yield stream
-                return
+        with nullcontext(self._copy) if self._pipe else self.path.open("rb") as stream:
+            stream.seek(0)
+            packed = stream.read(2) == _GZIP
+            stream.seek(0)
             try:
-                yield cast(IO[bytes], gzip.GzipFile(fileobj=stream))
+                yield cast(IO[bytes], gzip.GzipFile(fileobj=stream, mode="rb") if packed else stream)
             except (EOFError, gzip.BadGzipFile, zlib.error) as error:
                 raise InputError(
                     f"{self.name} is a damaged or incomplete gzip file ({error}). Copy or compress it again."
                 ) from None
 
-    @contextmanager
-    def text(self) -> Iterator[IO[str]]:
-        """The text below any skipped lines, with every kind of line end as a line feed."""
-        encoding = self.options.encoding
-        unmarked = "utf-8-sig" if encoding.lower().replace("-", "") == "utf8" else encoding
-        try:
-            with self.binary() as stream, io.TextIOWrapper(stream, unmarked) as text:
-                for _ in range(self.options.skip):
-                    if not text.readline(limits.MAX_CELL_BYTES):
-                        break
-                yield text
-        except UnicodeError:
-            raise InputError(
-                f"{self.name} is not {encoding} text{self._undecodable_line()}. Name its encoding, as in "
-                "--encoding cp1252 (a CSV file from Excel), --encoding utf-16 or --encoding latin-1."
-            ) from None
+    def _bytes(self, size: int, wait: bool) -> Iterator[bytes]:
+        """Ends with an empty piece, unless it stops at what has arrived."""
+        with self.binary() as stream:
+            while data := stream.read(size):
+                yield data
+        while wait and self._pipe and self.arriving:
+            yield self._pipe.read(size)
+        if not self.arriving:
+            yield b""
 
-    def _undecodable_line(self) -> str:
-        line = 1
-        try:
-            with self.binary() as stream, io.TextIOWrapper(stream, self.options.encoding, "replace") as text:
-                while piece := text.read(limits.MEGABYTE):
-                    before, found, _ = piece.partition("\ufffd")
-                    line += before.count("\n")
-                    if found:
-                        return f" (see line {line:,})"
-        except UnicodeError:
-            pass
-        return ""
+    def text(self, size: int, wait: bool = True, returns: bool = True) -> Iterator[tuple[int, str]]:
+        """The text below any skipped lines, in pieces, each with the number of the line that it starts in.
 
-    def blocks(self, size: int | None = None) -> Iterator[tuple[int, str]]:
+        Lines end in a line feed. Without `returns`, a lone carriage return is no line end, unless the file
+        has no other kind. Without `wait`, the text stops at what has arrived.
+        """
+        encoding, line = self.options.encoding, 1
+        unmarked = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        if not returns:
+            with self.binary() as stream:
+                start = stream.read(2**16)
+            returns = b"\r" in start and b"\n" not in start
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(unmarked)(), returns)
+        for data in self._bytes(size, wait):
+            try:
+                piece = decoder.decode(data, final=not data)
+            except UnicodeError as error:
+                line += data.count(b"\n", 0, getattr(error, "start", 0))
+                raise InputError(
+                    f"{self.name} is not {encoding} text (see line {line:,}). Name its encoding, as in "
+                    "--encoding cp1252 (a CSV file from Excel), --encoding utf-16 or --encoding latin-1."
+                ) from None
+            *skipped, piece = piece.split("\n", max(self.options.skip + 1 - line, 0))
+            line += len(skipped)
+            if piece and line > self.options.skip:
+                yield line, piece if returns else piece.replace("\r\n", "\n")
+                line += piece.count("\n")
+
+    def blocks(
+        self, size: int | None = None, wait: bool = True, returns: bool = True
+    ) -> Iterator[tuple[int, str]]:
         """Runs of whole lines, each with the number of its first line. Every line ends in a line feed."""
-        line = self.options.skip + 1
-        with self.text() as text:
-            while block := text.read(size or limits.BATCH_BYTES):
-                unfinished = len(block) - block.rfind("\n") - 1
-                if unfinished:
-                    rest = text.readline(max(limits.MAX_CELL_BYTES - unfinished, 0) + 1).removesuffix("\n")
-                    if unfinished + len(rest) > limits.MAX_CELL_BYTES:
-                        raise limits.too_long(self.place(line + block.count("\n")))
-                    block += rest + "\n"
-                yield line, block
-                line += block.count("\n")
+        unfinished: list[str] = []
+        for line, piece in self.text(size or limits.BATCH_BYTES, wait, returns):
+            end = piece.rfind("\n") + 1
+            if sum(map(len, unfinished)) + (piece.find("\n") if end else len(piece)) > limits.MAX_CELL_BYTES:
+                raise limits.too_long(self.place(line))
+            if end:
+                yield line, "".join([*unfinished, piece[:end]])
+                unfinished.clear()
+            unfinished.append(piece[end:])
+        if any(unfinished) and not self.arriving:
+            yield line + piece.count("\n"), "".join(unfinished) + "\n"
 
     def place(self, line: int) -> str:
         return f"Line {line:,} of {self.name}"
 
 
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 class Reader(ABC):
     """One file in one format.
 
-    `target` is the column that the format marks as the label. `spare` columns are not for learning from,
-    unless the user asks for them. `notes` may grow while batches are read.
+    `target` and `weight` are the columns that the format marks as such. `spare` columns are not for learning
+    from, unless the user asks for them. `notes` may grow while batches are read.
     """
 
     schema: pa.Schema
     target: str | None = None
+    weight: str | None = None
     spare: tuple[str, ...] = ()
+    sparse: range | None = None
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -11,10 +11,8 @@ from thalweg._reading.dialect import take_sample
 from thalweg._reading.files import File, Reader
 from thalweg._reading.header import row_with_names
 from thalweg._reading.lines import LABEL, FastTextReader, PlainTextReader
-from thalweg._reading.parquet import ParquetReader
 from thalweg._reading.records import JsonReader
 from thalweg._reading.svmlight import LINE, SvmlightReader
-from thalweg._reading.workbook import WorkbookReader
 
 TABLE_SUFFIXES = {
     ".csv": "csv",
@@ -36,6 +34,7 @@ _FOREIGN = {
     b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip",
 }
 _JSON_START = re.compile(r'\s*+(?:```[a-z]*+\s*+)?(?:\[\s*+\]\s*+$|(?:\[\s*+)?\{\s*+["}]|\[\s*+")')
+_ARFF_START = re.compile(r"(?>(?:\s|%.*+)*)@relation\s.*+(?>(?:\s|%.*+)*)@attribute\s", re.IGNORECASE)
 _HEAD_LINES = 200
 
 
@@ -52,10 +51,17 @@ def open_reader(file: File) -> Reader:
             f"{file.name} is a model, where a file of data belongs. Check the order of the arguments."
         )
     signed = next((name for signature, name in _SIGNATURES.items() if start.startswith(signature)), None)
-    match file.options.format or signed or _text_format(file):
-        case "parquet":
+    name = file.options.format or signed or _text_format(file)
+    if name not in ("csv", "json", "text"):
+        file.wait_for_end()
+    match name:
+        case "parquet":  # imported here, as is the next, to keep them out of every other file's start-up
+            from thalweg._reading.parquet import ParquetReader
+
             return ParquetReader(file)
         case "xlsx":
+            from thalweg._reading.workbook import WorkbookReader
+
             return WorkbookReader(file)
         case "json":
             return JsonReader(file)
@@ -74,7 +80,7 @@ def open_reader(file: File) -> Reader:
 def _head(file: File) -> str:
     """Whole lines from the start: enough to see the layout, and not much more."""
     head = ""
-    for _, block in file.blocks(2**16):
+    for _, block in file.blocks(2**16, wait=False):
         head += block
         if head.count("\n") >= _HEAD_LINES or len(head) >= limits.MEGABYTE:
             break
@@ -83,8 +89,7 @@ def _head(file: File) -> str:
 
 def _text_format(file: File) -> str:
     options = file.options
-    with file.text() as text:
-        start = text.read(2**16)
+    _, start = next(file.text(2**16, wait=False, returns=False), (0, ""))
     if start.count("\0") > len(start) / 4:
         raise InputError(f"{file.name} is not {options.encoding} text. If it is text, name its --encoding.")
     by_suffix = TABLE_SUFFIXES.get(file.suffix)
@@ -92,6 +97,10 @@ def _text_format(file: File) -> str:
         return by_suffix
     if options.delimiter:
         return "csv"
+    if _ARFF_START.match(start) and not options.skip:
+        raise InputError(
+            f"{file.name} is in Weka's ARFF format, which Thalweg does not read. Save it as CSV."
+        )
     if by_suffix == "json" or _JSON_START.match(start):
         return "json"
     lines = [line for line in start.split("\n")[:_HEAD_LINES] if line.strip() and not line.startswith("#")]

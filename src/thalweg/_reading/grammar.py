@@ -1,7 +1,13 @@
-"""What a well-formed delimited row is, for the blocks that the parser will not take as they are."""
+"""What a well-formed delimited row is.
+
+Arrow reads on past a stray or unclosed quote in silence, and names no line for a row that it refuses. We
+promise to do neither, so a block that is not plainly well-formed goes through here first.
+"""
 
 import re
 from collections.abc import Callable
+
+import numpy as np
 
 from thalweg._errors import InputError
 from thalweg._reading.dialect import NO_DELIMITER
@@ -14,44 +20,52 @@ QUOTE_CURE = 'Write a quote inside a quoted cell as "", or add --no-quotes if qu
 _OPENED = r'"[^"]*+(?>(?:""[^"]*+)*)'
 
 
+def quotes_are_plain(lines: bytes, delimiter: str) -> bool:
+    """Whether every quote opens a cell, closes one, or is doubled inside one."""
+    codes = np.frombuffer(lines, np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
+    outside = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
+    return len(quotes) % 2 == 0 and not outside.tobytes().translate(None, f'{delimiter}\n"'.encode())
+
+
 class Grammar:
     def __init__(self, delimiter: str, quotes: bool, width: int) -> None:
         self.delimiter, self.quotes, self.width = delimiter, quotes, width
         self.separator = separator = re.escape(delimiter)
-        before, after = ("", "") if delimiter == " " else (" ?", " *+")
+        self.padding = padding = "" if delimiter == " " else " *+"
         cell = f"[^{separator}\n]*+"
         if quotes:
-            cell = f'(?:{before}{_OPENED}"{after}|(?!{before}"){cell})'
+            cell = f'(?:{padding}{_OPENED}"{padding}|(?!{padding}"){cell})'
         self.cell = re.compile(cell)
-        self.rows = re.compile(f"(?>(?>{cell}(?>{separator}{cell}){{{width - 1}}}{separator}*+\n)*)")
+        self.row = re.compile(f"({cell}(?>{separator}{cell}){{{width - 1}}}){separator}*+\n")
         self.blank = re.compile(f"[ \t\xa0\x1a{separator}]*+\n\n*+")
 
-    def without_padding(self, block: str) -> str:
-        """Close up the spaces that align columns, where they would hide a quote or count as separators."""
-        if self.delimiter == " ":
-            quoted = f'(?<![^ \n]){_OPENED}"?' if self.quotes else "(?!)"
-            return re.sub(f"(?m)({quoted})|^ +| +(?= |$)", r"\1", block)
-        if self.quotes and '  "' in block and re.search(f'(?m)(?:^|{self.separator})  +"[^"]', block):
-            return re.sub(f'(?m)(^|{self.separator}) *+({_OPENED}"?)', r"\1\2", block)
-        return block
+    def without_alignment(self, block: str) -> str:
+        """Where spaces separate the cells, any run of spaces and tabs outside quotes is one separator."""
+        if self.delimiter != " ":
+            return block
+        quoted = f'(?<![^ \t\n]){_OPENED}"?' if self.quotes and '"' in block else "(?!)"
+        parts = re.split(f"({quoted})", "\n" + block)
+        parts[::2] = (re.sub(" ?\n ?", "\n", re.sub("[ \t]+", " ", part)) for part in parts[::2])
+        return "".join(parts)[1:]
 
     def sift(self, block: str, place: Callable[[int], str]) -> tuple[str, str]:
-        """The block's rows without blank lines, and apart from them a last row that ends inside a quote.
+        """The block's rows without blank lines or padding, and apart from them a last row with an open quote.
 
         Any other fault is refused. `place` names a line, given how many come before it in the block.
         """
         kept, position = [], 0
-        while rows := self.rows.match(block, position):
-            kept.append(rows[0])
-            blank = self.blank.match(block, rows.end())
-            position = (blank or rows).end()
-            if not blank:
-                break
+        while found := self.row.match(block, position) or self.blank.match(block, position):
+            kept += found.groups()
+            position = found.end()
         rest = block[position:]
         if rest and (fault := self._fault(rest)):
             lines = block.count("\n", 0, position)
             raise InputError(f"{place(lines)} {fault}")
-        return "".join(kept), rest
+        rows = "\n".join([*kept, ""])
+        if self.quotes and self.padding and (' "' in rows or '" ' in rows):
+            rows = re.sub(f'(?<![^{self.separator}\n]) *+({_OPENED}") *+', r"\1", rows)
+        return rows, rest
 
     def _fault(self, text: str) -> str | None:
         cells, end = 0, -1

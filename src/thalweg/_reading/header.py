@@ -12,7 +12,7 @@ from thalweg._reading.limits import check_columns
 Rows = Sequence[Sequence[str]]
 
 MAX_TITLE_ROWS = 50
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 
 
 def name_key(name: str) -> str:
@@ -20,14 +20,22 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
 def filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def row_with_names(rows: Rows, names: Sequence[str]) -> int | None:
     """The first row that holds most of `names`."""
     wanted = {name_key(name) for name in names if not name.isdigit()}
-    found = [wanted.intersection(map(name_key, row)) for row in rows[:MAX_TITLE_ROWS]]
+    found = []
+    for row in rows[:MAX_TITLE_ROWS] if wanted else ():
+        found.append(wanted.intersection(map(name_key, row)))
+        if found == [wanted]:
+            return 0
     best = max(found, key=len, default=None)
     if not best:
         return None
@@ -83,7 +91,7 @@ def read_header(rows: Rows, index: int, reader: Reader) -> list[str]:
 
 def _looks_like_data(header: Sequence[str], rows: Rows) -> bool:
     return any(
-        _NUMBER.fullmatch(cell.strip()) and any(row[column : column + 1] == [cell] for row in rows)
+        is_number(cell) and any(row[column : column + 1] == [cell] for row in rows)
         for column, cell in enumerate(header[:100])
         if cell != str(column) and cell != str(column + 1)
     )

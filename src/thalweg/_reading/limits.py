@@ -6,11 +6,13 @@ MEGABYTE = 2**20
 
 BATCH_BYTES = 16 * MEGABYTE
 BATCH_CELLS = 2_000_000
+PIPE_BYTES = 64 * MEGABYTE  # of a pipe's copy in memory, past which it moves to the temporary folder
 
 MAX_CELL_BYTES = 16 * MEGABYTE
 MAX_COLUMNS = 20_000
 MAX_JSON_BYTES = 64 * MEGABYTE
 MAX_JSON_DEPTH = 32
+MAX_JSON_GAPS = 10_000_000  # cells of keys that records lack, where those are 99 in 100
 MAX_SPARSE_INDEX = 2**24
 MAX_WORKBOOK_BYTES = 1024 * MEGABYTE
 MAX_WORKBOOK_CELLS = 30_000_000

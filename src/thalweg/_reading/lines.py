@@ -1,6 +1,7 @@
 """Text with a row on each line: plain, or with fastText's labels."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -10,8 +11,13 @@ from thalweg._reading.files import File, Reader, excerpt
 
 LABEL_PREFIX = "__label__"
 
+# fastText splits its words at these alone. Other white space, such as U+3000, is part of a word.
+_WORD = r"[^ \t\r\v\f\0]"
 # The literal comes first because that is what the search is quick at.
-LABEL = re.compile(r"__label__(?<!\S__label__)(\S*)[ \t]*")
+LABEL = re.compile(rf"__label__(?<!{_WORD}__label__)({_WORD}*)[ \t]*")
+
+_SEPARATORS = {",": "comma", ";": "semicolon", "|": "bar", "，": "comma", "、": "comma"}
+_MARK = re.compile(r"(?<=.)[^\w-]")
 
 
 class PlainTextReader(Reader):
@@ -23,7 +29,7 @@ class PlainTextReader(Reader):
         self.schema = pa.schema([(file.options.text_column or "text", pa.string())])
 
     def batches(self) -> Iterator[pa.Table]:
-        for _, block in self.file.blocks():
+        for _, block in self.file.blocks(returns=False):
             yield pa.table([block.split("\n")[:-1]], schema=self.schema)
 
 
@@ -35,7 +41,12 @@ class FastTextReader(Reader):
     def __init__(self, file: File) -> None:
         super().__init__(file.name)
         self.file = file
-        self.several = any(len(labels) > 1 for rows in self._rows() for _, labels in rows)
+        self.several, counts = False, Counter[str]()
+        for rows in self._rows():
+            self.several |= any(len(labels) > 1 for _, labels in rows)
+            counts.update(labels[-1] for _, labels in rows if labels)
+        if not (file.options.format or file.options.text_column):
+            self._check_for_stuck_text(counts)
         text = file.options.text_column if file.options.text_column not in (None, "label") else "text"
         self.schema = pa.schema(
             [(text, pa.string()), ("label", pa.list_(pa.string()) if self.several else pa.string())]
@@ -46,8 +57,29 @@ class FastTextReader(Reader):
             labels = [(found if self.several else found[0]) if found else None for _, found in rows]
             yield pa.table([[text for text, _ in rows], labels], schema=self.schema)
 
+    def _check_for_stuck_text(self, counts: Counter[str]) -> None:
+        """Labels that run on into the text, as in `__label__fry,heat it`. `counts` are of lines' last."""
+        stems: dict[str, dict[str, str]] = {}
+        for label in counts:
+            if mark := _MARK.search(label):
+                stems.setdefault(mark[0], {})[label] = label[: mark.start()]
+        for mark, found in stems.items():
+            usual = 2 * sum(map(counts.__getitem__, found)) >= counts.total()
+            suspects = [label for label, stem in found.items() if usual or stem in counts]
+            if suspects and mark in _SEPARATORS:
+                raise InputError(
+                    f"In {self.name}, a {_SEPARATORS[mark]} joins a label to what follows it, as in "
+                    f"{excerpt(LABEL_PREFIX + suspects[0])}. Put a space after each label or, if that is "
+                    "the label's whole name, add --format fasttext."
+                )
+            if usual and len(found) >= 2 * len(set(found.values())):
+                self.note(
+                    f"In {self.name}, most labels hold {mark!r}, as in {excerpt(suspects[0])}. "
+                    "If the text starts there, put a space after each label."
+                )
+
     def _rows(self) -> Iterator[list[tuple[str, list[str]]]]:
-        for first, block in self.file.blocks():
+        for first, block in self.file.blocks(returns=False):
             rows = []
             for number, line in enumerate(block.split("\n"), first):
                 if not line or line.isspace():
@@ -58,6 +90,7 @@ class FastTextReader(Reader):
                         f"{self.file.place(number)} has {LABEL_PREFIX} without a name: {excerpt(line)}. "
                         f"Write it as {LABEL_PREFIX}name, without a space."
                     )
-                rows.append(("".join(parts[::2]).strip(), list(dict.fromkeys(parts[1::2]))))
+                labels = dict.fromkeys(label.rstrip(",;:") or label for label in parts[1::2])
+                rows.append(("".join(parts[::2]).strip(), list(labels)))
             if rows:
                 yield rows

@@ -17,6 +17,7 @@ class ReadOptions:
 
     `expected` names columns that the caller needs: a row that holds them is the header, whatever stands
     above it. With `text_column`, a file that is no table is plain text, a line a row, under that name.
+    With `live`, the caller reads the rows only once, and wants those of a pipe as soon as they arrive.
     """
 
     format: str | None = None
@@ -28,6 +29,7 @@ class ReadOptions:
     sheet: str | None = None
     expected: tuple[str, ...] = ()
     text_column: str | None = None
+    live: bool = False
 
     def __post_init__(self) -> None:
         if self.format is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +15,8 @@ from thalweg._reading.header import name_columns
 
 # Compression hides how large rows are until some have been read.
 _FIRST_ROWS = 16
+_BINARY = (pa.binary(), pa.large_binary(), pa.binary_view())
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 
 
 class ParquetReader(Reader):
@@ -22,10 +25,12 @@ class ParquetReader(Reader):
         self.file = file
         with self._open() as parquet:
             limits.check_columns(parquet.metadata.num_columns, file.name)
-            flat = _flatten(pa.Table.from_batches([], parquet.schema_arrow))
-        names = name_columns(flat.column_names, self)
-        self.spare += tuple(name for name in names if name.startswith("__index_level_"))
-        self.schema = pa.schema(zip(names, map(_plain_type, flat.schema.types), strict=True))
+            first = list(islice(parquet.iter_batches(_FIRST_ROWS, use_threads=False), 1))
+            flat = _flatten(pa.Table.from_batches(first, parquet.schema_arrow))
+            names = name_columns(flat.column_names, self)
+            self.spare += tuple(name for name in names if name.startswith("__index_level_"))
+            self.schema = pa.schema(zip(names, map(_type_of, flat.columns), strict=True))
+            self.row_bytes = self._plain(flat).nbytes / max(flat.num_rows, 1)
 
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:
@@ -40,17 +45,27 @@ class ParquetReader(Reader):
 
     def batches(self) -> Iterator[pa.Table]:
         with self._open() as parquet:
-            first = next(parquet.iter_batches(_FIRST_ROWS), None)
-            if first is None:
-                return
             groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-            stored = max(group.total_byte_size / max(group.num_rows, 1) for group in groups)
-            row_bytes = max(stored, self._plain(first).nbytes / max(first.num_rows, 1), 64)
-            for batch in parquet.iter_batches(max(int(limits.BATCH_BYTES / row_bytes), 1)):
-                yield self._plain(batch)
+            stored = (group.total_byte_size / max(group.num_rows, 1) for group in groups)
+            for batch in parquet.iter_batches(
+                max(int(limits.BATCH_BYTES / max(64, self.row_bytes, *stored)), 1)
+            ):
+                yield self._plain(_flatten(pa.Table.from_batches([batch])))
 
-    def _plain(self, batch: pa.RecordBatch) -> pa.Table:
-        table = _flatten(pa.Table.from_batches([batch])).rename_columns(self.schema.names).cast(self.schema)
+    def _cast(self, column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray | pa.Array:
+        if isinstance(column.type, pa.ListViewType | pa.LargeListViewType):  # Arrow's own cast garbles these
+            return pa.array(column.to_pylist(), field.type)
+        try:
+            return column.cast(field.type)
+        except pa.ArrowInvalid:
+            if field.type != pa.string():
+                raise
+        self.note(f"Column {field.name!r} of {self.name} has bytes that are not UTF-8, which are replaced.")
+        cells = column.cast(pa.large_binary()).to_pylist()
+        return pa.array([cell and cell.decode(errors="replace") for cell in cells], pa.string())
+
+    def _plain(self, flat: pa.Table) -> pa.Table:
+        table = pa.table(list(map(self._cast, flat.columns, self.schema)), schema=self.schema)
         table.validate(full=True)
         for name, column in zip(table.column_names, table.columns, strict=True):
             if (
@@ -67,12 +82,21 @@ def _flatten(table: pa.Table) -> pa.Table:
     return table
 
 
-def _plain_type(kind: pa.DataType) -> pa.DataType:
+def _type_of(first: pa.ChunkedArray) -> pa.DataType:
+    """Impala, Hive and older Spark store strings as binary, so that is text if its first cells are."""
+    text, other = _plain_type(first.type, pa.string()), _plain_type(first.type, pa.binary())
+    try:
+        return text if text == other else first.cast(text).type
+    except pa.ArrowException:
+        return other
+
+
+def _plain_type(kind: pa.DataType, binary: pa.DataType) -> pa.DataType:
     """One spelling for each kind of column, whichever program wrote the file."""
     if pa.types.is_dictionary(kind):
-        return _plain_type(kind.value_type)
+        return _plain_type(kind.value_type, binary)
     if kind in (pa.large_string(), pa.string_view(), pa.null()):
         return pa.string()
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return pa.list_(_plain_type(kind.value_type))
-    return kind
+    if isinstance(kind, _LISTS):
+        return pa.list_(_plain_type(kind.value_type, binary))
+    return binary if kind in _BINARY else kind

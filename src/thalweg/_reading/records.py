@@ -1,9 +1,14 @@
-"""JSON: a record a line, an array of records, or one object that holds a table."""
+"""JSON: a record a line, an array of records, or one object that holds a table.
+
+Python's decoder parses each record. Arrow's reader is no substitute: it reads no array of records, refuses
+a key whose type varies, rounds long identifiers, and turns labels that look like dates into times.
+"""
 
 import json
 import re
 from collections.abc import Iterator
-from typing import IO, Any
+from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 
@@ -13,39 +18,57 @@ from thalweg._reading.files import File, Reader, excerpt
 
 Record = dict[str, Any]
 
-_BETWEEN_VALUES = re.compile(r"(?>(?:[\s,\ufeff]++|//[^\n]*+|```[a-z]*+)*)")
+_BETWEEN_VALUES = re.compile(r"(?>(?:[\s,\ufeff]++|//[^\n]*+\n|```[a-z]*+)*)")
+_RECORD_LINE = re.compile(r'\s*+[{"].*[}"][ \t]*\n')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DECODER = json.JSONDecoder(strict=False)
 
 
 class JsonReader(Reader):
-    """Reads the file once to learn its keys and their types, since any record may bring a new one."""
+    """Reads the file once to learn its keys and their types, since any record may bring a new one.
+
+    Lines that are still arriving have the keys of those that came first, and a later batch may widen a type.
+    """
 
     def __init__(self, file: File) -> None:
         super().__init__(file.name)
         self.file = file
-        kinds: dict[str, set[type]] = {}
-        for record, _ in self._records():
-            for key, value in record.items():
-                huge = type(value) is int and abs(value) >= 2**63
-                kinds.setdefault(key, set()).add(str if huge else type(value))
-            limits.check_columns(len(kinds), file.name)
-        if not kinds:
+        self.kinds: dict[str, set[type]] = {}
+        if file.arriving and not _RECORD_LINE.match(next(file.text(limits.BATCH_BYTES), (0, ""))[1]):
+            file.wait_for_end()
+        rows = values = 0
+        for records in self._records(wait=False):
+            self._learn(records)
+            rows, values = rows + len(records), values + sum(map(len, records))
+        if not self.kinds:
             raise InputError(f"{file.name} has no rows with any keys. Check that it was saved completely.")
-        self.keys = list(kinds)
-        self.schema = pa.schema((self._whole(key), _arrow_type(found)) for key, found in kinds.items())
+        if rows * len(self.kinds) > max(100 * values, limits.MAX_JSON_GAPS):
+            raise InputError(
+                f"{file.name} has {len(self.kinds):,} different keys in {rows:,} records, which fill "
+                f"under 1% of the cells. The limit for such a table is {limits.MAX_JSON_GAPS:,} cells. "
+                "Give the records the same keys, or save them in the svmlight format."
+            )
+        self.keys = list(self.kinds)
+        self.schema = self._schema()
 
     def batches(self) -> Iterator[pa.Table]:
-        records: list[Record] = []
-        size = 0
-        for record, length in self._records():
-            records.append(record)
-            size += length
-            if size >= limits.BATCH_BYTES or len(records) * len(self.keys) >= limits.BATCH_CELLS:
-                yield self._table(records)
-                records, size = [], 0
-        if records:
-            yield self._table(records)
+        step, unseen = max(limits.BATCH_CELLS // len(self.keys), 1), self.file.arriving
+        for records in self._records(wait=True):
+            if unseen:
+                self._learn(records)
+                self.schema = self._schema()
+            for start in range(0, len(records), step):
+                yield self._table(records[start : start + step])
+
+    def _learn(self, records: list[Record]) -> None:
+        for record in records:
+            for key, value in record.items():
+                huge = type(value) is int and abs(value) >= 2**63
+                self.kinds.setdefault(key, set()).add(str if huge else type(value))
+        limits.check_columns(len(self.kinds), self.name)
+
+    def _schema(self) -> pa.Schema:
+        return pa.schema((self._whole(key), _arrow_type(self.kinds[key])) for key in self.keys)
 
     def _table(self, records: list[Record]) -> pa.Table:
         columns = []
@@ -73,116 +96,96 @@ class JsonReader(Reader):
         self.note(f"{self.name} has incomplete \\u escapes, which are read as the replacement character.")
         return _SURROGATE.sub("\ufffd", text)
 
-    def _records(self) -> Iterator[tuple[Record, int]]:
-        """Each record, flattened, and about how many characters it took."""
-        with self.file.text() as text:
-            stream = _Stream(text, self.file)
-            for value, length, alone in stream.values():
-                rows = _table_inside(value) if alone else [value]
-                for row in rows:
-                    if type(row) is str:
-                        row = {self.file.options.text_column or "text": row}
-                    elif type(row) is list:
-                        row = {str(position): cell for position, cell in enumerate(row, 1)}
-                    elif type(row) is not dict and row is not None:
-                        raise InputError(f'{stream.place()} is no record. Write each as {{"column": value}}.')
-                    record: Record = {}
-                    _flatten(row or {}, "", record, 1, stream)
-                    yield record, length // len(rows)
+    def _records(self, wait: bool) -> Iterator[list[Record]]:
+        """The records in each piece of the text, flattened."""
+        for values in _values(self.file, wait):
+            yield [self._record(value, line) for value, line in values]
+
+    def _record(self, value: Any, line: int) -> Record:
+        if type(value) is str:
+            value = {self.file.options.text_column or "text": value}
+        elif type(value) is list:
+            value = {str(position): cell for position, cell in enumerate(value, 1)}
+        elif type(value) is not dict and value is not None:
+            raise InputError(f'{self.file.place(line)} is no record. Write each as {{"column": value}}.')
+        return _flatten(value or {}, "", {}, 1, self.file.place(line))
 
 
-class _Stream:
-    """The top-level values of a JSON text, or the items of its top-level array, without holding it all."""
-
-    def __init__(self, text: IO[str], file: File) -> None:
-        self.text, self.file = text, file
-        self.buffer, self.start, self.end = "", 0, 0
-        self.line = file.options.skip + 1
-
-    def place(self, position: int | None = None) -> str:
-        return self.file.place(self.line + self.buffer.count("\n", 0, position or self.start))
-
-    def values(self) -> Iterator[tuple[Any, int, bool]]:
-        """Each value, its length, and whether it is all that the file holds."""
-        first, in_array = True, False
-        while character := self._next_character():
-            if character == ("]" if in_array else "["):
-                in_array, first, self.end = not in_array, False, self.end + 1
-                continue
-            value = self._decode()
-            yield value, self.end - self.start, first and not self._next_character()
-            first = False
-        if in_array:
+def _values(file: File, wait: bool) -> Iterator[list[tuple[Any, int]]]:
+    """The top-level values, or the items of a top-level array, each with its line, some at a time."""
+    text, line, in_array = "", file.options.skip + 1, False
+    values: list[tuple[Any, int]] = []
+    alone = not file.arriving  # whether the file may yet turn out to be one object
+    for piece in chain((piece for _, piece in file.text(limits.BATCH_BYTES // 4, wait)), [""]):
+        text, counted, end = text + (piece or "\n"), 0, 0
+        while (start := _BETWEEN_VALUES.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+            line, counted, end = line + text.count("\n", counted, start), start, start
+            if text[start] == ("]" if in_array else "["):
+                in_array, alone, end = not in_array, False, start + 1
+            elif decoded := _decode(text, start, file, line, more=bool(piece) or file.arriving):
+                alone, end = alone and not values, decoded[1]
+                values.append((decoded[0], line))
+            else:
+                break
+        text, line = text[end:], line + text.count("\n", counted, end)
+        if len(text) > limits.MAX_JSON_BYTES:
             raise InputError(
-                f"{self.file.name} ends before its array does. Check that it was saved completely."
+                f"{file.place(line)} starts a JSON value of more than {limits.MAX_JSON_BYTES >> 20} MB, "
+                "which is the limit. Save a large table as JSON Lines."
             )
-
-    def _next_character(self) -> str:
-        while True:
-            gap = _BETWEEN_VALUES.match(self.buffer, self.end)
-            assert gap is not None
-            if gap.end() + 16 < len(self.buffer) or not self._read_more():
-                self.end = gap.end()
-                return self.buffer[self.end : self.end + 1]
-
-    def _read_more(self) -> bool:
-        held = len(self.buffer) - self.end
-        if held > limits.MAX_JSON_BYTES:
-            raise InputError(
-                f"{self.place(self.end)} starts a JSON value of more than "
-                f"{limits.MAX_JSON_BYTES >> 20} MB, which is the limit. Save a large table as JSON Lines."
-            )
-        more = self.text.read(min(max(held, limits.BATCH_BYTES // 16), limits.MAX_JSON_BYTES + 1 - held))
-        if more:
-            self.line += self.buffer.count("\n", 0, self.end)
-            self.buffer, self.start, self.end = self.buffer[self.end :] + more, 0, 0
-        return bool(more)
-
-    def _decode(self) -> Any:
-        while True:
-            self.start = self.end
-            try:
-                value, self.end = _DECODER.raw_decode(self.buffer, self.start)
-                return value
-            except json.JSONDecodeError as error:
-                cut_short = error.msg.startswith("Unterminated") or error.pos + 16 > len(self.buffer)
-                if not (cut_short and self._read_more()):
-                    rest = self.buffer[error.pos : error.pos + 40]
-                    raise InputError(
-                        f"{self.place()} starts a record that is not valid JSON: "
-                        f"{error.msg.lower().removesuffix(' at')} at {excerpt(rest, 30)}. "
-                        "Mend or remove it, or name the file's format with --format."
-                    ) from None
-            except RecursionError:
-                raise self.too_deep() from None
-            except ValueError:
-                raise InputError(
-                    f"{self.place()} has a number of thousands of digits. Put it in quotes."
-                ) from None
-
-    def too_deep(self) -> InputError:
-        return InputError(
-            f"{self.place()} is nested more than {limits.MAX_JSON_DEPTH} levels deep, which is the limit. "
-            "Flatten the records."
-        )
+        if not alone:
+            yield values
+            values = []
+    if in_array:
+        raise InputError(f"{file.name} ends before its array does. Check that it was saved completely.")
+    yield [(row, line) for value, line in values for row in _table_inside(value)]
 
 
-def _flatten(value: Record, prefix: str, record: Record, depth: int, stream: _Stream) -> None:
+def _decode(text: str, start: int, file: File, line: int, more: bool) -> tuple[Any, int] | None:
+    """The value at `start` and its end, or None if it may go on in `more` text."""
+    try:
+        return _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        near_end = error.pos + 16 > len(text) or text.startswith("//", start)
+        if more and (near_end or error.msg.startswith("Unterminated")):
+            return None
+        raise InputError(
+            f"{file.place(line)} starts a record that is not valid JSON: "
+            f"{error.msg.lower().removesuffix(' at')} at {excerpt(text[error.pos : error.pos + 40], 30)}. "
+            "Mend or remove it, or name the file's format with --format."
+        ) from None
+    except RecursionError:
+        raise _too_deep(file.place(line)) from None
+    except ValueError:
+        raise InputError(
+            f"{file.place(line)} has a number of thousands of digits. Put it in quotes."
+        ) from None
+
+
+def _too_deep(place: str) -> InputError:
+    return InputError(
+        f"{place} is nested more than {limits.MAX_JSON_DEPTH} levels deep, which is the limit. "
+        "Flatten the records."
+    )
+
+
+def _flatten(value: Record, prefix: str, record: Record, depth: int, place: str) -> Record:
     """Put the leaves of `value` in `record`, under keys such as `user.city`."""
     if depth > limits.MAX_JSON_DEPTH:
-        raise stream.too_deep()
+        raise _too_deep(place)
     for key, cell in value.items():
-        if type(cell) is dict:
-            _flatten(cell, f"{prefix}{key.strip()}.", record, depth + 1, stream)
-            continue
-        if type(cell) is str and len(cell) > limits.MAX_CELL_BYTES:
-            raise limits.too_long(f"{stream.place()} has a text that")
-        if type(cell) is list and depth + _depth(cell) > limits.MAX_JSON_DEPTH:
-            raise stream.too_deep()
         name = prefix + key.strip()
-        if name in record:
-            raise InputError(f"{stream.place()} has two keys that both read {name!r}. Rename one.")
-        record[name] = cell
+        if type(cell) is dict:
+            _flatten(cell, f"{name}.", record, depth + 1, place)
+        elif type(cell) is str and len(cell) > limits.MAX_CELL_BYTES:
+            raise limits.too_long(f"{place} has a text that")
+        elif type(cell) is list and depth + _depth(cell) > limits.MAX_JSON_DEPTH:
+            raise _too_deep(place)
+        elif name in record:
+            raise InputError(f"{place} has two keys that both read {name!r}. Rename one.")
+        else:
+            record[name] = cell
+    return record
 
 
 def _depth(value: list[Any]) -> int:

@@ -5,47 +5,46 @@ import difflib
 import glob
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from thalweg._errors import InputError
-from thalweg._reading.files import STANDARD_INPUT, File, Reader
+from thalweg._reading.files import STANDARD_INPUT, File, Reader, suffix_of
 from thalweg._reading.folders import FolderReader, files_under
 from thalweg._reading.formats import TABLE_SUFFIXES, open_reader
 from thalweg._reading.header import name_key
 from thalweg._reading.options import ReadOptions
-from thalweg._reading.svmlight import SvmlightReader
 
 PathLike = str | os.PathLike[str]
+Version = tuple[int, ...]
 
 
 class Source:
     """Files whose columns agree by name, read one after another, as often as needed.
 
-    `target` is the label's column where the format has one. `spare` columns have no name in the header, or
+    `target` and `weight` are columns that the format marks. `spare` columns have no name in the header, or
     hold a row's origin. `sparse` is None, except for svmlight: there it is the range of the feature indices,
     and `sparse_matrix(batch, len(source.sparse), source.sparse.start)` gives a batch's matrix.
     """
 
-    def __init__(self, readers: list[Reader]) -> None:
-        self._readers = readers
+    def __init__(self, readers: list[Reader], versions: dict[Path, Version]) -> None:
+        self._readers, self._versions = readers, versions
         first = readers[0]
         self.name = first.name if len(readers) == 1 else f"{first.name} and {len(readers) - 1:,} more"
         self.target = first.target
+        self.weight = next((reader.weight for reader in readers if reader.weight), None)
         self.spare = first.spare
         self._positions = [_match_columns(first, reader) for reader in readers]
         self.schema = pa.schema(
             (name, _common_type(name, self._types_at(index))) for index, name in enumerate(first.schema.names)
         )
         self.columns: list[str] = self.schema.names
-        self.sparse: range | None = None
-        if isinstance(first, SvmlightReader):
-            files = [reader for reader in readers if isinstance(reader, SvmlightReader)]
-            self.sparse = range(
-                min(file.first_index for file in files), max(file.last_index for file in files) + 1
-            )
+        spans = [reader.sparse for reader in readers if reader.sparse is not None]
+        self.sparse = range(min(s.start for s in spans), max(s.stop for s in spans)) if spans else None
 
     @property
     def notes(self) -> list[str]:
@@ -53,8 +52,14 @@ class Source:
         return [note for reader in self._readers for note in reader.notes]
 
     def batches(self) -> Iterator[pa.Table]:
-        """Every row in order, in tables of up to about 16 MB that all have `schema`."""
+        """Every row in order, in tables of up to about 16 MB that all have `schema`.
+
+        Only JSON Lines from a live pipe may widen a column's type as they go, as from whole numbers to text.
+        """
         for reader, positions in zip(self._readers, self._positions, strict=True):
+            if reader.schema == self.schema:
+                yield from reader.batches()
+                continue
             for batch in reader.batches():
                 columns = [
                     pa.nulls(batch.num_rows, kind)
@@ -66,6 +71,10 @@ class Source:
 
     def read(self) -> pa.Table:
         return pa.concat_tables(list(self.batches()) or [self.schema.empty_table()])
+
+    def changed(self) -> Path | None:
+        """A file that has been written to, replaced or removed since it was opened."""
+        return next((path for path, version in self._versions.items() if _version(path) != version), None)
 
     def split(self) -> list["Source"]:
         """A source for each file, all with this schema."""
@@ -79,21 +88,68 @@ class Source:
         return {reader.schema.field(position).type for reader, position in pairs if position is not None}
 
 
+class _Partition(Reader):
+    """A file with the columns that its folders' names hold, as Hive, Spark and pandas write `shop=Elm/`."""
+
+    def __init__(self, reader: Reader, cells: dict[str, str | None]) -> None:
+        self.name, self.notes, self.spare = reader.name, reader.notes, reader.spare
+        self.reader, self.cells = reader, cells
+        self.schema = pa.schema([*reader.schema, *((name, pa.string()) for name in cells)])
+
+    def batches(self) -> Iterator[pa.Table]:
+        for batch in self.reader.batches():
+            added = (pa.repeat(pa.scalar(cell, pa.string()), len(batch)) for cell in self.cells.values())
+            yield pa.table([*batch.columns, *added], names=self.schema.names)
+
+
 def open_source(paths: PathLike | Iterable[PathLike], options: ReadOptions | None = None) -> Source:
     """Open local files or folders, or standard input as `-`."""
+    names = expand([paths] if isinstance(paths, str | os.PathLike) else paths)
+    if not names:
+        raise InputError("No file was given. Name one, or - for standard input.")
     options = options or ReadOptions()
+    options = options if len(names) == 1 else replace(options, live=False)
     readers: list[Reader] = []
-    for name in expand([paths] if isinstance(paths, str | os.PathLike) else paths):
-        inside = files_under(Path(name)) if name != STANDARD_INPUT and Path(name).is_dir() else None
+    versions: dict[Path, Version] = {}
+    for name in names:
+        path = Path(name)
+        inside = files_under(path) if name != STANDARD_INPUT and path.is_dir() else None
+        if name != STANDARD_INPUT:
+            versions |= {file: _version(file) for file in inside or [path] if file.is_file()}
         if inside is None:
             readers.append(open_reader(File(name, options)))
-        elif _holds_tables(Path(name), inside):
-            readers += [open_reader(File(path, options)) for path in inside]
+        elif tables := _tables_among(path, inside):
+            readers += [open_reader(File(table, options)) for table in tables]
         else:
-            readers.append(FolderReader(Path(name), inside, options))
-    if not readers:
-        raise InputError("No file was given. Name one, or - for standard input.")
-    return Source(readers)
+            readers.append(FolderReader(path, inside, options))
+    return Source(_with_partitions(readers, names, options), versions)
+
+
+def _version(path: Path) -> Version:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _with_partitions(readers: list[Reader], names: list[str], options: ReadOptions) -> list[Reader]:
+    """A folder named `key=value` is a column, unless all that the user named is inside it and nobody asks."""
+
+    def cells(path: Path) -> dict[str, str | None]:
+        pairs = (map(unquote, part.split("=", 1)) for part in path.parts if "=" in part[1:])
+        return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
+
+    shared = set.intersection(*(set(cells(Path(name)).items()) for name in names))
+    found = [cells(Path(reader.name).parent) for reader in readers]
+    taken = ({key for key, _ in shared} - set(options.expected)) | set(readers[0].schema.names)
+    keys = [key for key in found[0] if key not in taken and all(key in own for own in found)]
+    if not keys or readers[0].target:
+        return readers
+    return [
+        _Partition(reader, {key: own[key] for key in keys})
+        for reader, own in zip(readers, found, strict=True)
+    ]
 
 
 def expand(paths: Iterable[PathLike]) -> list[str]:
@@ -115,13 +171,18 @@ def expand(paths: Iterable[PathLike]) -> list[str]:
     return names
 
 
-def _holds_tables(folder: Path, paths: list[Path]) -> bool:
-    tables = [Path(path.name.lower().removesuffix(".gz")).suffix in TABLE_SUFFIXES for path in paths]
-    if any(tables) and all(path.parent == folder for path in paths) and not all(tables):
-        raise InputError(
-            f"{folder} holds tables among other files. Name those to read, as in {folder}/*.csv."
-        )
-    return bool(tables) and all(tables)
+def _tables_among(folder: Path, paths: list[Path]) -> list[Path]:
+    """The folder's tables, or none if it holds a text file for each row."""
+    tables = [path for path in paths if suffix_of(path) in TABLE_SUFFIXES]
+    others = [path for path in paths if suffix_of(path) not in TABLE_SUFFIXES and path.name[0] != "_"]
+    if tables and others:
+        if all(path.parent == folder for path in others):
+            pattern = "*/" * (len(tables[0].relative_to(folder).parts) - 1) + "*" + tables[0].suffix
+            raise InputError(
+                f"{folder} holds tables among other files. Name those to read, as in {folder}/{pattern}."
+            )
+        return []
+    return tables
 
 
 def _match_columns(first: Reader, other: Reader) -> list[int | None]:

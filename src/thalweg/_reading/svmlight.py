@@ -2,56 +2,68 @@
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
 from thalweg._errors import InputError
 from thalweg._reading import limits
 from thalweg._reading.files import File, Reader, excerpt
 
-_PAIR = r"[0-9]++:[-+]?+(?:(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?>[eE][-+]?+[0-9]++|)|(?i:nan|inf(?>inity|)))"
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+_AMOUNT = r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?>[eE][-+]?+[0-9]++|)"
+_PAIR = rf"[0-9]++:[-+]?+(?:{_AMOUNT}|(?i:nan|inf(?>inity|)))"
 LINE = re.compile(
-    r"[ \t]*+(?>(?P<label>[^\s:#]++(?![^ \t#]))|)[ \t]*+(?>qid:[0-9]++[ \t]*+|)"
+    r"[ \t]*+(?>(?P<label>[^\s:#]++(?![^ \t#]))|)[ \t]*+"
+    rf"(?>(?:(?:[qs]id:[0-9]++|cost:(?P<cost>{_AMOUNT}))(?![^ \t#])[ \t]*+)*)"
     rf"(?P<pairs>(?>(?>{_PAIR}(?![^ \t#])[ \t]*+)*))(?>#.*+|)"
+)
+_COLUMNS = pa.schema(
+    {"indices": pa.list_(pa.int32()), "values": pa.list_(pa.float64()), "cost": pa.float64()}
 )
 
 
 class SvmlightReader(Reader):
-    """`first_index` is 0 if the file uses that index and otherwise 1; `last_index` is its largest."""
+    """The features count from 0 if the file uses that index, and otherwise from 1. `cost:` is a row's weight.
+
+    It is multi-label if a row has several labels, or if, among class numbers, a space stands for none.
+    """
 
     target = "label"
 
     def __init__(self, file: File) -> None:
         super().__init__(file.name)
         self.file = file
-        self.first_index, self.last_index, self.several = 1, 0, False
-        for labels, indices, _ in self._blocks():
-            self.several |= any("," in label for label in labels if label)
-            if len(indices.values):
-                self.first_index = min(self.first_index, pc.min(indices.values).as_py())
-                self.last_index = max(self.last_index, pc.max(indices.values).as_py())
-        self.schema = pa.schema(
-            [
-                ("label", pa.list_(pa.string()) if self.several else pa.string()),
-                ("indices", pa.list_(pa.int32())),
-                ("values", pa.list_(pa.float64())),
-            ]
+        first, last, self.several, gaps, numbered = 1, 0, False, False, set()
+        for rows, indices, _ in self._blocks():
+            labels = {row["label"] for row in rows} - {None}
+            self.several |= any("," in label for label in labels)
+            numbered |= {label.isdigit() for label in labels}
+            gaps |= any(row.string.startswith(" ") for row in rows if not row["label"])
+            self.weight = "cost" if any(row["cost"] for row in rows) else self.weight
+            if len(found := indices.values.to_numpy()):
+                first, last = min(first, int(found.min())), max(last, int(found.max()))
+        self.several |= gaps and numbered == {True}
+        self.sparse = range(first, last + 1)
+        self.schema = _COLUMNS.insert(
+            0, pa.field("label", pa.list_(pa.string()) if self.several else pa.string())
         )
 
     def batches(self) -> Iterator[pa.Table]:
-        for labels, indices, values in self._blocks():
-            column = pa.array(labels, pa.string())
-            yield pa.table(
-                [pc.split_pattern(column, ",") if self.several else column, indices, values],
-                schema=self.schema,
-            )
+        for rows, indices, values in self._blocks():
+            labels = [row["label"] for row in rows]
+            if self.several:
+                labels = [label.split(",") if label else [] for label in labels]
+            costs = [float(row["cost"] or 1) for row in rows]
+            yield pa.table([labels, indices, values, costs], schema=self.schema)
 
-    def _blocks(self) -> Iterator[tuple[list[str | None], pa.ListArray, pa.ListArray]]:
+    def _blocks(self) -> Iterator[tuple[list[re.Match[str]], pa.ListArray, pa.ListArray]]:
         for first, block in self.file.blocks():
-            numbers, labels, pairs = [], [], []
+            numbers, rows = [], []
             for number, line in enumerate(block.split("\n"), first):
                 match = LINE.fullmatch(line)
                 if match is None and not line.isspace():
@@ -59,12 +71,12 @@ class SvmlightReader(Reader):
                         f"{self.file.place(number)} is not in the svmlight format: {excerpt(line)}. "
                         "Write a label and then index:value pairs, as in +1 3:0.5 7:1."
                     )
-                if match and (match["label"] or match["pairs"]):
+                # scikit-learn writes a row with no label and no feature as one space.
+                if match and (match["label"] or match["pairs"] or (self.several and line == " ")):
                     numbers.append(number)
-                    labels.append(match["label"])
-                    pairs.append(match["pairs"])
-            if labels:
-                yield labels, *self._parse_pairs(pairs, numbers)
+                    rows.append(match)
+            if rows:
+                yield rows, *self._parse_pairs([row["pairs"] for row in rows], numbers)
 
     def _parse_pairs(self, pairs: list[str], numbers: list[int]) -> tuple[pa.ListArray, pa.ListArray]:
         counts = [text.count(":") for text in pairs]
@@ -93,14 +105,16 @@ class SvmlightReader(Reader):
         )
 
 
-def sparse_matrix(table: pa.Table, width: int, first_index: int = 1) -> sparse.csr_matrix:
+def sparse_matrix(table: pa.Table, width: int, first_index: int = 1) -> "csr_matrix":
     """An svmlight batch as a matrix of `width` columns, the first of which holds `first_index`.
 
     Features outside those columns are left out: a model of that width has never seen them.
     """
+    from scipy.sparse import csr_matrix
+
     columns = pc.list_flatten(table["indices"]).to_numpy() - first_index
     values = pc.list_flatten(table["values"]).to_numpy()
     ends = np.cumsum(pc.list_value_length(table["indices"]).to_numpy())
     kept = (columns >= 0) & (columns < width)
     offsets = np.concatenate([[0], np.cumsum(kept)])[np.concatenate([[0], ends]).astype(np.int64)]
-    return sparse.csr_matrix((values[kept], columns[kept], offsets), shape=(table.num_rows, width))
+    return csr_matrix((values[kept], columns[kept], offsets), shape=(table.num_rows, width))

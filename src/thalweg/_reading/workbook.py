@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
+from typing import IO
 
 import fastexcel
 import pyarrow as pa
@@ -29,8 +29,10 @@ class WorkbookReader(Reader):
         super().__init__(file.name)
         self.options = file.options
         try:
-            self._check_size(file.path)
-            self.table = self._read(fastexcel.read_excel(file.path.read_bytes()))
+            with file.binary() as stream:
+                self._check_size(stream)
+                stream.seek(0)
+                self.table = self._read(fastexcel.read_excel(stream.read()))
         except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             reason = str(error).partition("\n")[0]
             raise InputError(
@@ -43,9 +45,9 @@ class WorkbookReader(Reader):
         for start in range(0, self.table.num_rows, rows):
             yield self.table.slice(start, rows)
 
-    def _check_size(self, path: Path) -> None:
+    def _check_size(self, stream: IO[bytes]) -> None:
         """The parser sets memory aside for the whole rectangle that a sheet's cells span."""
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(stream) as archive:
             if not any(name.startswith("xl/") for name in archive.namelist()):
                 raise InputError(
                     f"{self.name} is a zip archive and no xlsx workbook. Unpack it, or save as xlsx."
@@ -57,18 +59,18 @@ class WorkbookReader(Reader):
             for name in archive.namelist():
                 if "worksheets/" not in name:
                     continue
-                width = height = 0
+                width = length = 0
                 with archive.open(name) as sheet:
                     tail = b""
                     while piece := sheet.read(limits.MEGABYTE):
                         if cells := _FILLED_CELL.findall(tail + piece):
                             letters, rows = map(set, zip(*cells, strict=True))
                             width = max(width, *map(_column_number, letters))
-                            height = max(height, *map(int, rows))
+                            length = max(length, *map(int, rows))
                         tail = piece[-200:]
-                if width * height > limits.MAX_WORKBOOK_CELLS:
+                if width * length > limits.MAX_WORKBOOK_CELLS:
                     raise InputError(
-                        f"A sheet of {self.name} spans {height:,} rows and {width:,} columns, and the "
+                        f"A sheet of {self.name} spans {length:,} rows and {width:,} columns, and the "
                         f"limit is {limits.MAX_WORKBOOK_CELLS:,} cells. Delete any stray cells far from "
                         "the table, or save it as CSV."
                     )
