@@ -1,5 +1,10 @@
 import json
+import os
+import subprocess
+import sys
+import threading
 from pathlib import Path
+from subprocess import PIPE
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -175,3 +180,21 @@ def test_the_number_of_cores_changes_nothing(thalweg, models):
         thalweg(f"predict --n-jobs {n}", models / "two.thalweg", stdin=LINES * 9000) for n in (1, -1)
     )
     assert (len(one.rows), one.out) == (36_000, both.out)
+
+
+@pytest.mark.parametrize(
+    ("flags", "header", "line"),
+    [("", "", "{}"), ("--keep id", "id,text\n", "7,{}"), ("--output-format jsonl", "", '{{"text": "{}"}}')],
+)
+def test_each_line_of_a_pipe_is_answered_before_the_next_is_sent(models, flags, header, line):
+    command = [sys.executable, "-m", "thalweg", "predict", models / "two.thalweg", *flags.split()]
+    buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=buffered) as process:
+        watchdog = threading.Timer(120, process.kill)
+        watchdog.start()
+        process.stdin.write(header)
+        for text, label in [("superb", "good"), ("dull", "bad"), ("lovely", "good")]:
+            print(line.format(text), file=process.stdin, flush=True)
+            assert label in next(answer for answer in process.stdout if "prediction," not in answer)
+        watchdog.cancel()
+    assert process.returncode == 0

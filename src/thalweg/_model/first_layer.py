@@ -12,29 +12,32 @@ from thalweg._features.rows import Rows
 _AHEAD = 12
 
 
-def first_sums(x: Any, start: int, stop: int, weights: NDArray[Any]) -> NDArray[np.float64]:
+def first_logits(x: Any, start: int, stop: int, weights: NDArray[Any]) -> NDArray[np.float64]:
     """x[start:stop]·weights, where x is `Rows`, CSR or dense."""
     if not isinstance(x, Rows):
         return x[start:stop].astype(np.float64, copy=False) @ weights
     indptr = x.indptr[start : stop + 1]
     if weights.dtype != np.float32 or not weights.flags.c_contiguous:
         entries = slice(indptr[0], indptr[-1])
-        block = Rows(indptr - indptr[0], x.indices[entries], x.values[entries])
-        return block.matrix(len(weights)).astype(np.float64) @ weights
-    sums = np.zeros((stop - start, weights.shape[1]))
-    _add_rows(indptr, x.indices, x.values, weights.reshape(-1), weights.shape[1], sums.reshape(-1))
-    return sums
+        part = Rows(indptr - indptr[0], x.indices[entries], x.values[entries])
+        return part.matrix(len(weights)).astype(np.float64) @ weights
+    logits = np.zeros((stop - start, weights.shape[1]))
+    _add_rows(indptr, x.indices, x.values, weights.reshape(-1), weights.shape[1], logits.reshape(-1))
+    return logits
 
 
 @kernel
 def _add_rows(
     indptr: ReadInt64s, indices: ReadInt32s, values: ReadFloat32s, weights: ReadFloat32s, width: int,
-    sums: Float64s,
+    logits: Float64s,
 ) -> None:  # fmt: skip
     for row in range(len(indptr) - 1):
-        z = sums[row * width :]
+        z = logits[row * width :]
         for entry in range(indptr[row], indptr[row + 1]):
             prefetch(weights, indices[np.uint64(min(entry + _AHEAD, indptr[-1] - 1))] * width)
             value, w = np.float64(values[np.uint64(entry)]), weights[indices[np.uint64(entry)] * width :]
             for j in range(width):
                 z[j] += value * w[j]
+
+
+first_sums = first_logits

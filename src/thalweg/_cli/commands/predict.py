@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -65,7 +66,8 @@ def predict(
     output_format = choose_format(path, output_format)
     model = load_model(model_path, embedding)
     answerer = Answerer(model, options, thread_count(n_jobs), rounded=path is None and sys.stdout.isatty())
-    source = open_for(model, files, reading)
+    # Rows that are taken as they arrive may change their types, which a Parquet file cannot.
+    source = open_for(model, files, replace(reading, live=output_format != "parquet"))
     kept = columns_named(source, keep, "--keep")
     feeder = Feeder(model, source, reading.header, kept, model.labels.name)
     write_tables(_predictions(feeder, answerer, kept), path, output_format, model.labels.separator or "|")
