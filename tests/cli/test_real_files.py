@@ -4,9 +4,12 @@ import json
 import unicodedata
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from sklearn.datasets import dump_svmlight_file
 
 from thalweg import load
 
@@ -167,6 +170,76 @@ def test_another_column_never_stands_in_for_the_text(thalweg, models):
 
 def test_plain_lines_are_not_taken_for_svmlight(thalweg, models):
     assert len(thalweg("predict", models / "two.thalweg", stdin="at 5:30\nby 6:45\n").rows) == 2
+
+
+def test_a_partitioned_folder_keeps_its_partitions_column(thalweg):
+    shops, x = np.arange(300) % 3, np.random.default_rng(0).random(300)
+    rows = pd.DataFrame({"shop": np.array(["Ash", "Elm", "Oak"])[shops], "x": x, "y": 10 * shops + x})
+    rows.to_parquet("sales", partition_cols=["shop"])
+    thalweg("train sales -t y -o m")
+    assert json.loads(thalweg("evaluate m sales --json").out)["r2"] > 0.95
+
+
+@pytest.fixture
+def tagged():
+    """Three inputs, and for each a label that says whether it is high. An eighth of the rows have none."""
+    x = np.random.default_rng(0).choice([0.1, 0.9], (240, 3)) + np.random.default_rng(1).random((240, 3)) / 10
+    return pd.DataFrame(x, columns=list("abc")), (x > 0.5).astype(int)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "flags"),
+    [
+        ("a.jsonl", int, ""),
+        ("a.jsonl", bool, "--stream"),
+        ("a.parquet", float, ""),
+        ("a.csv", int, "--label-separator ,"),
+    ],
+)
+def test_lists_of_zeros_and_ones_have_a_label_for_each_place(thalweg, tagged, name, kind, flags):
+    x, y = tagged
+    rows = x.assign(y=y.astype(kind).tolist())
+    rows.to_json("a.jsonl", orient="records", lines=True), rows.to_parquet("a.parquet")
+    rows.to_csv("a.csv", index=False)
+    shown = thalweg(f"train {name} -t y -o m {flags}")
+    assert shown.status == 0, shown.err
+    assert (load("m").predict(x) == y).all()
+    assert json.loads(thalweg(f"evaluate m {name} --json").out)["micro_f1"] == 1
+
+
+def test_lists_that_are_neither_labels_nor_indicators_are_refused(thalweg, tagged):
+    x, y = tagged
+    x.assign(y=[*y[:-1].tolist(), [1, 0]]).to_json("a.jsonl", orient="records", lines=True)
+    assert thalweg("train a.jsonl -t y").refuses("3 zeros and ones", "row 240")
+    x.assign(y=x.round(2).to_numpy().tolist()).to_json("a.jsonl", orient="records", lines=True)
+    assert thalweg("train a.jsonl -t y").refuses("--task regression")
+    thalweg(f"train a.jsonl -t y --task regression {QUICK}")
+    assert load("a.thalweg").predict(x).shape == (240, 3)
+
+
+def test_svmlight_rows_with_no_label_teach_that_none_applies(thalweg, tagged):
+    x, y = tagged
+    dump_svmlight_file(x, y, "a.svm", multilabel=True)
+    assert "240 rows from" in thalweg("train a.svm").err
+    assert thalweg("predict a.thalweg a.svm").column("prediction").count("") == (y.sum(axis=1) == 0).sum() > 9
+
+
+def test_svmlights_cost_weighs_its_row(thalweg):
+    Path("a.svm").write_text("".join(f"+1 cost:9 1:{n}\n-1 1:{n}\n" for n in range(1, 101)))
+    thalweg("train a.svm")
+    chances = thalweg("predict a.thalweg a.svm --probabilities").column("probability_+1")
+    assert np.mean(list(map(float, chances))) == pytest.approx(0.9, abs=0.05)
+
+
+@pytest.mark.parametrize(("first", "noted"), [("m2", True), ("[m²]", True), ("?", False)])
+def test_a_row_of_units_is_answered_with_a_note(thalweg, save, houses, first, noted):
+    header, *rows = houses()
+    save("a.csv", [header, [first, "", "", "", "0"], *rows])
+    thalweg(f"train a.csv -t price {QUICK}")
+    save("a.csv", [header, [first, "", "", "", ""], *rows])
+    result = thalweg("predict a.thalweg a.csv")
+    assert len(result.rows) == 201
+    assert ("looks like units" in result.err) == noted
 
 
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -5,9 +5,11 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pytest
 
@@ -52,20 +54,20 @@ def theta(name):
 
 
 def test_the_sample_is_even_and_does_not_depend_on_the_order_of_merging():
-    supply, y = CollectionReader(3, False), np.repeat([0, 1, 2], [6000, 3999, 1])
-    pieces = [(np.ones((2000, 2)), labels, None, None) for labels in np.split(y, 5)]
-    pilots = [supply.survey(piece, number) for number, piece in enumerate(pieces)]
-    at_once = supply.merge(*pilots)
-    nested = supply.merge(supply.merge(*pilots[:2:-1]), supply.merge(*pilots[:3]))
-    assert sorted(at_once.part.ids) == sorted(nested.part.ids)
+    reader, y = CollectionReader(3, False), np.repeat([0, 1, 2], [6000, 3999, 1])
+    pieces = [{"X": np.ones((2000, 2)), "y": labels} for labels in np.split(y, 5)]
+    samples = [reader.survey(piece, number) for number, piece in enumerate(pieces)]
+    at_once = reader.merge(*samples)
+    nested = reader.merge(reader.merge(*samples[:2:-1]), reader.merge(*samples[:3]))
+    assert sorted(at_once.batch.ids) == sorted(nested.batch.ids)
     assert at_once.rows == 10_000
-    assert np.bincount(at_once.part.y) == pytest.approx([600, 400, 1], rel=0.1)
+    assert np.bincount(at_once.batch.y) == pytest.approx([600, 400, 1], rel=0.1)
 
 
 def test_the_sample_is_bounded_in_bytes(monkeypatch):
     monkeypatch.setattr(reservoir, "MOST_BYTES", 50_000)
     texts = pa.table({"text": ["x" * 1000] * 500})
-    assert len(CollectionReader(0, True).survey((texts, np.arange(500.0), None, None), 0).part) == 50
+    assert len(CollectionReader(0, True).survey({"X": texts, "y": np.arange(500.0)}, 0).batch) == 50
 
 
 def test_text_sorted_by_label_scores_as_in_memory(command, reviews, windows):
@@ -166,6 +168,25 @@ def test_a_bad_cell_outside_the_sample_is_named_by_its_row(command, houses):
     assert files() == ["a.csv"]
 
 
+@pytest.mark.parametrize("change", ["fewer rows", "same size", "new class", "removed"])
+def test_a_file_that_changes_between_the_passes_is_refused(command, reviews, monkeypatch, change):
+    path, rows, runner = Path("a.csv"), reviews(300), disk.DiskSource.runner
+    rows.to_csv(path, index=False)
+
+    def changed(*arguments):
+        changes = {
+            "fewer rows": rows[:20],
+            "same size": rows.assign(label=rows.label.to_numpy()[::-1]),
+            "new class": rows.assign(label="other"),
+        }
+        changes[change].to_csv(path, index=False) if change in changes else path.unlink()
+        return runner(*arguments)
+
+    monkeypatch.setattr(disk.DiskSource, "runner", changed)
+    assert "a.csv changed during training" in command("train a.csv -t label --stream -o m", status=2)
+    assert "m" not in files()
+
+
 def test_a_full_disk_names_the_cache(command, reviews, monkeypatch):
     class Full(io.BytesIO):
         def write(self, data):
@@ -190,6 +211,11 @@ def test_a_smaller_memory_leaves_less_room(monkeypatch):
     assert 10**8 < large.memory_limit() < 10**15
     monkeypatch.setattr(large, "memory_limit", lambda: 2 * 10**9)
     assert 5 * 10**7 < large.room_for_rows() < 2 * 10**8
+
+
+def test_memory_is_measured_on_windows(monkeypatch):
+    monkeypatch.setattr(large, "sys", SimpleNamespace(platform="win32"))
+    assert 10**8 < large.memory_limit() <= psutil.virtual_memory().total
 
 
 def test_ctrl_c_keeps_a_model_and_resumes_to_the_same_weights(command, reviews, monkeypatch):

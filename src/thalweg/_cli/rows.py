@@ -8,21 +8,24 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from thalweg._errors import InputError, locating_rows
 from thalweg._messages import ColumnName, Row
 from thalweg._reading import Source
-from thalweg._schema.cells import as_strings
+from thalweg._schema.cells import FEW, as_strings, is_list, is_string, plain
 from thalweg._schema.column import Column
+from thalweg._schema.lazy import pc
 from thalweg._schema.matching import find_column
 from thalweg._schema.numbers import read_numbers
+from thalweg._schema.spelling import is_marker
 from thalweg._targets.tasks import has_label, split_labels
 from thalweg._wording import counted, listed, quoted
 
 _TOTAL = re.compile(
     r"\s*(grand |sub)?(totals?|totaal|totale|sum|summe|gesamt|合计|合計|итого)\s*:?\s*", re.IGNORECASE
 )
+_DIGITS = re.compile(r"\W*\d[\d\W]*")
+_BITS = {"0": 0, "0.0": 0, "false": 0, "1": 1, "1.0": 1, "true": 1}
 
 
 def column_named(source: Source, name: str, flag: str) -> str:
@@ -83,16 +86,23 @@ class LabelledRows:
     unlabelled: int = 0
     empty: int = 0
     totals: int = 0
+    indicators: int | None = None  # how many a row has, if the target is lists such as [1, 0, 1]; else 0
 
     def batches(self) -> Iterator[tuple[pa.Table, np.ndarray]]:
         """Each batch, with its target split into lists if there is a separator, and its rows' numbers."""
         self.unlabelled = self.empty = self.totals = 0
         start = 1
         for batch in self.source.batches():
+            labels = batch[self.target]
             if self.separator is not None:
-                labels = split_labels(batch[self.target], self.separator)
-                batch = batch.set_column(batch.column_names.index(self.target), self.target, labels)
-            kept = np.array(has_label(batch[self.target], self.regression))
+                labels = split_labels(labels, self.separator)
+            if is_list(labels) and not self.source.target:
+                labels = self._as_indicators(plain(labels), start)
+            batch = batch.set_column(batch.column_names.index(self.target), self.target, labels)
+            kept = np.array(has_label(labels, self.regression))
+            kept |= self.source.sparse is not None and is_list(
+                labels
+            )  # in svmlight, no label means none applies
             if not kept.all():
                 empty = count_empty(batch.filter(~kept))
                 self.empty += empty
@@ -102,6 +112,33 @@ class LabelledRows:
                 self.totals += 1
             yield batch if kept.all() else batch.filter(kept), start + np.flatnonzero(kept)
             start += batch.num_rows
+
+    def _as_indicators(self, lists: pa.Array, start: int) -> pa.Array:
+        """Lists such as [1, 0, 1] as numbers, however they were spelled, so that each place is a label."""
+        if self.indicators == 0 or self.regression or not len(items := as_strings(lists.flatten())):
+            return lists.cast(pa.list_(pa.int8())) if self.indicators else lists
+        lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+        places = pc.index_in(pc.utf8_lower(items), pa.array(_BITS)).fill_null(-1).to_numpy()
+        bits = np.array([*_BITS.values(), -1], np.int8)[places]
+        if self.indicators is None:
+            usual = int(np.bincount(lengths)[1:].argmax()) + 1
+            repeats = usual > 2 or set(lengths.tolist()) <= {0, 2}
+            self.indicators = usual if repeats and (bits >= 0).all() else 0
+        if not self.indicators:
+            return lists
+        wrong = (lengths > 0) & (lengths != self.indicators)
+        wrong[np.repeat(np.arange(len(lists)), lengths)[bits < 0]] = True
+        if wrong.any():
+            raise InputError(
+                *(
+                    "Column ",
+                    ColumnName(self.target),
+                    f" has lists of {self.indicators} zeros and ones, but ",
+                ),
+                Row(start + int(wrong.argmax()), located=True),
+                " has something else. Give every row a 0 or a 1 for each label.",
+            )
+        return pa.ListArray.from_arrays(np.cumsum([0, *lengths], dtype=np.int32), bits)
 
     def read(self) -> tuple[pa.Table, np.ndarray]:
         batches = list(self.batches())
@@ -129,22 +166,43 @@ class LabelledRows:
 
 
 def count_empty(table: pa.Table) -> int:
+    if table.num_rows <= FEW:
+        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+        return sum(
+            all(cell in (None, []) or cell != cell or not str(cell).strip() for cell in row) for row in rows
+        )
     for index in range(table.num_columns):
         cells = pc.utf8_trim_whitespace(as_strings(table.column(index)).fill_null(""))
         table = table.filter(pc.equal(pc.binary_length(cells), 0))
+        if not table.num_rows:
+            break
     return table.num_rows
+
+
+def starts_with_units(table: pa.Table) -> bool:
+    """Whether the first row gives units: where the rows below have numbers, it has words and no number."""
+    units = False
+    for column in filter(is_string, table.slice(0, 20).columns):
+        first, *below = [cell or "" for cell in column.to_pylist()] or [""]
+        values = [cell for cell in below if not is_marker(cell.strip())]
+        if values and all(map(_DIGITS.fullmatch, values)):
+            if _DIGITS.fullmatch(first):
+                return False
+            units |= not is_marker(first.strip())
+    return units
 
 
 def ends_in_totals(table: pa.Table, target: str | None) -> bool:
     """Whether the last row is a spreadsheet's sums: it opens with a word for them, and has no other words."""
-    first, *others = (column[-1].as_py() for column in table.columns)
+    first = table.column(0)[-1].as_py()
     if (
         not isinstance(first, str)
         or not _TOTAL.fullmatch(first)
-        or len(others) < 2
+        or table.num_columns < 3
         or table.column_names[0] == target
     ):
         return False
     if pc.sum(pc.equal(table.column(0), first)).as_py() > 1:
         return False
+    others = (column[-1].as_py() for column in table.columns[1:])
     return not any(isinstance(cell, str) and re.search(r"[^\W\d_]{4}", cell) for cell in others)

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from thalweg._errors import InputError
@@ -61,8 +60,12 @@ class DelimitedReader(Reader):
                     f"{self.file.place(line)} starts a row that runs on past 16 MB, which is the limit: "
                     f"{excerpt(carried)}. {QUOTE_CURE}"
                 )
+            if len(self.header) > 1 and all(
+                cell.strip() in block for cell in self.header[:5] if '"' not in cell
+            ):
+                table = self._without_repeated_header(table)
             if table.num_rows:
-                yield self._without_repeated_header(table)
+                yield table
         if carried.strip():
             raise InputError(
                 f"{self.file.place(line)} opens a quote that is not closed: {excerpt(carried)}. {QUOTE_CURE}"
@@ -111,11 +114,15 @@ class DelimitedReader(Reader):
             return None
         if delimiter == self.delimiter:
             return table
+        import pyarrow.compute as pc  # which takes longer to import than a small file takes to read
+
         restored = [pc.replace_substring(column, delimiter, self.delimiter) for column in table.columns]
         return pa.table(restored, schema=self.schema)
 
     def _note_swallowed_rows(self, table: pa.Table) -> None:
         """Two stray quotes can pair up, and make one well-formed cell of the rows between them."""
+        import pyarrow.compute as pc
+
         separators = len(self.schema) - 1
         text = ""
         for index, column in enumerate(table.columns if separators else ()):
@@ -131,13 +138,13 @@ class DelimitedReader(Reader):
 
     def _without_repeated_header(self, table: pa.Table) -> pa.Table:
         """Files that were joined end to end repeat their header."""
+        import pyarrow.compute as pc
+
         repeats = np.ones(table.num_rows, bool)
         for column, cell in zip(table.columns, self.header, strict=False):
             repeats &= pc.equal(pc.utf8_trim(column.fill_null(""), " \ufeff"), cell.strip()).to_numpy()
             if not repeats.any():
                 return table
-        if len(self.header) < 2:
-            return table
         self.note(f"Skipped the lines of {self.name} that repeat its header.")
         return table.filter(~repeats)
 

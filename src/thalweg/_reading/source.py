@@ -10,7 +10,6 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from thalweg._errors import InputError
 from thalweg._reading.files import STANDARD_INPUT, File, Reader, suffix_of
@@ -223,6 +222,6 @@ def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | pa.Ar
     if pa.types.is_list(kind) and not pa.types.is_list(column.type):
         cells = column.cast(pa.string()).combine_chunks()
         return pa.ListArray.from_arrays(
-            pa.array(range(len(cells) + 1), pa.int32()), cells, mask=pc.is_null(cells)
+            pa.array(range(len(cells) + 1), pa.int32()), cells, mask=cells.is_null()
         )
     return column if column.type == kind else column.cast(kind, safe=False)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from thalweg._errors import InputError
 from thalweg._reading import limits
@@ -112,9 +111,10 @@ def sparse_matrix(table: pa.Table, width: int, first_index: int = 1) -> "csr_mat
     """
     from scipy.sparse import csr_matrix
 
-    columns = pc.list_flatten(table["indices"]).to_numpy() - first_index
-    values = pc.list_flatten(table["values"]).to_numpy()
-    ends = np.cumsum(pc.list_value_length(table["indices"]).to_numpy())
+    indices = table["indices"].combine_chunks()
+    columns = indices.flatten().to_numpy() - first_index
+    values = table["values"].combine_chunks().flatten().to_numpy()
+    ends = np.cumsum(indices.value_lengths().to_numpy())
     kept = (columns >= 0) & (columns < width)
     offsets = np.concatenate([[0], np.cumsum(kept)])[np.concatenate([[0], ends]).astype(np.int64)]
     return csr_matrix((values[kept], columns[kept], offsets), shape=(table.num_rows, width))

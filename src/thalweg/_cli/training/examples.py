@@ -18,7 +18,7 @@ from thalweg._cli.rows import (
 from thalweg._errors import InputError
 from thalweg._messages import ColumnName, Row
 from thalweg._reading import Source, sparse_matrix
-from thalweg._schema.cells import as_strings, is_list, is_string, plain
+from thalweg._schema.cells import as_strings, is_list, is_string, matches, plain
 from thalweg._schema.column import Column
 from thalweg._schema.dates import read_dates
 from thalweg._schema.numbers import read_numbers
@@ -59,6 +59,16 @@ class Layout:
             )
         return table.select(self.inputs)
 
+    def arguments(self, table: pa.Table, decimal: str, date_order: str) -> dict[str, Any]:
+        arguments = {"X": self.X(table), "y": plain(table[self.target])}
+        if self.weight:
+            arguments["sample_weight"] = _measures(table, self.weight, "--weight", decimal, date_order)
+        if self.time:
+            arguments["times"] = _measures(table, self.time, "--time", decimal, date_order)
+        if self.group:
+            arguments["groups"] = plain(table[self.group])
+        return arguments
+
 
 def lay_out(source: Source, asked: Mapping[str, Any], roles: Mapping[str, str] | str | None) -> Layout:
     """`asked` holds the flags that name columns."""
@@ -83,16 +93,18 @@ def lay_out(source: Source, asked: Mapping[str, Any], roles: Mapping[str, str] |
     if source.sparse is not None and (named or ignored or given or target != source.target):
         raise InputError(f"{source.name} is in the svmlight format, which has no columns for a flag to name.")
 
+    if source.weight:
+        named["weight"] = source.weight
     inputs = [name for name in source.columns if name != target]
-    spare = [
-        name for name in source.spare if name in inputs and name not in (*given, *ignored, *named.values())
-    ]
+    taken = {target, *given, *ignored, *named.values()}
+    spare = dict.fromkeys(name for name in source.spare if name not in taken)
     notes = []
     if spare and len(spare) < len(inputs):
         inputs = [name for name in inputs if name not in spare]
         if source.target is None:
-            notes.append(f"Ignored the columns that have no name in the header: {listed(spare)}.")
-    ignored += [named[flag] for flag in ("weight", "group") if flag in named and named[flag] not in given]
+            notes.append(f"Ignored the columns that have no name in the header: {listed(list(spare))}.")
+    if source.sparse is None:
+        ignored += [named[flag] for flag in ("weight", "group") if flag in named and named[flag] not in given]
     if all(name in ignored for name in inputs):
         raise InputError(
             f"{source.name} has no column to learn from besides the target. {describe_columns(source)}"
@@ -127,18 +139,19 @@ class Examples:
     def y(self) -> pa.Array:
         return plain(self.table[self.layout.target])
 
+    @property
+    def labels(self) -> pa.Array:
+        """Each label of each row, end to end. In lists such as [1, 0, 1], a label is the place of a 1."""
+        if not is_list(y := self.y):
+            return y
+        if y.type != pa.list_(pa.int8()) or len(lengths := y.value_lengths().unique()) > 1:
+            return y.flatten()
+        return pa.array(np.flatnonzero(y.flatten().to_numpy()) % lengths[0].as_py())
+
     def arguments(self, decimal: str, date_order: str) -> dict[str, Any]:
         """The keyword arguments of `fit` that come from these rows."""
-        layout, table = self.layout, self.table
         with counting_rows(self.numbers):
-            arguments = {"X": layout.X(table), "y": self.y}
-            if layout.weight:
-                arguments["sample_weight"] = _measures(table, layout.weight, "--weight", decimal, date_order)
-            if layout.time:
-                arguments["times"] = _measures(table, layout.time, "--time", decimal, date_order)
-            if layout.group:
-                arguments["groups"] = plain(table[layout.group])
-        return arguments
+            return self.layout.arguments(self.table, decimal, date_order)
 
 
 def read_examples(
@@ -169,6 +182,8 @@ def read_examples(
     )
     pa.default_memory_pool().release_unused()
     y = table[layout.target]
+    if task is None and is_list(y) and not (source.target or layout.separator):
+        _refuse_lists_of_amounts(plain(y), layout.target)
     if task != "regression" and is_list(y):
         task = "multilabel"
     # The labels of fastText's format and the names of folders are classes, even if they are numbers.
@@ -180,6 +195,15 @@ def read_examples(
     if task == "classification" and is_string(y) and (sign := likely_separator(y)):
         notes.append(f"If '{sign}' joins several labels in a row's target, add --label-separator '{sign}'.")
     return Examples(table, numbers, layout, task, rows.left_out, notes)
+
+
+def _refuse_lists_of_amounts(y: pa.Array, name: str) -> None:
+    items = as_strings(y.flatten())
+    if len(y.value_lengths().unique()) == 1 and matches(items, r"^-?[0-9]*\.[0-9]*[1-9]$").mean() > 0.5:
+        raise InputError(
+            *("Column ", ColumnName(name), f" has lists of amounts, such as {items[0]}. "),
+            "To predict each of them, add --task regression; if they are labels, --task multilabel.",
+        )
 
 
 def _measures(table: pa.Table, name: str, flag: str, decimal: str, date_order: str) -> np.ndarray:

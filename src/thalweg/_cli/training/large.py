@@ -1,6 +1,5 @@
 """Files that are not read into memory: deciding that they do not fit, and reading their rows in batches."""
 
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -10,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import pyarrow as pa
 
 from thalweg._cli.rows import LabelledRows
-from thalweg._cli.training.examples import Examples, Layout
+from thalweg._cli.training.examples import Layout
 from thalweg._cli.training.request import Request
 from thalweg._errors import locating_rows
 from thalweg._features.encoder import read_input
@@ -48,11 +48,10 @@ def room_for_rows() -> int:
 
 def memory_limit() -> int:
     """The least of the machine's memory, the limits of this process, and those of its container."""
-    limits = [sys.maxsize]
+    limits = [psutil.virtual_memory().total]
     if sys.platform != "win32":
         import resource
 
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
         limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
     groups = [Path()]
     with suppress(OSError):
@@ -83,13 +82,12 @@ def read_within(room: float, rows: LabelledRows) -> tuple[pa.Table, np.ndarray]:
 
 @dataclass(frozen=True)
 class FileReader(PartitionReader):
-    """A partition is a source. Until the sample has settled the `task`, a batch's X has every column."""
+    """A partition is a source. While the sample is drawn, a batch's X has every column."""
 
     request: Request
     source: Source
     layout: Layout
     names: list[str]  # of the partitions
-    task: str | None = None
     spelling: tuple[str, str] = ("auto", "auto")
 
     def batches(self, partition: Source, number: int) -> Iterator[RowBatch]:
@@ -123,8 +121,11 @@ class FileReader(PartitionReader):
         )
         if regression:  # a row of each value would overweigh the rare ones
             drawn = drawn.take(self.keys(drawn.ids) <= np.uint64(sample.limit))
-        settled = replace(self, regression=regression, task=examples.task, spelling=self._spelling(drawn.X))
+        settled = replace(self, regression=regression, spelling=self._spelling(drawn.X))
         return settled, settled._arguments(drawn), validation
+
+    def changed_file(self) -> Path | None:
+        return self.source.changed()
 
     def partition_name(self, number: int) -> str:
         return self.names[number] if len(self.names) > 1 else ""
@@ -138,9 +139,8 @@ class FileReader(PartitionReader):
                 yield RowBatch(number * PARTITION_IDS + numbers, table, plain(table[self.layout.target]))
 
     def _arguments(self, batch: RowBatch) -> RowBatch:
-        examples = Examples(batch.X, np.arange(1, len(batch) + 1), self.layout, str(self.task), "", [])
         with locating_rows(self.locator(batch.ids)):
-            arguments = examples.arguments(*self.spelling)
+            arguments = self.layout.arguments(batch.X, *self.spelling)
             return RowBatch(batch.ids, **arguments | {"X": read_input(arguments["X"])})
 
     def _spelling(self, drawn: pa.Table) -> tuple[str, str]:

@@ -67,10 +67,26 @@ class DiskSource(PartitionedSource):
                 )
 
         observer.stage("Encoding")
-        self.one_pass(append)
+        with _unchanged(self.reader):
+            self.one_pass(append)
         self.check_unchanged(read["rows"])
         pa.default_memory_pool().release_unused()
         return DiskRunner(cache, encoder, problem)
+
+
+@contextmanager
+def _unchanged(reader: PartitionReader) -> Iterator[None]:
+    """Refuse a file that changes before the pass ends. That also explains any fault that the pass met."""
+    try:
+        yield
+    except (InputError, OSError):
+        if not reader.changed_file():
+            raise
+    if path := reader.changed_file():
+        raise InputError(
+            f"{path} changed during training, which reads it twice. Train on a copy that nothing writes to.",
+            kind="changed_data",
+        )
 
 
 @contextmanager
@@ -85,7 +101,8 @@ def open_on_disk(
         nonlocal sample
         sample = reader.merge(sample, reader.survey(partition, number))
 
-    one_pass(survey)
+    with _unchanged(reader):
+        one_pass(survey)
     pa.default_memory_pool().release_unused()
     # The file has no name, so the system takes it back however the process ends.
     with tempfile.TemporaryFile(prefix="thalweg-", dir=folder, buffering=0) as file:

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,10 @@ class PartitionReader(ABC):
     @abstractmethod
     def partition_name(self, number: int) -> str:
         """As messages give it; empty if there is only one."""
+
+    def changed_file(self) -> Path | None:
+        """A file that is no longer as it was before the first pass."""
+        return None
 
     def classes(self, batch: RowBatch) -> Entries:
         return read_entries(batch.y)
