@@ -81,7 +81,7 @@ def test_consecutive_years_are_not_identifiers():
 def test_leading_zeros_mark_codes():
     column = role_of(["02134", "10001", "94110"] * 5)
     assert column.role == "category"
-    assert "--roles x=number" in str(column.note)
+    assert "roles={'x': 'number'}" in str(column.note)
 
 
 @pytest.mark.parametrize("cells", [["?", "NA", ""] * 4, ["n/a"] * 4, [float("nan")] * 4])

@@ -77,7 +77,7 @@ def test_single_cells(cell, expected):
 
 def test_days_that_could_be_months_need_the_flag():
     cells = ["01/02/2024", "03/04/2024"]
-    with pytest.raises(InputError, match=r"'when'.*'01/02/2024'.*--date-order dmy or --date-order mdy"):
+    with pytest.raises(InputError, match=r"'when'.*'01/02/2024'.*date_order=.dmy. or date_order=.mdy."):
         learn(cells)
     assert learn(cells, date_order="dmy")[0] == seconds(2024, 2, 1)
     assert learn(cells, date_order="mdy")[0] == seconds(2024, 1, 2)

@@ -10,7 +10,8 @@ from numpy.testing import assert_array_equal
 from thalweg._errors import InputError
 from thalweg._schema.column import Column
 from thalweg._schema.matching import match_columns
-from thalweg._schema.numbers import NUMBERS, parse_number, read_numbers
+from thalweg._schema.numbers import read_numbers
+from thalweg._schema.numerals import NUMBERS, parse_number
 from thalweg._schema.roles import find_roles, shown_decimal
 
 NAN = float("nan")
@@ -85,7 +86,7 @@ def test_typed_cells(cells, expected, rows):
 
 
 def test_a_comma_before_three_digits_needs_the_flag():
-    with pytest.raises(InputError, match=r"'x'.*'1,234' in row 1.*--decimal point or --decimal comma"):
+    with pytest.raises(InputError, match=r"'x'.*'1,234' in row 1.*decimal=.point. or decimal=.comma."):
         learn(["1,234", "2,345"])
     assert_array_equal(learn(["1,234", "2,345"], decimal="point")[1], [1234, 2345])
     assert_array_equal(learn(["1,234", "2,345"], decimal="comma")[1], [1.234, 2.345])
@@ -137,7 +138,7 @@ def test_one_slip_does_not_make_a_column_a_thousand_times_larger():
 
 def test_a_flag_that_the_column_contradicts_is_noted():
     column, read = learn(["1.5", "2.5"], decimal="comma")
-    assert "--decimal comma" in str(column.note)
+    assert 'decimal="comma"' in str(column.note)
     assert_array_equal(read, [1.5, 2.5])
 
 
@@ -146,7 +147,7 @@ def test_a_stray_word_among_many_numbers_is_missing_with_a_note(strays):
     column, read = learn([f"{number}.5" for number in range(100)] + ["refused"] * strays)
     assert column.role == "number"
     assert "'refused' in row 101" in str(column.note)
-    assert "--roles x=category" in str(column.note)
+    assert "roles={'x': 'category'}" in str(column.note)
     assert np.isnan(read).sum() == strays
     with pytest.raises(InputError, match=r"'x'.*'twelve' in row 1002"):
         read_numbers(pa.array([" Refused", "twelve"]), column, first_row=1001)

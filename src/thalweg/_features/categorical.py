@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from thalweg._features import scaling
 from thalweg._features.interface import ColumnEncoder, FitContext
 from thalweg._features.rows import Rows
-from thalweg._schema.categories import read_categories
+from thalweg._schema.categories import category_key, read_categories
+from thalweg._schema.cells import Cells
 from thalweg._schema.column import Column
 
 _MOST_CATEGORIES = 100_000
@@ -24,6 +25,7 @@ class CategoryEncoder(ColumnEncoder):
     spellings: tuple[str, ...]
     gaps: bool  # whether training had any
     scale: float
+    single_spaces: bool = False  # whether a tab, a newline or any other gap inside a cell is a space
 
     @property
     def width(self) -> int:
@@ -33,8 +35,11 @@ class CategoryEncoder(ColumnEncoder):
     def _places(self) -> dict[str, int]:
         return {key: place for place, key in enumerate(self.keys)}
 
+    def key(self, text: str) -> str:
+        return category_key(text, self.single_spaces)
+
     def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
-        return self.rows(*read_categories(cells)[:2])
+        return self.rows(*read_categories(cells, self.single_spaces)[:2])
 
     def rows(self, codes: NDArray[np.int32], keys: list[str]) -> Rows:
         places = np.array([*(self._places.get(key, -1) for key in keys), len(self.keys) if self.gaps else -1])
@@ -47,7 +52,7 @@ class CategoryEncoder(ColumnEncoder):
 
 
 class CategoryFitter:
-    def __init__(self, cells: pa.Array) -> None:
+    def __init__(self, cells: Cells) -> None:
         self.codes, self.keys, self.spellings = read_categories(cells)
 
     def fingerprints(self) -> NDArray[np.uint64]:
@@ -62,10 +67,6 @@ class CategoryFitter:
         commonest = sorted(range(len(counts)), key=lambda code: -counts[code])[:_MOST_CATEGORIES]
         kept = sorted(code for code in commonest if counts[code])
         keys, spellings = (tuple(names[code] for code in kept) for names in (self.keys, self.spellings))
-        encoder = CategoryEncoder(
-            keys,
-            spellings,
-            gaps > 0,
-            1.0 if context.plain else context.scale * scaling.category_scale(len(kept)),
-        )
+        scale = 1.0 if context.plain else context.scale * scaling.category_scale(len(kept))
+        encoder = CategoryEncoder(keys, spellings, gaps > 0, scale, single_spaces=True)
         return encoder, encoder.rows(self.codes, self.keys)

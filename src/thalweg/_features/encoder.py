@@ -16,34 +16,43 @@ from thalweg._features.interface import ColumnEncoder, FitContext
 from thalweg._features.matrices import MatrixEncoder, read_matrix, stored_as
 from thalweg._features.rows import Rows, side_by_side
 from thalweg._features.text.vocabulary import TextEncoder
-from thalweg._schema.column import Column
-from thalweg._schema.frames import as_table, is_matrix, unnamed
+from thalweg._schema.column import Column, used_places
+from thalweg._schema.dates import read_dates
+from thalweg._schema.frames import UNNAMED, as_table, is_matrix, unnamed
 from thalweg._schema.matching import match_columns
-from thalweg._schema.numbers import read_numbers
+from thalweg._schema.numbers import plain_numbers, read_numbers
 
+READERS = {"number": read_numbers, "date": read_dates}
 _ROWS_FOR_THREADS = 5000
 
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """There is a block for each column that is not ignored, or else a single `matrix` block for them all.
+    """There is an encoder for each column that is `used`, or else a single `matrix` encoder for them all.
 
-    `columns` is empty when a numeric matrix went to the `matrix` block.
+    `columns` are in the caller's order, and are empty when a numeric matrix went to the `matrix` encoder.
     """
 
     columns: list[Column]
     encoders: list[ColumnEncoder]
     matrix: MatrixEncoder | None = None
     named: bool = False  # whether the columns' names are the caller's
-    embedding: EmbeddingEncoder | None = None  # of the text columns; its inputs follow those of `blocks`
+    embedding: EmbeddingEncoder | None = None  # of the text columns; its inputs follow those of `encoders`
+    string_names: bool = True  # false if the caller's names were integers
+
+    @cached_property
+    def places(self) -> list[int]:
+        """Where each of `used` stands among `columns`."""
+        return used_places(self.columns)
 
     @cached_property
     def used(self) -> list[Column]:
-        return [column for column in self.columns if column.role != "ignore"]
+        """The columns that are not ignored, in the order of their inputs."""
+        return [self.columns[place] for place in self.places]
 
     @cached_property
     def starts(self) -> list[int]:
-        """Where each block begins among the inputs, and where the last ends."""
+        """Where each column begins among the inputs, and where the last ends."""
         return np.cumsum([0] + [column_encoder.width for column_encoder in self.encoders]).tolist()
 
     @property
@@ -52,7 +61,7 @@ class Encoder:
 
     @cached_property
     def widths(self) -> list[int]:
-        """Each block's, and then the embedding's."""
+        """Each column's, and then the embedding's."""
         return [column_encoder.width for column_encoder in (*self.encoders, self.embedding) if column_encoder]
 
     def without_cache(self) -> "Encoder":
@@ -79,11 +88,12 @@ class Encoder:
                     "as input."
                 )
             if self.matrix and X.shape[1] == self.matrix.width:
-                return self.matrix.transform(X)
+                reordered = any(column.order for column in self.columns)
+                return self.matrix.transform(X[:, self.places] if reordered else X)
             X = matrix_as_table(X)
         columns = self.columns or numbered_columns(self.n_inputs)
         if not self.columns:
-            X = X.replace_schema_metadata({b"unnamed": b"1"})
+            X = X.replace_schema_metadata(UNNAMED)
         cells = match_columns(X, columns)
         if self.matrix:
             return self.matrix.transform(numbers_as_matrix(cells, self.used or columns))
@@ -139,4 +149,6 @@ def matrix_as_table(x: Any) -> pa.Table:
 
 
 def numbers_as_matrix(cells: list[pa.Array], columns: list[Column]) -> NDArray[np.float64]:
-    return np.stack([read_numbers(*pair) for pair in zip(cells, columns, strict=True)], axis=1)
+    known = plain_numbers(cells)
+    values = [known[k].values if k in known else read_numbers(cells[k], own) for k, own in enumerate(columns)]
+    return np.stack(values, axis=1)

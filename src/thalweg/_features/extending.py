@@ -7,15 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from thalweg._features.encoder import Encoder, matrix_as_table
+from thalweg._features.encoder import READERS, Encoder, matrix_as_table
 from thalweg._features.interface import FitContext
 from thalweg._features.matrices import MatrixFitter
 from thalweg._schema.column import Column
-from thalweg._schema.dates import read_dates
 from thalweg._schema.matching import match_columns
-from thalweg._schema.numbers import read_numbers
-
-_READERS = {"number": read_numbers, "date": read_dates}
 
 
 @dataclass(frozen=True)
@@ -44,7 +40,7 @@ class ExtendingFitter:
             return {}
         table = self.X if isinstance(self.X, pa.Table) else matrix_as_table(self.X)
         pairs = enumerate(zip(match_columns(table, self.columns), self.encoder.used, strict=True))
-        return {k: _READERS[own.role](cells, own) for k, (cells, own) in pairs if own.role in _READERS}
+        return {k: READERS[own.role](cells, own) for k, (cells, own) in pairs if own.role in READERS}
 
     def balance(self, context: FitContext) -> None:
         return None

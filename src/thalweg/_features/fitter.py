@@ -1,5 +1,6 @@
 """A training table, parsed and tokenised once, from which an encoder can be fitted on any of its rows."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +15,7 @@ from thalweg._features.balance import Balance
 from thalweg._features.categorical import CategoryFitter
 from thalweg._features.dates import DateFitter
 from thalweg._features.embedding import EmbeddingFitter
-from thalweg._features.encoder import Encoder, by_column, matrix_as_table, numbers_as_matrix
+from thalweg._features.encoder import READERS, Encoder, by_column, matrix_as_table
 from thalweg._features.interface import ColumnFitter, FitContext
 from thalweg._features.matrices import MOST_BINNED_COLUMNS, MatrixFitter
 from thalweg._features.numeric import NumberFitter
@@ -22,12 +23,10 @@ from thalweg._features.pretrained import Progress
 from thalweg._features.rows import side_by_side
 from thalweg._features.text.tokens import Grams
 from thalweg._features.text.vocabulary import TextFitter
-from thalweg._schema.column import Column
-from thalweg._schema.dates import read_dates
-from thalweg._schema.frames import is_unnamed
-from thalweg._schema.matching import match_columns
-from thalweg._schema.numbers import read_numbers
-from thalweg._schema.roles import find_roles
+from thalweg._schema.cells import plain as plain_cells
+from thalweg._schema.column import Column, role_setting, used_places
+from thalweg._schema.frames import has_string_names, is_unnamed
+from thalweg._schema.roles import read_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +41,7 @@ class TableFitter:
     texts: Sequence[pa.Array] = ()
     matrix: MatrixFitter | None = None
     embedding: EmbeddingFitter | None = None
+    string_names: bool = True
 
     @classmethod
     def parse(
@@ -58,34 +58,48 @@ class TableFitter:
         elif roles == "raw" or (plain and mapping is None and all(map(_is_numeric, X.schema.types))):
             mapping, roles = dict.fromkeys(X.column_names, "number"), "raw"
 
-        table = cls(rows, threads, find_roles(X, mapping, decimal, date_order), named)
+        found = read_table(X, mapping, decimal, date_order)
+        columns, values = [column for column, _ in found], [known for _, known in found]
+        if named and not plain and roles != "raw":
+            columns = _ordered_by_name(columns)
+        table = cls(rows, threads, columns, named, string_names=has_string_names(X))
         if not (used := table.used):
             reasons = "; ".join(f"{column.name}: {column.note or 'ignored'}" for column in table.columns[:10])
             raise InputError(
                 f"No column is left to learn from ({reasons or 'there is none'}). Give columns that vary."
             )
-        cells = match_columns(X, table.columns)
-        if roles == "raw" or (len(cells) > MOST_BINNED_COLUMNS and all(c.role == "number" for c in used)):
-            return replace(
-                table, matrix=MatrixFitter(numbers_as_matrix(cells, used), raw=roles == "raw" or plain)
-            )
-        texts = [own for own, column in zip(cells, used, strict=True) if column.role == "text"]
-        return replace(
-            table, fitters=table._each(lambda k, own: _fitter(cells[k], used[k], plain, own)), texts=texts
-        )
+        places, arrays = used_places(columns), X.columns
+
+        def numbers(k: int) -> NDArray[np.float64]:
+            known = values[places[k]]
+            return READERS[used[k].role](arrays[places[k]], used[k]) if known is None else known
+
+        if roles == "raw" or (len(used) > MOST_BINNED_COLUMNS and all(c.role == "number" for c in used)):
+            x = np.stack(list(map(numbers, range(len(used)))), axis=1)
+            return replace(table, matrix=MatrixFitter(x, raw=roles == "raw" or plain))
+        texts = {k: plain_cells(arrays[places[k]]) for k, column in enumerate(used) if column.role == "text"}
+
+        def fitter(k: int, own_threads: int) -> ColumnFitter:
+            if k in texts:
+                return TextFitter(texts[k], own_threads, Grams() if plain else None)
+            if used[k].role == "category":
+                return CategoryFitter(arrays[places[k]])
+            return (DateFitter if used[k].role == "date" else NumberFitter)(numbers(k))
+
+        return replace(table, fitters=table._each(fitter), texts=list(texts.values()))
 
     def embedded(self, name: str, progress: Progress) -> "TableFitter":
         """One whose encoders have this sentence encoder's vectors too."""
         if not self.texts:
             raise InputError(
-                "An embedding is for text, and no column has that role. Leave the embedding out, or name the "
-                "text column with --roles NAME=text (in Python, in roles)."
+                "An embedding is for text, and no column has that role. Leave the embedding out, or name ",
+                *("the text column, as in ", role_setting("NAME", "text"), "."),
             )
         return replace(self, embedding=EmbeddingFitter(name, list(self.texts), self.threads, progress))
 
     @cached_property
     def used(self) -> list[Column]:
-        return [column for column in self.columns if column.role != "ignore"]
+        return [self.columns[place] for place in used_places(self.columns)]
 
     @property
     def reads_targets(self) -> bool:
@@ -124,12 +138,13 @@ class TableFitter:
 
     def fit(self, context: FitContext, balance: Balance | None = None) -> tuple[Encoder, Any]:
         """An encoder, and all the rows as it encodes them."""
+        encoder = Encoder(self.columns, [], named=self.named, string_names=self.string_names)
         if self.matrix:
-            block, x = self.matrix.fit(context)
-            return Encoder(self.columns, [], block, self.named), x
+            matrix, x = self.matrix.fit(context)
+            return replace(encoder, matrix=matrix), x
         contexts = [balance.for_column(context, k) if balance else context for k in range(len(self.fitters))]
         encoders, parts = zip(*self._each(lambda k, _: self.fitters[k].fit(contexts[k])), strict=True)
-        encoder = Encoder(self.columns, list(encoders), None, self.named)
+        encoder = replace(encoder, encoders=list(encoders))
         if not encoder.n_inputs:
             raise InputError(
                 "Every text is empty, so there is nothing to learn from. Give rows with words in them."
@@ -143,16 +158,11 @@ class TableFitter:
         return by_column(function, [column.role == "text" for column in self.used], self.rows, self.threads)
 
 
-def _fitter(cells: pa.Array, column: Column, plain: bool, threads: int) -> ColumnFitter:
-    if column.role == "text":
-        return TextFitter(cells, threads, Grams() if plain else None)
-    if column.role == "category":
-        return CategoryFitter(cells)
-    return (
-        DateFitter(read_dates(cells, column))
-        if column.role == "date"
-        else NumberFitter(read_numbers(cells, column))
-    )
+def _ordered_by_name(columns: list[Column]) -> list[Column]:
+    """So that the order of a table's columns cannot sway the model. x2 comes before x10, as in a matrix."""
+    keys = [re.sub("[0-9]+", lambda digits: digits[0].zfill(12), column.name) for column in columns]
+    ranks = np.argsort(sorted(range(len(columns)), key=lambda place: (keys[place], columns[place].name)))
+    return [replace(column, order=rank) for column, rank in zip(columns, ranks.tolist(), strict=True)]
 
 
 def _is_numeric(kind: pa.DataType) -> bool:

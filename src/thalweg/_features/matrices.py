@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from thalweg._schema.lazy import is_sparse, sparse
 
 MOST_BINNED_COLUMNS = 100
 _SPARSE_SHARE = 0.1
+_FENCE = 3  # times the span of a column's middle values, beyond which a cell is wild
+_WILD_RATIO = 30  # of a sparse column's largest value to its next
 
 
 def read_matrix(X: Any) -> Any:
@@ -50,7 +52,7 @@ def _checked_csr(x: sparse.csr_array) -> sparse.csr_array:
 
 
 def is_mostly_zero(x: Any) -> bool:
-    """Judged by the content, so that a sparse matrix and its dense copy are treated alike."""
+    """It goes by the content, so that a sparse matrix and its dense copy are treated alike."""
     sample = x[:: max(x.shape[0] // 256, 1)]
     return x.shape[1] > MOST_BINNED_COLUMNS and (sample != 0).sum() < _SPARSE_SHARE * np.prod(sample.shape)
 
@@ -69,6 +71,7 @@ class MatrixEncoder:
     width: int
     centres: NDArray[np.float64]
     spreads: NDArray[np.float64]
+    limit: float = 1e6  # of an input in the sparse form
 
     def transform(self, x: Any) -> Any:
         if self.form == "raw":
@@ -89,7 +92,8 @@ class MatrixEncoder:
             return np.concatenate(
                 [standardise(run, self.centres, self.spreads) for run in runs], dtype=np.float32
             )
-        values = np.where(np.isfinite(x.data), np.clip(x.data / self.spreads[x.indices], -1e6, 1e6), 0)
+        scaled = np.clip(x.data / self.spreads[x.indices], -self.limit, self.limit)
+        values = np.where(np.isfinite(x.data), scaled, 0)
         return sparse.csr_array((values.astype(np.float32), x.indices, x.indptr), x.shape)
 
 
@@ -107,32 +111,51 @@ class MatrixFitter:
             return pattern ^ pattern >> np.uint64(32)
 
         if is_sparse(x):
-            sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(stirred(x.data) * salts[x.indices])])
-            return np.diff(sums[x.indptr])
+            totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(stirred(x.data) * salts[x.indices])])
+            return np.diff(totals[x.indptr])
         return np.concatenate([stirred(x[start : start + 256]) @ salts for start in range(0, len(x), 256)])
 
     def fit(self, context: FitContext) -> tuple[MatrixEncoder, Any]:
-        centres = spreads = np.empty(0)
+        encoder = MatrixEncoder(self.form, self.x.shape[1], np.empty(0), np.empty(0))
         if self.form == "dense":
             rows = np.flatnonzero(context.rows)
             rows = rows[:: len(rows) // 5000 + 1]
-            x = np.ma.masked_invalid(self.x[rows].astype(np.float64), copy=False)
-            centres, spreads = x.mean(axis=0).filled(0), x.std(axis=0).filled(0)
+            x = self.x[rows].astype(np.float64)
+            tame = np.ma.masked_array(x, ~_tame(x))
+            centres, spreads = tame.mean(axis=0).filled(0), tame.std(axis=0).filled(0)
             spreads = np.where(spreads > 1e-12 * abs(centres), spreads, np.maximum(abs(centres), 1))
-            spreads /= scaling.column_scales(
-                standardise(x.filled(np.nan), centres, spreads), context.sides[rows]
-            )
+            spreads /= scaling.column_scales(standardise(x, centres, spreads), context.sides[rows])
+            encoder = replace(encoder, centres=centres, spreads=spreads)
         elif self.form == "sparse":
-            spreads = _sparse_spreads(self.x[context.rows])
-        block = MatrixEncoder(self.form, self.x.shape[1], centres, spreads)
-        return block, block.transform(self.x)
+            encoder = _with_sparse_spreads(encoder, self.x[context.rows])
+        return encoder, encoder.transform(self.x)
 
 
-def _sparse_spreads(x: sparse.csr_array) -> NDArray[np.float64]:
+def _tame(x: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """The cells that are neither missing nor so far out that they would flatten their column."""
+    known = np.isfinite(x)
+    ordered, last = np.sort(np.where(known, x, np.nan), axis=0), np.maximum(known.sum(axis=0) - 1, 0)
+    low, high = np.full((2, x.shape[1]), [[-np.inf], [np.inf]])
+    # The middle is all but the ends or, where those differ, all but a twentieth at each end.
+    for cut in (np.minimum(last // 8, 1), last // 20):
+        first, final = np.take_along_axis(ordered, np.stack([cut, last - cut]), axis=0)
+        with np.errstate(over="ignore"):
+            margin = _FENCE * (final - first)
+            low, high = np.where(margin > 0, first - margin, low), np.where(margin > 0, final + margin, high)
+    return known & (x >= low) & (x <= high)
+
+
+def _with_sparse_spreads(encoder: MatrixEncoder, x: sparse.csr_array) -> MatrixEncoder:
     """One scale for all, which keeps weights such as TF-IDF's, but for columns far above the rest."""
-    sizes, largest = np.where(np.isfinite(x.data), abs(x.data), 0), np.zeros(x.shape[1])
-    np.maximum.at(largest, x.indices, sizes.astype(np.float64))
+    sizes = np.where(np.isfinite(x.data), abs(x.data), 0).astype(np.float64)
+    largest, second = np.zeros((2, x.shape[1]))
+    np.maximum.at(largest, x.indices, sizes)
     if not largest.any():
-        return largest + 1
+        return replace(encoder, spreads=largest + 1)
+    at_top = sizes == largest[x.indices]
+    np.maximum.at(second, x.indices, sizes * ~at_top)
+    lone = np.bincount(x.indices[at_top], minlength=x.shape[1]) == 1
+    largest = np.where(lone & (second > 0) & (largest > _WILD_RATIO * second), second, largest)
     spreads = np.maximum(largest, np.quantile(largest[largest > 0], 0.9))
-    return spreads * np.sqrt(np.sum((sizes / spreads[x.indices]) ** 2) / x.shape[0])
+    length = float(np.sqrt(np.sum(np.minimum(sizes / spreads[x.indices], 1) ** 2) / x.shape[0]))
+    return replace(encoder, spreads=spreads * length, limit=min(_FENCE / length, encoder.limit))

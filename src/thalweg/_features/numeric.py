@@ -77,6 +77,7 @@ class NumberEncoder(ColumnEncoder):
     exact: Floats
     exact_scale: float
     scale: float  # of all the inputs
+    reach: float = 0.0  # how far past the outer knots a trend carries on, in widths of the outer coarse bin
 
     @property
     def width(self) -> int:

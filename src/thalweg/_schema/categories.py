@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter
 from decimal import Decimal
-from functools import lru_cache
 
 import numpy as np
 
@@ -12,6 +11,8 @@ from thalweg._schema.cells import FEW, Cells, as_list, distinct
 
 # A comma before exactly three digits may mark thousands, so such a cell stays as written.
 _DECIMAL = re.compile(r"(-?)0*([0-9]+)(?:(?:\.|,(?![0-9]{3}$))([0-9]*))?(e[+-][0-9]{1,2})?")
+# Normalising takes time by the square of a run of combining marks, so in a long cell such runs are cut.
+_LONG, _LONG_RUN = 1000, re.compile(r"([^\w\x00-\x7f]{30})")
 
 
 def folded(text: str) -> str:
@@ -21,12 +22,13 @@ def folded(text: str) -> str:
         return text.lower()
     # Only the full-width and half-width forms, since all of NFKC would also make m² into m2.
     text = re.sub("[\uff01-\uffee]+", lambda forms: unicodedata.normalize("NFKC", forms[0]), text)
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+    pieces = _LONG_RUN.split(text) if len(text) > _LONG else [text]
+    return "".join(unicodedata.normalize("NFC", unicodedata.normalize("NFD", p).casefold()) for p in pieces)
 
 
-def category_key(text: str) -> str:
-    """As `folded`, and a number also loses the zeros that a spreadsheet would drop."""
-    key = folded(text)
+def category_key(text: str, single_spaces: bool = True) -> str:
+    """As `folded`. A number loses the zeros that a spreadsheet would drop, and any gap may be one space."""
+    key = folded(" ".join(text.split()) if single_spaces else text)
     number = len(key) < 40 and _DECIMAL.fullmatch(key)
     if not number:
         return key
@@ -38,21 +40,18 @@ def category_key(text: str) -> str:
     return digits if digits == "0" else sign + digits
 
 
-_cached_key = lru_cache(maxsize=4096)(category_key)
-
-
 def commonest(counts: Counter[str]) -> str:
     """The spelling with the most rows. Ties go by the alphabet, so the rows' order does not matter."""
     return min(counts, key=lambda spelling: (-counts[spelling], spelling))
 
 
-def read_categories(array: Cells) -> tuple[np.ndarray, list[str], list[str]]:
+def read_categories(array: Cells, single_spaces: bool = True) -> tuple[np.ndarray, list[str], list[str]]:
     """Each row's index into the sorted keys (-1 if missing), the keys, and their commonest spellings."""
     if len(array) == 1:
         written = as_list(array)[0]
         if not written:
             return np.array([-1], np.int32), [], []
-        return np.zeros(1, np.int32), [_cached_key(written)], [written]
+        return np.zeros(1, np.int32), [category_key(written, single_spaces)], [written]
     if len(array) <= FEW:
         values = as_list(array)
         codes, counts = np.arange(len(values)), [1] * len(values)
@@ -60,7 +59,7 @@ def read_categories(array: Cells) -> tuple[np.ndarray, list[str], list[str]]:
         cells = distinct(array)
         codes, values, counts = cells.codes, cells.values.to_pylist(), cells.counts.tolist()
 
-    value_keys = [category_key(value) for value in values]
+    value_keys = [category_key(value, single_spaces) for value in values]
     spellings = dict(zip(value_keys, values, strict=True))
     if len(spellings) < len(values):
         rivals: dict[str, Counter[str]] = {key: Counter() for key, n in Counter(value_keys).items() if n > 1}

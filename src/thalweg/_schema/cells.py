@@ -149,6 +149,19 @@ def matches(strings: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(strings, pattern).to_numpy(zero_copy_only=False)
 
 
+def holds(strings: pa.Array, sign: str) -> bool:
+    """Whether any cell has this ASCII sign, by a look at the bare bytes."""
+    _, offsets, data = strings.buffers()
+    if not len(strings) or data is None:
+        return False
+    ends = np.frombuffer(
+        offsets,
+        np.int64 if pa.types.is_large_string(strings.type) else np.int32,
+        strings.offset + len(strings) + 1,
+    )
+    return sign.encode() in data[int(ends[strings.offset]) : int(ends[-1])].to_pybytes()
+
+
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} cannot be {quoted(value)}. Choose one of: {', '.join(choices)}.")

@@ -1,8 +1,10 @@
 """What is known of one column of a training table."""
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from thalweg._messages import Message
+from thalweg._messages import Either, Message
 from thalweg._schema.cells import check_choice
 from thalweg._wording import quoted
 
@@ -17,6 +19,20 @@ class Column:
     role: str
     style: str = ""
     note: Message = field(default_factory=Message)
+    unit: str | None = None  # if its numbers are quantities; empty for those such as 8.7M, which have none
+    lenient: bool = False  # whether every cell that cannot be read counts as missing
+    order: int = 0  # by which the columns are sorted among the network's inputs
 
     def __post_init__(self) -> None:
         check_choice(f"The role of column {quoted(self.name)}", self.role, ROLES)
+
+
+def used_places(columns: Sequence[Column]) -> list[int]:
+    """Where the columns that are not ignored stand, in the order of the network's inputs."""
+    places = [place for place, column in enumerate(columns) if column.role != "ignore"]
+    return sorted(places, key=lambda place: columns[place].order)
+
+
+def role_setting(name: str, role: str) -> Either:
+    """What the user can type, as it stands, to give a column a role."""
+    return Either(f"roles={ {name: role} }", f"--roles {shlex.quote(f'{name}={role}')}")

@@ -168,7 +168,7 @@ def _parse_timed(values: pa.Array) -> np.ndarray:
     return both
 
 
-DATES = Notation("date", ("dmy", "mdy"), "--date-order", parse_date, _parse_timed)
+DATES = Notation("date", ("dmy", "mdy"), "date_order", parse_date, _parse_timed)
 
 
 def settle_order(name: str, readings: Readings, date_order: str, elsewhere: set[str]) -> tuple[str, Message]:
@@ -197,4 +197,4 @@ def read_dates(array: Cells, column: Column, first_row: int = 1) -> np.ndarray:
     array = plain(array)
     if is_dated(array.type):
         return typed_dates(array)
-    return read_spelled(array, column.name, column.style, DATES, first_row)
+    return read_spelled(array, column, column.style, DATES, first_row)

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from thalweg._errors import InputError
+from thalweg._messages import Message
 from thalweg._schema.cells import FEW, few_cells
 from thalweg._schema.lazy import is_sparse
 from thalweg._wording import quoted
 
-_UNNAMED = {b"unnamed": b"1"}
+UNNAMED, _NUMBERED = {b"unnamed": b"1"}, {b"numbered": b"1"}
 _ARROW_ARRAYS = (pa.Array, pa.ChunkedArray)
 
 
@@ -54,6 +55,31 @@ def is_absent(cell: object) -> bool:
 
 def is_unnamed(table: pa.Table) -> bool:
     return b"unnamed" in (table.schema.metadata or ())
+
+
+def has_string_names(table: pa.Table) -> bool:
+    """A frame that was made from a matrix has integers for names."""
+    return b"numbered" not in (table.schema.metadata or ())
+
+
+def index_warnings(X: Any, **others: Any) -> list[Message]:
+    """For each pandas object among `others` that has X's index in another order."""
+    if not is_from(X, "pandas", "DataFrame", "Series"):
+        return []
+    return [
+        Message(
+            f"X and {name} have the same index in another order, but rows are paired by position. To pair "
+            "them by index, " + (f"pass {name}.loc[X.index]." if X.index.is_unique else "sort both by it."),
+            kind="index",
+        )
+        for name, other in others.items()
+        if is_from(other, "pandas", "DataFrame", "Series")
+        and len(other) == len(X)
+        and not X.index.equals(other.index)
+        and X.index.nlevels == other.index.nlevels
+        and X.index.isin(other.index).all()
+        and other.index.isin(X.index).all()
+    ]
 
 
 def is_matrix(X: Any) -> bool:
@@ -166,7 +192,7 @@ def _dict_column(name: object, cells: Any) -> pa.Array:
 
 def unnamed(columns: list[pa.Array], names: list[str] | None = None) -> pa.Table:
     names = names or [str(number + 1) for number in range(len(columns))]
-    return pa.Table.from_arrays(columns, names=names, metadata=_UNNAMED)
+    return pa.Table.from_arrays(columns, names=names, metadata=UNNAMED)
 
 
 def _named(names: list, columns: list[pa.Array]) -> pa.Table:
@@ -176,7 +202,10 @@ def _named(names: list, columns: list[pa.Array]) -> pa.Table:
                 f"Column {quoted(name)} has {len(column):,} rows, but {quoted(names[0])} has "
                 f"{len(columns[0]):,}. Give every column the same length."
             )
-    return pa.Table.from_arrays(columns, names=_unique([_valid(str(name)) for name in names]))
+    metadata = None if all(isinstance(name, str) for name in names) else _NUMBERED
+    return pa.Table.from_arrays(
+        columns, names=_unique([_valid(str(name)) for name in names]), metadata=metadata
+    )
 
 
 def _unique(names: list[str]) -> list[str]:

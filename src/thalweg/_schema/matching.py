@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from thalweg._errors import InputError
 from thalweg._schema.categories import folded
-from thalweg._schema.cells import FEW, distinct, is_string, plain
-from thalweg._schema.column import Column
+from thalweg._schema.cells import FEW, distinct, holds, is_string, plain
+from thalweg._schema.column import Column, used_places
 from thalweg._schema.dates import DATES
 from thalweg._schema.frames import is_unnamed
 from thalweg._schema.numbers import NUMBERS
@@ -30,8 +30,8 @@ def find_column(names: Sequence[str], name: str) -> int | None:
 
 
 def match_columns(table: pa.Table, columns: Sequence[Column]) -> list[pa.Array]:
-    """The table's cells for each column that is not ignored, in the order of `columns`."""
-    used = [column for column in columns if column.role != "ignore"]
+    """The table's cells for each column that is not ignored, in the order of the network's inputs."""
+    used = [columns[place] for place in used_places(columns)]
     places = _by_position(table, columns, used) if is_unnamed(table) else _by_name(table, columns, used)
     arrays = table.columns
     return _respelled([plain(arrays[place]) for place in places], used)
@@ -40,7 +40,7 @@ def match_columns(table: pa.Table, columns: Sequence[Column]) -> list[pa.Array]:
 def _by_position(table: pa.Table, columns: Sequence[Column], used: list[Column]) -> Sequence[int]:
     width = table.num_columns
     if width == len(columns):
-        return [place for place, column in enumerate(columns) if column.role != "ignore"]
+        return used_places(columns)
     if width == len(used) == 1 and used[0].role == "text":
         return [0]
     raise InputError(
@@ -59,12 +59,15 @@ def _by_name(table: pa.Table, columns: Sequence[Column], used: list[Column]) -> 
     # A column that training knew by its exact name cannot stand in for one that differs from it in case.
     spoken_for = set(trained)
     free = [name for name in names if name not in spoken_for]
+    alike: dict[str, list[str]] = {}
+    for name in free:
+        alike.setdefault(folded(name), []).append(name)
     places, missing = [], []
     for column in used:
         if column.name in exact:
             places.append(exact[column.name])
-        elif (place := find_column(free, column.name)) is not None:
-            places.append(exact[free[place]])
+        elif (place := find_column(twins := alike.get(folded(column.name), []), column.name)) is not None:
+            places.append(exact[twins[place]])
         else:
             missing.append(column.name)
     if not missing:
@@ -112,10 +115,4 @@ def _may_differ(strings: pa.Array, notation: Notation, way: str) -> bool:
         return len(strings) > FEW or any(
             len(set(DATES.parse(cell.strip()))) > 1 for cell in strings.to_pylist() if cell
         )
-    mark = "." if way == "comma" else ","
-    if len(strings) <= FEW:
-        return any(mark in cell for cell in strings.to_pylist() if cell)
-    _, offsets, data = strings.buffers()
-    ends = np.frombuffer(offsets, np.int64 if pa.types.is_large_string(strings.type) else np.int32)
-    start, stop = ends[strings.offset], ends[strings.offset + len(strings)]
-    return bool(stop > start and (np.frombuffer(data, np.uint8)[start:stop] == ord(mark)).any())
+    return holds(strings, "." if way == "comma" else ",")

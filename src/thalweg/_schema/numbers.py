@@ -1,107 +1,24 @@
-"""Numbers as people write them: 1234.5, 1.234,5, $1,234.50, (12), −3 %."""
+"""A column of numbers, typed or written."""
 
 import math
-import re
-import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from thalweg._messages import Message
-from thalweg._schema.cells import FEW, Cells, matches, plain
+from thalweg._schema.cells import FEW, Cells, is_string, matches, plain
 from thalweg._schema.column import Column
 from thalweg._schema.lazy import pc
-from thalweg._schema.spelling import (
-    MISSING,
-    UNREADABLE,
-    Notation,
-    Pair,
-    Readings,
-    is_marker,
-    read_spelled,
-    settle,
-)
+from thalweg._schema.numerals import MAYBE_THOUSANDS, NUMBERS
+from thalweg._schema.quantities import notation_for
+from thalweg._schema.spelling import Readings, is_marker, read_spelled, settle
 
-_CURRENCY = (
-    r"(?:US|AU|CA|NZ|HK|NT|MX|[ACRS])?\$|[¢£¤¥฿₠-₿元円원]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN"
-    r"|SEK|NOK|DKK|PLN|CZK|HUF|RUB|ZAR|KRW|SGD|HKD|Rs\.?|Rp|kr\.?|zł|Kč|руб\.?"
-)
-_DRESSED = re.compile(
-    rf"(?P<lead>[+-]?) ?(?P<open>\(?) ?(?P<before>{_CURRENCY}|%|) ?(?P<sign>[+(-]?) ?"
-    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][+-]?[0-9]+|)"
-    rf"(?P<shut>\)?) ?(?:{_CURRENCY}|%|) ?(?P<close>[)-]?)"
-)
-_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'", "٫": ".", "٬": "'", "٪": "%"})
-_SIGNS = {"": 1.0, "+": 1.0, "-": -1.0, "()": -1.0}
-_SIMPLE = re.compile(r"-?[0-9]+(\.[0-9]+)?")
-_BARE = r"^-?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]{1,2})?$"
-_MAYBE_THOUSANDS = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+__all__ = ["NUMBERS", "read_numbers"]
 
-
-def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
-    western = rf"[1-9][0-9]{{0,2}}(?:[{thousands}' ][0-9]{{3}})+"
-    indian = (
-        rf"[1-9][0-9]?(?:[{thousands}][0-9]{{2}})+[{thousands}][0-9]{{3}}" if thousands == "," else western
-    )
-    return re.compile(rf"([0-9]*|{western}|{indian})(?:[{decimal}]([0-9]*))?")
-
-
-_POINT, _COMMA = _grammar(".", ","), _grammar(",", ".")
-_NO_MARKS = str.maketrans("", "", ".,' ")
-
-
-def _value(grammar: re.Pattern[str], digits: str, exponent: str) -> float:
-    match = grammar.fullmatch(digits)
-    if not match or (exponent and not match[1].isdigit() and match[1]):
-        return math.nan
-    return float(f"{match[1].translate(_NO_MARKS)}.{match[2] or ''}{exponent}")
-
-
-def parse_number(cell: str) -> Pair:
-    """The cell's value if decimals follow a point, and if they follow a comma."""
-    simple = _SIMPLE.fullmatch(cell)
-    if simple and (not simple[1] or len(simple[1]) != 4):
-        return float(cell), math.nan if simple[1] else float(cell)
-    if is_marker(cell):
-        return MISSING
-    if len(cell) > 400:
-        return UNREADABLE
-    if not cell.isascii():
-        cell = "".join(str(unicodedata.decimal(sign, sign)) for sign in cell)
-        cell = " ".join(cell.translate(_TYPOGRAPHY).split())
-        # Full-width signs only: compatibility forms at large would turn 10² into 102.
-        cell = re.sub("[！-～￠-￦]", lambda wide: unicodedata.normalize("NFKC", wide[0]), cell)
-    match = _DRESSED.fullmatch(" ".join(cell.split()))
-    if not match:
-        # An accounting format shows zero as a currency sign and a dash.
-        return (0.0, 0.0) if re.fullmatch(rf"(?:{_CURRENCY}) *-+|-+ *(?:{_CURRENCY})", cell) else UNREADABLE
-    sign = _SIGNS.get("".join(match.group("lead", "open", "sign", "shut", "close")))
-    if sign is None:
-        return UNREADABLE
-    point = sign * _value(_POINT, match["digits"], match["exponent"])
-    comma = sign * _value(_COMMA, match["digits"], match["exponent"])
-    if match["before"] in ("$", "£", "¥", "₹") and abs(point) > abs(comma):
-        comma = math.nan
-    return point, comma
-
-
-def _parse_bare(values: pa.Array) -> np.ndarray:
-    both = np.full((len(values), 2), np.nan)
-    bare = matches(values, _BARE)
-    cells = values.filter(bare)
-    point, comma = (pc.match_substring(cells, mark).to_numpy(zero_copy_only=False) for mark in ".,")
-    decimals = (pc.replace_substring(cells, ",", ".") if comma.any() else cells).cast(pa.float64()).to_numpy()
-    thousands = np.full(len(cells), np.nan)
-    if point.any() or comma.any():
-        thousands = np.where(
-            matches(cells, _MAYBE_THOUSANDS), np.rint(decimals.clip(-1e3, 1e3) * 1e3), np.nan
-        )
-    both[bare, 0] = np.where(comma, thousands, decimals)
-    both[bare, 1] = np.where(point, thousands, decimals)
-    return both
-
-
-NUMBERS = Notation("number", ("point", "comma"), "--decimal", parse_number, _parse_bare)
+_PLAIN = r"^-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?$"
+_MANY_COLUMNS, _MOST_ROWS, _CELLS_AT_ONCE = 16, 5000, 500_000
 
 
 def settle_decimal(name: str, readings: Readings, decimal: str, elsewhere: set[str]) -> tuple[str, Message]:
@@ -161,4 +78,41 @@ def read_numbers(array: Cells, column: Column, first_row: int = 1) -> np.ndarray
     array = plain(array)
     if is_numeric(array.type) or pa.types.is_boolean(array.type):
         return typed_numbers(array)
-    return read_spelled(array, column.name, column.style or "point", NUMBERS, first_row)
+    return read_spelled(array, column, column.style or "point", notation_for(column.unit), first_row)
+
+
+class PlainNumbers(NamedTuple):
+    values: np.ndarray
+    shows_point: bool
+
+
+def plain_numbers(arrays: Sequence[Cells]) -> dict[int, PlainNumbers]:
+    """By place, the columns of strings that hold only numbers as a program writes them, and gaps.
+
+    In a table of many short columns, setting up the work for each costs more than doing it. So these, which
+    every style reads alike, are read together.
+    """
+    places = [place for place, array in enumerate(arrays) if is_string(array)]
+    if len(places) < _MANY_COLUMNS or not 0 < (rows := len(arrays[0])) <= _MOST_ROWS:
+        return {}
+    strings = {place: plain(arrays[place]) for place in places}
+    places = [place for place in places if strings[place].type == strings[places[0]].type]
+    found = {}
+    for start in range(0, len(places), _CELLS_AT_ONCE // rows):
+        group = places[start : start + _CELLS_AT_ONCE // rows]
+        cells = plain(pa.chunked_array([strings[place] for place in group])).fill_null("")
+        numeric = matches(cells, _PLAIN)
+        others = cells.filter(~numeric).dictionary_encode()
+        fitting = numeric.copy()
+        fitting[~numeric] = np.array(list(map(is_marker, others.dictionary.to_pylist())), bool)[
+            others.indices
+        ]
+        values = pc.if_else(numeric, cells, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        ambiguous = matches(cells, MAYBE_THOUSANDS)
+        pointed = pc.match_substring(cells, ".").to_numpy(zero_copy_only=False) & numeric & ~ambiguous
+        masks = (pointed, ambiguous, ~fitting)
+        shown, doubtful, faulty = (np.any(mask.reshape(-1, rows), axis=1).tolist() for mask in masks)
+        for k, place in enumerate(group):
+            if not faulty[k] and (shown[k] or not doubtful[k]):
+                found[place] = PlainNumbers(values[k * rows : (k + 1) * rows], shown[k])
+    return found

@@ -5,7 +5,10 @@ Every measure is taken over all the distinct values, so the rows' order cannot c
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,34 +26,44 @@ from thalweg._schema.cells import (
     matches,
     plain,
 )
+from thalweg._schema.column import role_setting
 from thalweg._schema.dates import DATES, is_dated, typed_dates
 from thalweg._schema.lazy import pc
-from thalweg._schema.numbers import NUMBERS, is_numeric, typed_numbers
+from thalweg._schema.numbers import NUMBERS, PlainNumbers, is_numeric, typed_numbers
+from thalweg._schema.quantities import Quantities, read_quantities, split_quantity
 from thalweg._schema.spelling import Notation, Readings, is_marker
 
 MAX_STRAYS = 20
+_FEWEST_QUANTITIES = 8  # distinct ones; fewer are levels, such as 36 months and 60 months
 EMPTY, CONSTANT = Message("it is empty", kind="empty"), Message("it is constant", kind="constant")
 IDENTIFIER = Message("it looks like an identifier", kind="identifier")
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row_?(id|num(ber)?))$|^id[\W_]|^unnamed: 0$|^$)|[a-z]I[Dd]$"
 )
-_AMOUNT = r"-?[0-9][0-9.,]* ?"
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{So}]"
 
 
 @dataclass(frozen=True)
 class Profile:
-    """`readings` are there if the cells are numbers or dates in strings; an identifier has a `spare` role."""
+    """Numbers and dates have `readings` or else `values`. An identifier has a `spare` role."""
 
     role: str
     note: Message = field(default_factory=Message)
     readings: Readings | None = None
+    values: np.ndarray | None = None
+    shows_point: bool = False  # whether the `values` were written with one
+    unit: str | None = None
     spare: str = ""
 
+    @property
+    def shown(self) -> set[str]:
+        return self.readings.shown if self.readings else {"point"} if self.shows_point else set()
 
-def profile(name: str, array: Cells) -> Profile:
-    if is_string(array) and _is_prose(array):
+
+def profile(name: str, array: Cells, numbers: PlainNumbers | None = None) -> Profile:
+    """`numbers` are the column's, if they have been read already."""
+    if not numbers and is_string(array) and _is_prose(array):
         return Profile("text")
     declared = isinstance(array.type, pa.DictionaryType)
     array = plain(array)
@@ -59,10 +72,12 @@ def profile(name: str, array: Cells) -> Profile:
         return Profile("ignore", EMPTY)
     if len(array) >= 100 and array.null_count >= len(array) - 2:
         return Profile("ignore", Message("it is nearly empty"))
+    if numbers:
+        return _of_values(name, Profile("number", values=numbers.values, shows_point=numbers.shows_point))
     if is_numeric(kind) and not declared:
-        return _of_values(name, "number", typed_numbers(array), None)
+        return _of_values(name, Profile("number", values=typed_numbers(array)))
     if is_dated(kind):
-        return _of_values(name, "date", typed_dates(array), None)
+        return _of_values(name, Profile("date", values=typed_dates(array)))
     if is_list(array) and not (pa.types.is_nested(kind.value_type) or pa.types.is_floating(kind.value_type)):
         return Profile("text")
     if pa.types.is_nested(kind) or "binary" in str(kind):
@@ -71,43 +86,63 @@ def profile(name: str, array: Cells) -> Profile:
     cells = distinct(as_strings(array))
     if len(cells.values) <= FEW and all(map(is_marker, cells.values.to_pylist())):
         return Profile("ignore", EMPTY)
-    for notation in (NUMBERS, DATES) if is_string(array) else ():
-        if _may_be(cells, notation) and (found := _of_readings(name, Readings(cells, notation))):
-            return found
+    if not is_string(array):
+        return _of_words(name, cells)
+    near_miss = Message()
+    for notation in (NUMBERS, DATES):
+        if _may_be(cells, partial(_parses, notation)):
+            readings = Readings(cells, notation)
+            if _mostly_parse(readings):
+                return _of_readings(name, readings)
+            near_miss = near_miss or _near_miss(name, readings)
+    if _may_be(cells, split_quantity) and (quantities := read_quantities(Readings(cells, NUMBERS))):
+        readings = quantities.readings
+        if readings.readable.sum() >= _FEWEST_QUANTITIES and not quantities.like_codes:
+            if _mostly_parse(readings):
+                return _of_quantities(name, quantities)
+            if quantities.clash and 3 * cells.counts[readings.readable].sum() > len(cells.codes):
+                near_miss = Message(
+                    *("not read as numbers, since ", quantities.clash, "; convert them, or use "),
+                    *(role_setting(name, "number"), " to count the rarer as missing"),
+                )
     found = _of_words(name, cells)
-    if len(cells.values) > MAX_STRAYS and (unit := _unit(cells.values)):
-        note = Message(f"to have it read as numbers, remove {unit!r} from its cells")
-        return Profile(found.spare if found.role == "ignore" else found.role, note)
-    return found
+    return replace(found, note=joined("; ", found.note, near_miss))
 
 
-def _unit(values: pa.Array) -> str | None:
-    """The short word after every number, as in 12.5 km."""
-    first = re.fullmatch(rf"{_AMOUNT}([^\W\d][\w/.]{{0,7}}|°[CF]?)", values[0].as_py() or values[1].as_py())
-    return first[1] if first and matches(values, rf"^$|^{_AMOUNT}\Q{first[1]}\E$").all() else None
-
-
-def _of_readings(name: str, readings: Readings) -> Profile | None:
-    """The profile of strings that are numbers or dates, or that look enough like them to need a note."""
-    cells, noun = readings.cells, readings.notation.noun
-    if _mostly_parse(readings):
-        if noun == "date" or not are_codes(readings):
-            return _of_values(name, noun, readings.under("")[cells.codes], readings)
-        found = _of_words(name, cells)
+def _of_readings(name: str, readings: Readings) -> Profile:
+    """The profile of strings that are numbers or dates, but for a few."""
+    noun = readings.notation.noun
+    if noun == "number" and are_codes(readings):
+        found = _of_words(name, readings.cells)
         note = Message(
-            f"read as codes because of their leading zeros; for amounts, use --roles {name}=number"
+            "read as codes because of their leading zeros; for amounts, use ", role_setting(name, noun)
         )
         return Profile("category", note) if found.role != "ignore" else found
-    good, bad = cells.counts[readings.readable].sum(), cells.counts[readings.stray].sum()
+    if noun == "number" and (quantities := read_quantities(readings)):
+        return _of_quantities(name, quantities)
+    return _of_values(name, Profile(noun, readings=readings))
+
+
+def _of_quantities(name: str, quantities: Quantities) -> Profile:
+    return _of_values(name, as_quantities(quantities))
+
+
+def as_quantities(quantities: Quantities) -> Profile:
+    note = joined("; ", quantities.note, quantities.clash)
+    return Profile("number", note, quantities.readings, unit=quantities.unit)
+
+
+def _near_miss(name: str, readings: Readings) -> Message:
+    """A note, if the strings look enough like numbers or dates to need one."""
+    counts, noun = readings.cells.counts, readings.notation.noun
+    good, bad = counts[readings.readable].sum(), counts[readings.stray].sum()
     if good <= 2 * bad or (readings.stray.sum() > MAX_STRAYS and good < 4 * bad):
-        return None
-    found = _of_words(name, cells)
-    note = Message(
-        f"not read as {noun}s because of ",
-        readings.example(readings.stray),
-        f"; correct such cells, or choose with --roles {name}={noun} or --roles {name}=category",
+        return Message()
+    return Message(
+        *(f"not read as {noun}s because of ", readings.example(readings.stray)),
+        *("; correct such cells, or choose with ", role_setting(name, noun)),
+        *(" or ", role_setting(name, "category")),
     )
-    return replace(found, note=joined("; ", found.note, note))
 
 
 def _is_prose(strings: Cells) -> bool:
@@ -116,23 +151,26 @@ def _is_prose(strings: Cells) -> bool:
     return (pc.max(lengths).as_py() or 0) > 120 and len(pc.unique(lengths)) > 120
 
 
-def _may_be(cells: Distinct, notation: Notation) -> bool:
+def _parses(notation: Notation, cell: str) -> bool:
+    return any(map(math.isfinite, notation.parse(cell)))
+
+
+def _may_be(cells: Distinct, reads: Callable[[str], object]) -> bool:
     """Spare the parsing of a column whose sampled rows and values are plainly something else."""
     if len(cells.values) <= FEW:
-        return True
+        return any(map(reads, cells.values.to_pylist()))
     rng = np.random.default_rng(0)
     sample = np.concatenate([rng.choice(cells.codes, 32), rng.integers(len(cells.values), size=32)])
-    pairs = [notation.parse(cell) for cell in cells.values.take(sample).to_pylist()]
-    return sum(math.isfinite(first) or math.isfinite(second) for first, second in pairs) >= 12
+    return sum(bool(reads(cell)) for cell in cells.values.take(sample).to_pylist()) >= 12
 
 
 def _mostly_parse(readings: Readings) -> bool:
     """Whether the words among these numbers or dates are so few that they stand for missing values."""
     strays, counts = readings.stray.sum(), readings.cells.counts
-    rare = counts[readings.stray].sum() <= 0.02 * counts[readings.readable].sum()
-    return bool(
-        readings.readable.any() and strays <= MAX_STRAYS and (rare or readings.readable.sum() >= 8 * strays)
-    )
+    share = counts[readings.stray].sum() / max(counts[readings.readable].sum(), 1)
+    outnumbered = readings.readable.sum() >= 8 * strays
+    few = (share <= 0.02 or outnumbered) if strays <= MAX_STRAYS else (share <= 0.1 and outnumbered)
+    return bool(readings.readable.any() and few)
 
 
 def are_codes(readings: Readings, digits: int = 3) -> bool:
@@ -142,17 +180,18 @@ def are_codes(readings: Readings, digits: int = 3) -> bool:
     return bool(pc.any(padded).as_py() and pc.all(pc.ascii_is_decimal(values)).as_py())
 
 
-def _of_values(name: str, role: str, values: np.ndarray, readings: Readings | None) -> Profile:
+def _of_values(name: str, found: Profile) -> Profile:
+    """`found`, unless its numbers or dates say nothing."""
+    values: Any = found.readings.under("")[found.readings.cells.codes] if found.readings else found.values
     present = values[~np.isnan(values)]
     if len(present) == 0:
         return Profile("ignore", EMPTY)
     if present.min() == present.max():
-        if len(present) == len(values):
-            return Profile("ignore", CONSTANT)
-        return Profile(role, readings=readings)
-    if role == "number" and len(present) > 0.9 * len(values) and _count_rows(name, present):
-        return Profile("ignore", IDENTIFIER, readings, spare="number")
-    return Profile(role, readings=readings)
+        return Profile("ignore", CONSTANT) if len(present) == len(values) else found
+    serial = found.role == "number" and not found.unit and len(present) > 0.9 * len(values)
+    if serial and _count_rows(name, present):
+        return replace(found, role="ignore", note=IDENTIFIER, spare="number")
+    return found
 
 
 def _count_rows(name: str, values: np.ndarray) -> bool:

@@ -1,47 +1,73 @@
 """Giving each column of a training table its role."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from thalweg._errors import InputError
 from thalweg._messages import ColumnName, Message, joined
-from thalweg._schema.cells import Cells, check_choice, distinct, is_string, plain
-from thalweg._schema.column import ROLES, Column
+from thalweg._schema.cells import Cells, check_choice, distinct, holds, is_string, plain
+from thalweg._schema.column import ROLES, Column, role_setting
 from thalweg._schema.dates import DATES, is_dated, settle_order
 from thalweg._schema.frames import is_unnamed
 from thalweg._schema.matching import find_column
-from thalweg._schema.numbers import NUMBERS, is_numeric, settle_decimal
-from thalweg._schema.profiles import MAX_STRAYS, Profile, profile
-from thalweg._schema.spelling import Readings, make_style
+from thalweg._schema.numbers import NUMBERS, PlainNumbers, is_numeric, plain_numbers, settle_decimal
+from thalweg._schema.numerals import CURRENCY
+from thalweg._schema.profiles import MAX_STRAYS, Profile, as_quantities, profile
+from thalweg._schema.quantities import read_quantities
+from thalweg._schema.spelling import Readings, make_style, way_of
 from thalweg._wording import listed, quoted
+
+_SIGNS = {
+    "USD": "$",
+    "US$": "$",
+    "EUR": "€",
+    "GBP": "£",
+    "JPY": "¥",
+    "円": "¥",
+    "INR": "₹",
+    "Rs": "₹",
+    "Rs.": "₹",
+}
 
 
 def find_roles(
     table: pa.Table, roles: Mapping | None = None, decimal: str = "auto", date_order: str = "auto"
 ) -> list[Column]:
     """One `Column` for each of the table's. The user's `roles` are obeyed, and the rest found."""
+    return [column for column, _ in read_table(table, roles, decimal, date_order)]
+
+
+def read_table(
+    table: pa.Table, roles: Mapping | None, decimal: str, date_order: str
+) -> list[tuple[Column, np.ndarray | None]]:
+    """As `find_roles`, with each column's numbers or dates where finding its role has read them."""
     check_choice("decimal", decimal, ("auto", *NUMBERS.ways))
     check_choice("date_order", date_order, ("auto", *DATES.ways))
     names = table.column_names
     asked = _asked_roles(table, roles or {})
     if is_unnamed(table) and len(names) == 1 and not asked and _are_strings(table.column(0)):
-        return [Column(names[0], "text")]
+        return [(Column(names[0], "text"), None)]
 
+    arrays = table.columns
+    numbers = plain_numbers(arrays) if decimal != "comma" else {}
     profiles = [
-        _obey(name, array, asked[place]) if place in asked else profile(name, array)
-        for place, (name, array) in enumerate(zip(names, table.columns, strict=True))
+        _obey(name, array, asked[k], numbers.get(k)) if k in asked else profile(name, array, numbers.get(k))
+        for k, (name, array) in enumerate(zip(names, arrays, strict=True))
     ]
     used = [place for place, found in enumerate(profiles) if found.role != "ignore"]
     # With nothing else to learn from, what looked like an identifier or a few set phrases is the data.
     for place in range(len(names)) if not used else used if len(used) == 1 else ():
         if profiles[place].spare:
-            profiles[place] = Profile(profiles[place].spare, readings=profiles[place].readings)
+            profiles[place] = replace(profiles[place], role=profiles[place].spare, note=Message())
 
     shown: dict[str, set[str]] = {"number": set(), "date": set()}
     for found in profiles:
-        if found.readings and found.role in shown:
-            shown[found.role] |= found.readings.shown
+        if found.role in shown:
+            shown[found.role] |= found.shown
     flags = {"number": decimal, "date": date_order}
     return [_settled(name, found, flags, shown) for name, found in zip(names, profiles, strict=True)]
 
@@ -54,13 +80,14 @@ def _asked_roles(table: pa.Table, roles: Mapping) -> dict[int, str]:
     """The user's roles by column position. Where columns have no names, an integer counts from 0."""
     if not isinstance(roles, Mapping):
         raise InputError(f"roles cannot be {quoted(roles)}. Pass a mapping, such as {{'zip': 'category'}}.")
-    names, asked = table.column_names, {}
+    names, asked, nameless = table.column_names, {}, is_unnamed(table)
+    exact = {name: place for place, name in enumerate(names)}
     for name, role in roles.items():
         check_choice(f"The role of column {quoted(name)}", role, ROLES)
-        if is_unnamed(table) and not isinstance(name, str) and name in range(len(names)):
+        if nameless and not isinstance(name, str) and name in range(len(names)):
             place: int | None = int(name)
         else:
-            place = find_column(names, str(name))
+            place = exact[str(name)] if str(name) in exact else find_column(names, str(name))
         if place is None:
             raise InputError(
                 f"There is no column {quoted(name)} to give a role. The columns are {listed(names, 40)}."
@@ -69,14 +96,18 @@ def _asked_roles(table: pa.Table, roles: Mapping) -> dict[int, str]:
     return asked
 
 
-def _obey(name: str, array: Cells, role: str) -> Profile:
+def _obey(name: str, array: Cells, role: str, numbers: PlainNumbers | None) -> Profile:
     if role not in ("number", "date"):
         return Profile(role)
+    if numbers and role == "number":
+        return Profile(role, values=numbers.values, shows_point=numbers.shows_point)
     array = plain(array)
     if is_dated(array.type) if role == "date" else is_numeric(array.type) or pa.types.is_boolean(array.type):
         return Profile(role)
     readings = Readings(distinct(array), NUMBERS if role == "number" else DATES)
-    if readings.stray.sum() > (MAX_STRAYS if readings.readable.any() else 0):
+    if role == "number" and (quantities := read_quantities(readings)):
+        return as_quantities(quantities)
+    if readings.stray.any() and not readings.readable.any():
         raise InputError(
             *(
                 "Column ",
@@ -84,38 +115,67 @@ def _obey(name: str, array: Cells, role: str) -> Profile:
                 f" was given the role {role}, but ",
                 readings.example(readings.stray),
             ),
-            f" is not a {role}. Correct such cells, or use --roles {name}=category.",
+            *(f" is not a {role}. Correct such cells, or use ", role_setting(name, "category"), "."),
             kind="unreadable_cell",
         )
     return Profile(role, readings=readings)
 
 
-def _settled(name: str, found: Profile, flags: dict[str, str], shown: dict[str, set[str]]) -> Column:
+def _settled(
+    name: str, found: Profile, flags: dict[str, str], shown: dict[str, set[str]]
+) -> tuple[Column, np.ndarray | None]:
     role, readings = found.role, found.readings
     if role not in flags:
-        return Column(name, role, note=found.note)
+        return Column(name, role, note=found.note), None
     if readings is None:
-        return Column(
-            name, role, flags[role] if flags[role] != "auto" else "point" if role == "number" else ""
-        )
-    way, note = (settle_decimal if role == "number" else settle_order)(
-        name, readings, flags[role], shown[role]
+        usual = "" if role == "date" else "comma" if shown[role] == {"comma"} else "point"
+        return Column(name, role, usual if flags[role] == "auto" else flags[role]), found.values
+    settle = settle_decimal if role == "number" else settle_order
+    way, spelling = settle(name, readings, flags[role], shown[role])
+    note = joined("; ", found.note, spelling, _currencies(readings), _strays(name, readings))
+    # Where training met so many words, later rows will bring others.
+    lenient = bool(readings.stray.sum() > MAX_STRAYS)
+    style = make_style(way, [] if lenient else readings.words(readings.stray))
+    return Column(name, role, style, note, found.unit, lenient), readings.under(way)[readings.cells.codes]
+
+
+def _strays(name: str, readings: Readings) -> Message:
+    if not (rows := readings.cells.counts[readings.stray].sum()):
+        return Message()
+    return Message(
+        readings.example(readings.stray),
+        f" is not a {readings.notation.noun} and counts as missing"
+        + f", like {rows - 1:,} more" * int(rows > 1),
+        *("; to keep it, use ", role_setting(name, "category")),
+        kind="unreadable_cell",
     )
-    notes = [note] if note else []
-    if rows := readings.cells.counts[readings.stray].sum():
-        others = f", like {rows - 1:,} more" if rows > 1 else ""
-        notes.append(
-            Message(
-                readings.example(readings.stray),
-                f" is not a {role} and counts as missing{others}; to keep it, use --roles {name}=category",
-                kind="unreadable_cell",
-            )
-        )
-    return Column(name, role, make_style(way, readings.words(readings.stray)), joined("; ", *notes))
+
+
+def _currencies(readings: Readings) -> Message:
+    cells = "\n".join(cell for cell in readings.dressed if len(cell) < 60)
+    signs = (
+        set(re.findall(rf"(?:{CURRENCY}|%)(?![^\W\d])", cells)) if readings.notation.noun == "number" else ()
+    )
+    if len(kinds := sorted({_SIGNS.get(sign, sign) for sign in signs})) < 2:
+        return Message()
+    return Message(
+        f"its signs {listed(kinds)} are dropped and nothing is converted; convert such cells to one"
+    )
 
 
 def shown_decimal(table: pa.Table, columns: Sequence[Column]) -> str:
     """The decimal mark that a table's number columns show, or "auto": a hint for reading its target."""
-    numbers = [plain(table[column.name]) for column in columns if column.role == "number"]
-    shown = {way for cells in numbers if is_string(cells) for way in Readings(distinct(cells), NUMBERS).shown}
-    return shown.pop() if len(shown) == 1 else "auto"
+    pairs = zip(table.columns, columns, strict=False)
+    written = [(cells, way_of(column.style)) for cells, column in pairs if column.role == "number"]
+    # A column that shows a mark has that style, so one example of each style is enough.
+    shown = [
+        way
+        for way in NUMBERS.ways
+        if any(style == way and _shows(plain(cells), way) for cells, style in written)
+    ]
+    return shown[0] if len(shown) == 1 else "auto"
+
+
+def _shows(cells: pa.Array, way: str) -> bool:
+    marked = is_string(cells) and any(holds(cells, mark) for mark in ".,")
+    return marked and way in Readings(distinct(cells), NUMBERS).shown

@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from thalweg._errors import InputError
-from thalweg._messages import ColumnName, Message, Row, joined
+from thalweg._messages import ColumnName, Message, Parameter, Row, joined
 from thalweg._schema.categories import folded
 from thalweg._schema.cells import FEW, Cells, Distinct, as_list, distinct
+from thalweg._schema.column import Column
 from thalweg._wording import quoted
 
 Pair = tuple[float, float]
@@ -31,12 +32,12 @@ _MARKERS = frozenset(
 
 def is_marker(cell: str) -> bool:
     """Whether a stripped cell is a way of writing "no value" among numbers or dates."""
-    return cell.lower() in _MARKERS
+    return len(cell) < 20 and cell.lower() in _MARKERS
 
 
 @dataclass(frozen=True)
 class Notation:
-    """A kind of value with two rival spellings, `ways`, that the user can choose between by `flag`.
+    """A kind of value with two rival spellings, `ways`, that the user can choose between by `parameter`.
 
     `parse` gives one stripped cell's value under each way: NaN where it makes no sense, infinity
     if it is missing. `parse_many` does the same for the commonest forms at array speed, with shape
@@ -45,15 +46,13 @@ class Notation:
 
     noun: str
     ways: tuple[str, str]
-    flag: str
+    parameter: str
     parse: Callable[[str], Pair]
     parse_many: Callable[[pa.Array], np.ndarray]
 
     @property
-    def cure(self) -> str:
-        first, second = self.ways
-        parameter = self.flag.removeprefix("--").replace("-", "_")
-        return f"{self.flag} {first} or {self.flag} {second} (in Python, {parameter}=)"
+    def cure(self) -> Message:
+        return joined(" or ", *(Message(Parameter(self.parameter, way)) for way in self.ways))
 
 
 class Readings:
@@ -64,8 +63,9 @@ class Readings:
         values = cells.values
         both = notation.parse_many(values) if len(values) > FEW else np.full((len(values), 2), np.nan)
         rest = np.flatnonzero(np.isnan(both).all(axis=1))
+        self.dressed = values.take(rest).to_pylist() if len(rest) else []  # not in the commonest forms
         if len(rest):
-            both[rest] = [notation.parse(cell) for cell in values.take(rest).to_pylist()]
+            both[rest] = [notation.parse(cell) for cell in self.dressed]
         self.both = both
         fails = np.isnan(both)
         self.missing = np.isinf(both).any(axis=1)
@@ -115,7 +115,7 @@ def _stray_key(word: str) -> str:
     return " ".join(folded(word).split())
 
 
-def read_spelled(array: Cells, name: str, style: str, notation: Notation, first_row: int) -> np.ndarray:
+def read_spelled(array: Cells, column: Column, style: str, notation: Notation, first_row: int) -> np.ndarray:
     """Read strings as the column's `style` says, unless they themselves show the other way."""
     way, *known_strays = style.split("\t")
     if len(array) <= FEW:
@@ -125,17 +125,12 @@ def read_spelled(array: Cells, name: str, style: str, notation: Notation, first_
             return np.array([pair[side] if math.isfinite(pair[side]) else math.nan for pair in pairs])
 
     readings = Readings(distinct(array), notation)
-    unreadable = readings.stray.copy()
+    unreadable, name = readings.stray & (not column.lenient), ColumnName(column.name)
     if unreadable.any():
         unreadable[unreadable] = [_stray_key(word) not in known_strays for word in readings.words(unreadable)]
     if unreadable.any():
         raise InputError(
-            *(
-                "Column ",
-                ColumnName(name),
-                f" holds {notation.noun}s, but ",
-                readings.example(unreadable, first_row),
-            ),
+            *("Column ", name, f" holds {notation.noun}s, but ", readings.example(unreadable, first_row)),
             f" is not a {notation.noun}. Correct that cell, or leave it empty.",
             kind="unreadable_cell",
         )
@@ -143,9 +138,9 @@ def read_spelled(array: Cells, name: str, style: str, notation: Notation, first_
         (way,) = readings.shown
     if not way and readings.ambiguous.any():
         raise InputError(
-            *("Column ", ColumnName(name), " has ", readings.example(readings.ambiguous, first_row)),
-            ", which can be read in two ways, and the training rows did not show which. Spell it as they "
-            f"did, or train with {notation.cure}.",
+            *("Column ", name, " has ", readings.example(readings.ambiguous, first_row)),
+            ", which can be read in two ways, and the training rows did not show which. Spell it as they ",
+            *("did, or train with ", notation.cure, "."),
             kind="ambiguous_cell",
         )
     return readings.under(way)[readings.cells.codes]
@@ -163,9 +158,8 @@ def settle(name: str, readings: Readings, asked: str, elsewhere: set[str], usual
         if asked in ("auto", way):
             return way, Message()
         proof = readings.example(readings.only[notation.ways.index(way)])
-        return way, Message(
-            proof, f" cannot be read with {notation.flag} {asked}, so this column is read as {way}"
-        )
+        setting = Parameter(notation.parameter, asked)
+        return way, Message(proof, " cannot be read with ", setting, f", so this column is read as {way}")
     mixture = Message()
     if readings.shown:
         mixture = Message(
@@ -178,7 +172,7 @@ def settle(name: str, readings: Readings, asked: str, elsewhere: set[str], usual
         raise InputError(
             *("Column ", ColumnName(name), " is ambiguous: ", readings.example(readings.ambiguous)),
             joined(", and ", f" can be read as two different {notation.noun}s", mixture),
-            f". Say which with {notation.cure}.",
+            *(". Say which with ", notation.cure, "."),
             kind="ambiguous_cell",
         )
     return way, mixture

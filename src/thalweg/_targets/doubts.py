@@ -7,7 +7,7 @@ from collections import Counter
 
 from thalweg._schema.categories import folded
 from thalweg._targets.forms import Label
-from thalweg._targets.labels import label_key
+from thalweg._targets.labels import spelling_key
 from thalweg._wording import listed, quoted
 
 _MOST_COMPARED = 200
@@ -20,7 +20,7 @@ def by_class(counts: Counter[Label]) -> Counter[str]:
     rows: Counter[str] = Counter()
     spellings: dict[Label, str] = {}
     for label, count in counts.most_common():
-        rows[spellings.setdefault(label_key(label), str(label))] += count
+        rows[spellings.setdefault(spelling_key(label), str(label))] += count
     return rows
 
 
@@ -53,4 +53,4 @@ def _slips(rows: Counter[str]) -> list[str]:
 
 
 def _outline(label: str) -> str:
-    return _TRIMMINGS.sub("", folded(unicodedata.normalize("NFKC", label)))
+    return _TRIMMINGS.sub("", folded(unicodedata.normalize("NFKC", label[:200])))

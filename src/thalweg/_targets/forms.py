@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from thalweg._errors import InputError
-from thalweg._messages import Row
+from thalweg._messages import Either, Row
 from thalweg._schema.cells import as_strings, is_list, is_string, plain
 from thalweg._schema.frames import as_column, as_table, is_absent, is_frame, is_from, is_series
 from thalweg._schema.lazy import is_sparse, pc, sparse
 from thalweg._wording import quoted
 
 Label = str | int | float | bool
+REGRESSION = Either("Regressor", "--task regression")
 _GROUPS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -137,8 +138,8 @@ def _single(y: Any, starts: np.ndarray | None = None) -> Entries:
             raise InputError("Input y contains infinity. Leave out those rows.")
         if isinstance(value, float) and not value.is_integer():
             raise InputError(
-                f"Unknown label type: continuous. y holds {value!r}, and classes are strings or whole "
-                "numbers. To predict a number, use Regressor (--task regression)."
+                f"Unknown label type: continuous. y holds {value!r}, and classes are strings or whole ",
+                *("numbers. To predict a number, use ", REGRESSION, "."),
             )
     return Entries("vector", dtype, values, codes, starts)
 

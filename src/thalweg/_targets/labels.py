@@ -12,11 +12,16 @@ import numpy as np
 
 from thalweg._errors import InputError
 from thalweg._maths.losses import Objective
+from thalweg._messages import Message
 from thalweg._schema.categories import category_key, commonest, folded
+from thalweg._schema.cells import Distinct, distinct
 from thalweg._schema.column import Column
+from thalweg._schema.frames import as_column
 from thalweg._schema.lazy import sparse
 from thalweg._schema.numbers import NUMBERS, read_numbers
-from thalweg._targets.forms import Entries, Label, missing_labels, read_columns, read_entries
+from thalweg._schema.quantities import read_quantities
+from thalweg._schema.spelling import Readings
+from thalweg._targets.forms import REGRESSION, Entries, Label, missing_labels, read_columns, read_entries
 from thalweg._wording import listed, quoted
 
 MAX_CLASSES = 20_000
@@ -33,7 +38,7 @@ class Labels:
     """The task, and what is needed to answer in the form that y had.
 
     `classes` are sorted. For an indicator matrix, and in regression, they number y's columns.
-    `decimal` is how a regression target was spelled. The command sets `separator` and `name`.
+    `decimal` and `unit` are how a regression target was written. The command sets `separator` and `name`.
     """
 
     task: str
@@ -43,6 +48,7 @@ class Labels:
     decimal: str = "point"
     separator: str | None = None
     name: str | None = None
+    unit: str | None = None
 
     @property
     def outputs(self) -> int:
@@ -77,7 +83,7 @@ class Labels:
     def place(self, label: Label) -> int:
         """The label's index in `classes`, or −1."""
         label = label.item() if isinstance(label, np.generic) else label
-        place = self._places.get(label_key(label))
+        place = self._places.get(label_key(label), self._places.get(spelling_key(label)))
         return self._loose_places.get(_loose_key(label), -1) if place is None else place
 
     def _entries(self, y: Any) -> Entries:
@@ -111,7 +117,7 @@ class Labels:
         columns, _ = read_columns(y)
         if len(columns) != self.outputs:
             raise InputError(f"y has {len(columns)} columns, but the model predicts {self.outputs}.")
-        column = Column(self.name or "y", "number", self.decimal)
+        column = Column(self.name or "y", "number", self.decimal, unit=self.unit)
         values = np.column_stack([read_numbers(cells, column) for cells in columns])
         gaps = np.flatnonzero(np.isnan(values).any(axis=1))
         if len(gaps):
@@ -210,14 +216,29 @@ def label_key(label: Label) -> Label:
 def _loose_key(label: Label) -> str:
     text = folded(str(label))
     is_code = text[:1] == "0" and text[1:2].isdigit()
-    return text if is_code else category_key(text)
+    return text if is_code else category_key(text, single_spaces=False)
+
+
+def or_regression(classes: list[Label]) -> Message:
+    """The end of a cure. Regression is offered only where it would work."""
+    cells = distinct(as_column([str(label) for label in classes]))
+    if read_amounts(cells)[0].stray.any():
+        return Message(".")
+    return Message(" or, to predict a number, use ", REGRESSION, ".")
+
+
+def read_amounts(cells: Distinct) -> tuple[Readings, str | None, Message]:
+    """A written target as numbers, with its unit and a note if they are quantities."""
+    readings = Readings(cells, NUMBERS)
+    found = read_quantities(readings)
+    return (found.readings, found.unit, found.note) if found else (readings, None, Message())
 
 
 def sorted_classes(classes: list[Label]) -> tuple[Label, ...]:
     if len(classes) > MAX_CLASSES:
         raise InputError(
-            f"The target has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
-            "Merge rare classes or, to predict a number, use Regressor (--task regression)."
+            f"The target has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Merge rare classes",
+            or_regression(classes),
         )
     return tuple(sorted(classes, key=lambda label: (isinstance(label, str), label)))
 
@@ -234,21 +255,29 @@ def count_labels(entries: Entries) -> Counter[Label]:
     return Counter(dict(zip(entries.values, counts.tolist(), strict=True)))
 
 
+def spelling_key(label: Label) -> Label:
+    """Equal for labels that a file would spell alike, such as 1, "1" and "1.0"."""
+    return label_key(str(label))
+
+
 def merge_spellings(counts: Counter[Label]) -> tuple[list[Label], list[str]]:
-    """One class for labels that differ only in case, outer spaces or a final .0, with notes."""
+    """One class for labels that differ only in type, case, outer spaces or a final .0, with notes."""
     groups: dict[Label, list[Label]] = {}
     for label in counts:
-        groups.setdefault(label_key(label), []).append(label)
-    classes, notes = [], []
+        groups.setdefault(spelling_key(label), []).append(label)
+    retyped = any(len(set(map(type, group))) > 1 for group in groups.values())
+    classes: list[Label] = []
+    notes = []
     for group in groups.values():
         if len(group) == 1:
-            classes.append(group[0])
+            classes.append(str(group[0]) if retyped else group[0])
             continue
         spellings: Counter[str] = Counter()
         for label in group:
             spellings[str(label).strip()] += counts[label]
         classes.append(commonest(spellings))
-        notes.append(f"The labels {listed(sorted(group), 5)} are read as one class, {quoted(classes[-1])}.")
+        written = listed(sorted(group, key=lambda label: (str(label), repr(label))), 5)
+        notes.append(f"The labels {written} are read as one class, {quoted(classes[-1])}.")
     notes.sort()
     if len(notes) > 5:
         notes[4:] = [f"{len(notes) - 4:,} more classes were each written in several ways."]

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from thalweg._errors import InputError
-from thalweg._messages import Message
+from thalweg._messages import Either, Message, joined
 from thalweg._schema.cells import (
     Cells,
     as_strings,
@@ -22,7 +22,7 @@ from thalweg._schema.numbers import NUMBERS, is_numeric, settle_decimal, typed_n
 from thalweg._schema.profiles import are_codes
 from thalweg._schema.spelling import Readings
 from thalweg._targets.doubts import doubts
-from thalweg._targets.forms import read_columns, read_entries
+from thalweg._targets.forms import Entries, read_columns, read_entries
 from thalweg._targets.labels import (
     MAX_CLASSES,
     Labels,
@@ -30,6 +30,8 @@ from thalweg._targets.labels import (
     declared_classes,
     dtype_for,
     merge_spellings,
+    or_regression,
+    read_amounts,
     sorted_classes,
 )
 from thalweg._wording import quoted
@@ -53,7 +55,9 @@ def learn_labels(
     _need_rows(entries.rows)
     if entries.form in ("matrix", "sparse"):
         _need_rows(len(entries.values))
-        return Labels("multilabel", sorted_classes(entries.values), entries.form, entries.dtype), []
+        return Labels("multilabel", sorted_classes(entries.values), entries.form, entries.dtype), _one_hot(
+            entries
+        )
     counts = count_labels(entries)
     if classes is not None:
         counts.update(count_labels(declared_classes(classes)))
@@ -61,8 +65,8 @@ def learn_labels(
     if entries.form == "vector" and classes is None and len(found) == entries.rows > _TOY_ROWS:
         raise InputError(
             f"The target is unique in every row ({entries.rows:,} labels, such as {quoted(found[0])}), so "
-            "there are no classes to learn. Choose another target or, to predict a number, use Regressor "
-            "(--task regression)."
+            "there are no classes to learn. Choose another target",
+            or_regression(found),
         )
     if not found:
         raise InputError("No row of y has a label. Give rows of at least two classes.")
@@ -78,6 +82,17 @@ def learn_labels(
     ]
 
 
+def _one_hot(entries: Entries) -> list[Message]:
+    if len(entries.values) < 2 or (np.diff(entries.starts) != 1).any():
+        return []
+    cause = (
+        "The target is one-hot, with exactly one 1 in every row, but several columns mean multi-label: a row "
+        "may be given no label, or more than one. For one label a row, "
+    )
+    cure = "y.toarray().argmax(axis=1)" if entries.form == "sparse" else "np.argmax(y, axis=1)"
+    return [Message(cause, Either(f"pass {cure}.", "write the class itself in the target."), kind="one_hot")]
+
+
 def _need_rows(rows: int) -> None:
     if not rows:
         raise InputError("There are no rows with a label to learn from. Give at least a few.")
@@ -86,19 +101,25 @@ def _need_rows(rows: int) -> None:
 def _learn_numbers(y: Any, decimal: str) -> tuple[Labels, list[Message]]:
     columns, form = read_columns(y)
     _need_rows(len(columns) and len(columns[0]))
-    way, note = "point" if decimal == "auto" else decimal, Message()
+    way, unit, note = "point" if decimal == "auto" else decimal, None, Message()
     if written := [column.cast(pa.large_string()) for column in columns if is_string(column)]:
-        readings = Readings(distinct(pa.concat_arrays(written)), NUMBERS)
+        cells = distinct(pa.concat_arrays(written))
+        readings, unit, note = (
+            read_amounts(cells) if len(columns) == 1 else (Readings(cells, NUMBERS), None, note)
+        )
         if readings.stray.any() and len(columns) == 1:
+            classes = Message(" or, to predict classes, use ", Either("Classifier", "--task classification"))
             raise InputError(
-                "Regression needs numbers, but the target has ",
-                readings.example(readings.stray),
-                ". Correct that cell or, to predict classes, use Classifier (--task classification).",
+                *("Regression needs numbers, but the target has ", readings.example(readings.stray)),
+                ". Correct that cell",
+                classes if len(cells.values) < min(len(cells.codes), MAX_CLASSES) else "",
+                ".",
             )
-        way, note = settle_decimal("target", readings, decimal, set())
-    labels = Labels("regression", sorted_classes(list(range(len(columns)))), form, "float64", way)
+        way, spelling = settle_decimal("target", readings, decimal, set())
+        note = joined("; ", note, spelling)
+    labels = Labels("regression", sorted_classes(list(range(len(columns)))), form, "float64", way, unit=unit)
     labels.values(y)
-    return labels, [Message("In the target, ", note, ".")] if note else []
+    return labels, [Message("The target: ", note, ".")] if note else []
 
 
 def has_label(array: Cells, regression: bool = False) -> np.ndarray:
@@ -161,7 +182,10 @@ def guess_task(array: Cells, decimal: str = "auto") -> str:
     if is_numeric(array.type):
         values = typed_numbers(array)
     elif is_string(array):
-        readings = Readings(distinct(array), NUMBERS)
+        cells = distinct(array)
+        # Quantities that recur, such as 64 GB and 128 GB, are as likely to be the names of classes.
+        varied = len(cells.values) > max(20, len(array) / 5)
+        readings = read_amounts(cells)[0] if varied else Readings(cells, NUMBERS)
         counts, strays = readings.cells.counts, readings.stray.sum()
         # Many amounts beside a few words are amounts with mistakes, which `learn_labels` will name.
         worded = readings.readable.sum() < 20 * strays or counts[readings.stray].sum() > 0.1 * counts.sum()

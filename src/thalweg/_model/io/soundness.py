@@ -41,60 +41,64 @@ def _rising(values: NDArray[Any], fewest: int = 0) -> bool:
     return listed and _finite(values) and bool((values[1:] > values[:-1]).all())
 
 
-def _number(block: NumberEncoder) -> bool:
+def _number(encoder: NumberEncoder) -> bool:
     return (
-        _finite(block.centre, block.spread)
-        and block.spread > 0
-        and len(block.knots) == len(block.bin_scales)
-        and all(_rising(knots, fewest=2) for knots in block.knots)
-        and _rising(block.exact)
-        and _moderate(block.bin_scales, block.exact_scale, block.scale)
+        _finite(encoder.centre, encoder.spread)
+        and encoder.spread > 0
+        and len(encoder.knots) == len(encoder.bin_scales)
+        and all(_rising(knots, fewest=2) for knots in encoder.knots)
+        and _rising(encoder.exact)
+        and _moderate(encoder.bin_scales, encoder.exact_scale, encoder.scale, encoder.reach)
     )
 
 
-def _category(block: CategoryEncoder) -> bool:
-    return len(set(block.keys)) == len(block.keys) == len(block.spellings) and _moderate(block.scale)
+def _category(encoder: CategoryEncoder) -> bool:
+    return len(set(encoder.keys)) == len(encoder.keys) == len(encoder.spellings) and _moderate(encoder.scale)
 
 
-def _date(block: DateEncoder) -> bool:
-    parts = set(block.parts).intersection(DATE_PARTS)
-    return 0 < len(parts) == len(block.parts) == len(block.encoders) and all(map(_number, block.encoders))
+def _date(encoder: DateEncoder) -> bool:
+    parts = set(encoder.parts).intersection(DATE_PARTS)
+    return 0 < len(parts) == len(encoder.parts) == len(encoder.encoders) and all(
+        map(_number, encoder.encoders)
+    )
 
 
-def _text(block: TextEncoder) -> bool:
+def _text(encoder: TextEncoder) -> bool:
     """The tokeniser's scratch space is sized from `grams`, and a key of zero is an empty slot."""
-    words, shortest, longest = block.grams
+    words, shortest, longest = encoder.grams
     return (
         1 <= words <= 3
         and (shortest == longest == 0 or 1 <= shortest <= longest <= 8)
-        and block.keys.shape == block.scales.shape == block.rows.shape == (len(block.spellings),)
-        and _rising(np.sort(block.keys))
-        and bool(block.keys.all() and (block.rows >= 0).all())
-        and min(block.gain, block.letter_gain) >= 0
-        and _moderate(block.gain, block.letter_gain, block.scales)
+        and encoder.keys.shape == encoder.scales.shape == encoder.rows.shape == (len(encoder.spellings),)
+        and _rising(np.sort(encoder.keys))
+        and bool(encoder.keys.all() and (encoder.rows >= 0).all())
+        and min(encoder.gain, encoder.letter_gain) >= 0
+        and _moderate(encoder.gain, encoder.letter_gain, encoder.scales)
     )
 
 
-def _matrix(block: MatrixEncoder) -> bool:
-    shapes = {"raw": (0, 0), "sparse": (0, block.width), "dense": (block.width, block.width)}
+def _matrix(encoder: MatrixEncoder) -> bool:
+    shapes = {"raw": (0, 0), "sparse": (0, encoder.width), "dense": (encoder.width, encoder.width)}
     return (
-        block.centres.ndim == block.spreads.ndim == 1
-        and shapes.get(block.form) == (len(block.centres), len(block.spreads))
-        and _finite(block.centres, block.spreads)
-        and bool((block.spreads > 0).all())
+        encoder.centres.ndim == encoder.spreads.ndim == 1
+        and shapes.get(encoder.form) == (len(encoder.centres), len(encoder.spreads))
+        and _finite(encoder.centres, encoder.spreads)
+        and bool((encoder.spreads > 0).all())
+        and encoder.limit > 0
+        and _moderate(encoder.limit)
     )
 
 
-def _embedding(block: EmbeddingEncoder, texts: int) -> bool:
-    source = block.source
+def _embedding(encoder: EmbeddingEncoder, texts: int) -> bool:
+    source = encoder.source
     return (
         source.name.isprintable()
         and bool(source.name and re.fullmatch("[0-9a-f]{0,64}", source.revision))
         and source.probe.ndim == 1
-        and block.centres.shape == (texts, len(source.probe))
-        and block.gains.shape == (texts,)
-        and block.width > 0
-        and _moderate(source.probe, block.centres, block.gains, block.length)
+        and encoder.centres.shape == (texts, len(source.probe))
+        and encoder.gains.shape == (texts,)
+        and encoder.width > 0
+        and _moderate(source.probe, encoder.centres, encoder.gains, encoder.length)
     )
 
 
@@ -135,9 +139,9 @@ def check_encoder(encoder: Encoder) -> None:
         return
     require(len(encoder.encoders) == len(encoder.used), "encoder.encoders")
     kinds = {kind.cls: kind for kind in COLUMN_ENCODERS.values()}
-    for place, (block, column) in enumerate(zip(encoder.encoders, encoder.used, strict=True)):
-        kind = kinds[type(block)]
-        require(kind.role == column.role and kind.is_sound(block), f"encoder.encoders.{place}")
+    for place, (own, column) in enumerate(zip(encoder.encoders, encoder.used, strict=True)):
+        kind = kinds[type(own)]
+        require(kind.role == column.role and kind.is_sound(own), f"encoder.encoders.{place}")
 
 
 def _check_network(model: Model) -> None:
@@ -164,7 +168,10 @@ def _check_training(model: Model) -> None:
     require(model.recipe.activation == model.activation, "activation")
     require(len(set(map(len, vars(model.history).values()))) == 1, "history")
     layers = len(model.weights)
-    require(all(len(norms) == layers for norms in summary.layer_gradients), "summary.layer_gradients")
+    require(
+        all(layers - 1 <= len(norms) <= layers for norms in summary.layer_gradients),
+        "summary.layer_gradients",
+    )
     if summary.scale:
         fitting = len(summary.scale.centre) == len(summary.scale.spread) == model.labels.outputs
         require(fitting and model.labels.task == "regression", "summary.scale")
