@@ -1,48 +1,109 @@
 import json
+import unicodedata
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import thalweg
+from thalweg._cli import main
+from thalweg._schema.dates import read_dates
+from thalweg._schema.numbers import read_numbers
 
 onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
-from thalweg._model.onnx.export import to_onnx  # noqa: E402
 
 QUICK = {"hidden": (8, 5), "epochs": 3, "learning_rate": 0.02, "validation_fraction": 0, "random_state": 0}
+AWKWARD = [
+    *("", " ", "\n\t", "a", ".", "\0", "\u0301", " \u0301x", "e\u0301\u0323 ệ Ệ", "x\u200by so\u00adft"),
+    *(
+        "这家店很好吃。",
+        "ｆｉｎｅ ﬁlm",
+        "👨‍👩‍👧 ❤️ 👍🏽",
+        "한국어 " + unicodedata.normalize("NFD", "한국어"),
+        "\U0010ffff",
+    ),
+    *("good " * 300, "z" * 1500, "it’s İstanbul ΟΔΟΣ", "नमस्ते สวัสดี مرحبا"),
+]
 
 
-def session_of(model):
-    exported = to_onnx(model._model)
-    onnx.checker.check_model(exported, full_check=True)
-    return onnxruntime.InferenceSession(exported.SerializeToString())
+@pytest.fixture(scope="module")
+def export(tmp_path_factory):
+    """A model through the command, as a session. Every graph must be valid, and of standard operators."""
+    folder = tmp_path_factory.mktemp("graphs")
+
+    def session_of(model, standalone):
+        model.save(folder / "m.thalweg")
+        flags = ["-o", str(folder / "m.onnx"), *["--standalone"] * standalone]
+        assert not main(["export", str(folder / "m.thalweg"), *flags])
+        graph = onnx.load(folder / "m.onnx")
+        onnx.checker.check_model(graph, full_check=True)
+        assert {opset.domain for opset in graph.opset_import} <= {"", "ai.onnx.ml"}
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        return onnxruntime.InferenceSession(graph.SerializeToString(), options)
+
+    return session_of
+
+
+@pytest.fixture(params=[False, True], ids=["plain", "standalone"])
+def standalone(request):
+    return request.param
+
+
+def names(entries):
+    return [entry.name for entry in entries]
+
+
+def utf8(texts):
+    parts = [(text or "").encode() for text in texts]
+    return np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *map(len, parts)])
 
 
 def feed(session, model, X):
-    names = [entry.name for entry in session.get_inputs()]
-    if names == ["indptr", "indices", "values"]:
+    inputs = names(session.get_inputs())
+    if inputs == ["indptr", "indices", "values"]:
         x = model.encode(X)
         return {"indptr": x.indptr, "indices": x.indices, "values": x.data}
-    if names == ["X"]:
-        return {"X": X}
-    columns = (X[name.lstrip("_")] for name in names)
-    filled = (c.fill_null("") if pa.types.is_string(c.type) else c.cast(pa.float64()) for c in columns)
-    return {name: cells.to_numpy() for name, cells in zip(names, filled, strict=True)}
+    if inputs == ["X"]:
+        return {"X": np.asarray(X, np.float64)}
+    columns, arrays = json.loads(session.get_modelmeta().custom_metadata_map["columns"]), {}
+    for column, trained in zip(columns, model._model.encoder.used, strict=True):
+        cells = pa.array(X, pa.string()) if isinstance(X, list) else X[column["name"]]
+        if column["role"] == "text":
+            values = utf8(cells.to_pylist())
+        elif column["role"] == "category":
+            values = [cells.cast(pa.string()).fill_null("").to_numpy()]
+        elif pa.types.is_floating(cells.type):
+            values = [cells.to_numpy()]
+        else:
+            values = [(read_dates if column["role"] == "date" else read_numbers)(cells, trained)]
+        arrays |= zip(column["inputs"], values, strict=True)
+    return arrays
 
 
-def assert_agrees(model, X):
-    session = session_of(model)
-    *probabilities, prediction = session.run(None, feed(session, model, X))
+def run(session, model, X):
+    return dict(zip(names(session.get_outputs()), session.run(None, feed(session, model, X)), strict=True))
+
+
+def assert_agrees(session, model, X):
+    outputs = run(session, model, X)
+    prediction = outputs["prediction"]
     if isinstance(model, thalweg.Regressor):
-        np.testing.assert_allclose(prediction, model.predict(X), rtol=1e-7, atol=1e-5, strict=True)
+        assert prediction.shape == model.predict(X).shape
+        np.testing.assert_allclose(prediction, model.predict(X), rtol=0, atol=1e-5)
     else:
-        np.testing.assert_allclose(*probabilities, model.predict_proba(X), rtol=0, atol=1e-5, strict=True)
+        np.testing.assert_allclose(outputs["probabilities"], model.predict_proba(X), rtol=0, atol=1e-5)
         classes = np.array(json.loads(session.get_modelmeta().custom_metadata_map["classes"]))
         chosen = (
             [classes[row].tolist() for row in prediction] if prediction.ndim == 2 else prediction.tolist()
         )
-        assert chosen == list(model.predict(X))
-    return [entry.name for entry in session.get_inputs()]
+        # Rounding may break a tie either way.
+        top = np.sort(outputs["probabilities"])[:, -2:]
+        pairs = zip(chosen, model.predict(X), top[:, 1] - top[:, 0] < 1e-5, strict=True)
+        assert all(own == expected or (tie and prediction.ndim == 1) for own, expected, tie in pairs)
+    return names(session.get_inputs())
 
 
 @pytest.fixture(scope="module")
@@ -56,13 +117,30 @@ def table():
     return pa.table(columns), code % 2 - 0.5 + (town == "7")
 
 
-def test_every_kind_of_model_agrees(golden):
-    assert assert_agrees(thalweg.load(golden.path), golden.X)
+@pytest.fixture(scope="module")
+def every_term():
+    """A model that knows every term of the awkward texts, so that any wrong key moves its answer."""
+    return thalweg.Classifier(**QUICK | {"epochs": 20}).fit(AWKWARD * 2, [0, 1, 2] * 12 + [0, 1])
+
+
+def test_every_kind_of_model_agrees(export, golden, standalone):
+    model = thalweg.load(golden.path)
+    session = export(model, standalone)
+    inputs = assert_agrees(session, model, golden.X)
+    if standalone:
+        assert "indptr" not in inputs
+    else:
+        assert names(session.get_outputs()) in (["prediction"], ["probabilities", "prediction"])
+        assert session.get_outputs()[0].type == "tensor(double)"
+    if isinstance(golden.X, list):
+        assert assert_agrees(session, model, AWKWARD)[0] == ("text" if standalone else "indptr")
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("activation", ["linear", "sigmoid", "relu", "tanh"])
-def test_a_table_goes_in_as_raw_columns_with_gaps_strangers_and_other_cases(table, activation):
+def test_a_table_goes_in_as_raw_columns_with_gaps_strangers_and_other_cases(
+    export, table, activation, standalone
+):
     X, y = table
     roles = {"amount": "number", "flag": "number", "town": "category", "prediction": "category"}
     model = thalweg.Classifier(activation=activation, roles=roles, **QUICK).fit(X, np.digitize(y, [0, 1]))
@@ -72,30 +150,115 @@ def test_a_table_goes_in_as_raw_columns_with_gaps_strangers_and_other_cases(tabl
         "flag": [None, 0, 1, 2, -5, 0, 1, 0],
         "prediction": [None, "A", "b", "c", "", "a", "B", "a"],
     }
-    assert assert_agrees(model, X) == ["amount", "town", "flag", "_prediction"]
-    assert_agrees(model, pa.table(odd))
+    session = export(model, standalone)
+    assert assert_agrees(session, model, X) == ["amount", "town", "flag", "_prediction"]
+    assert_agrees(session, model, pa.table(odd))
     assert len(model._model.encoder.encoders[0].exact)
 
 
-def test_a_regression_keeps_its_precision_far_from_zero(table):
+def test_a_regression_keeps_its_precision_far_from_zero(export, table, standalone):
     X, y = table
-    assert_agrees(thalweg.Regressor(**QUICK).fit(X, 1e6 + y), X)
+    model = thalweg.Regressor(**QUICK).fit(X, 1e6 + y)
+    assert_agrees(export(model, standalone), model, X)
 
 
 @pytest.mark.parametrize(
     ("width", "roles"), [(4, "auto"), (4, {1: "ignore"}), (120, "auto"), (120, {1: "ignore"})]
 )
-def test_a_matrix_with_gaps_goes_in_whole(width, roles):
+@pytest.mark.filterwarnings("ignore")
+def test_a_matrix_with_gaps_goes_in_whole(export, width, roles, standalone):
     x = np.random.default_rng(0).normal(size=(200, width))
     y, x[::7, 2] = x[:, 0] > 0, np.nan
-    assert assert_agrees(thalweg.Classifier(roles=roles, **QUICK).fit(x, y), x) == ["X"]
+    model = thalweg.Classifier(roles=roles, **QUICK).fit(x, y)
+    assert assert_agrees(export(model, standalone), model, x) == ["X"]
 
 
-def test_named_columns_stay_named_when_they_are_fed_in_raw():
+def test_named_columns_stay_named_when_they_are_fed_in_raw(export, standalone):
     x = np.random.default_rng(0).normal(size=(50, 2))
     X = pa.table({"a": x[:, 0], "b": x[:, 1]})
-    assert assert_agrees(thalweg.Classifier(recipe="textbook", epochs=5).fit(X, x[:, 0] > 0), X) == ["a", "b"]
+    model = thalweg.Classifier(recipe="textbook", epochs=5).fit(X, x[:, 0] > 0)
+    assert assert_agrees(export(model, standalone), model, X) == ["a", "b"]
 
 
-def test_texts_with_no_known_word_agree(goldens):
-    assert_agrees(thalweg.load(goldens["textbook_text"].path), ["", "qqq"])
+def test_generated_unicode_agrees(export, every_term):
+    session = export(every_term, True)
+    assert np.ptp(every_term.predict_proba(AWKWARD), axis=0).max() > 0.1
+    assert_agrees(session, every_term, AWKWARD)
+    known = st.sampled_from([text[:40] for text in AWKWARD] + sorted(set("".join(AWKWARD))))
+    pieces = known | st.characters(codec="utf-8") | st.characters(categories=["M", "Cf", "Z"])
+
+    @settings(max_examples=150)
+    @given(st.lists(st.lists(pieces, max_size=12).map("".join), min_size=1, max_size=5))
+    def check(texts):
+        assert_agrees(session, every_term, texts)
+
+    check()
+
+
+def test_chinese_phrases_of_three_and_a_word_of_a_million_letters_agree(export):
+    random = np.random.default_rng(0)
+    texts = ["".join(random.choice(list("好吃不太难送餐快慢"), 12)) for _ in range(200)]
+    model = thalweg.Classifier(**QUICK).fit(texts, ["好吃" in text for text in texts])
+    assert model._model.encoder.encoders[0].grams.words == 3
+    assert_agrees(export(model, True), model, texts)
+
+    words = ["ab" * 530_000, "ba" * 530_000]
+    model = thalweg.Classifier(recipe="textbook", epochs=20).fit(words, [0, 1])
+    assert model.score(words, [0, 1]) == 1
+    assert_agrees(export(model, True), model, words)
+
+
+def test_offsets_may_cover_part_of_the_bytes_but_no_more_than_there_are(export, every_term):
+    session, (data, offsets) = export(every_term, True), utf8(AWKWARD)
+
+    def probabilities(offsets, data=data):
+        return session.run(["probabilities"], {"text": data, "text_offsets": np.array(offsets)})[0]
+
+    np.testing.assert_array_equal(probabilities(offsets[9:13]), probabilities(offsets)[9:12])
+    assert probabilities([0]).shape == (0, 3)
+    with pytest.raises(Exception, match="Reshape"):
+        probabilities([0, len(data) + 1])
+    broken = np.array([0xF7, 0xBF, 0xBF, 0xBF, 0x80, 0xFF, 0xE4, *b"good"], np.uint8)
+    np.testing.assert_allclose(
+        probabilities([0, 7, 11], broken)[1:], every_term.predict_proba(["good"]), atol=1e-5
+    )
+
+
+def test_dates_and_two_texts_beside_columns_of_awkward_names_agree(export):
+    random = np.random.default_rng(0)
+    edges = [
+        "1600-02-29",
+        "1900-02-28",
+        "1900-03-01",
+        "1969-12-31T23:59:59",
+        "2000-02-29",
+        "2100-03-01",
+        "NaT",
+    ]
+    seconds = random.integers(-4e9, 8e9, 1500).astype("datetime64[s]")
+    when = np.concatenate([np.array(edges, "datetime64[s]"), seconds])
+    words = [" ".join(random.choice(["fine", "dull", "très", "好"], 4)) for _ in when]
+    X = pa.table(
+        {
+            "note_offsets": random.normal(size=len(when)),
+            "note": words,
+            "classes": [None, *words[1:]],
+            "when": when,
+        }
+    )
+    y = when.astype("datetime64[M]").astype(int) % 12 + when.astype("datetime64[D]").astype(int) % 7
+    roles = {"note": "text", "classes": "text", "when": "date"}
+    model = thalweg.Classifier(roles=roles, **QUICK).fit(X, y > 8)
+    inputs = assert_agrees(export(model, True), model, X)
+    assert inputs == ["note_offsets", "note", "_note_offsets", "_classes", "classes_offsets", "when"]
+    assert len(model._model.encoder.encoders[-1].parts) == 6
+
+
+def test_a_text_model_holds_no_float64_unless_its_predictions_are_large(export):
+    for scale, kind in ((1, "tensor(float)"), (1e6, "tensor(double)")):
+        model = thalweg.Regressor(**QUICK).fit(AWKWARD, scale * np.linspace(1, 5, len(AWKWARD)))
+        session = export(model, True)
+        assert session.get_outputs()[0].type == kind
+        np.testing.assert_allclose(
+            run(session, model, AWKWARD)["prediction"], model.predict(AWKWARD), rtol=1e-6
+        )

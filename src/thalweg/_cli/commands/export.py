@@ -19,18 +19,26 @@ def export(
             "--output", "-o", metavar="FILE", help="Where to write it; MODEL's name with .onnx if none."
         ),
     ] = None,
+    standalone: Annotated[
+        bool,
+        typer.Option(
+            "--standalone",
+            help="Take raw text and dates too, so that the graph needs only an ONNX runtime. Without this, a "
+            "model with text, dates or a sparse matrix takes the arrays of Thalweg's model.encode(X).",
+        ),
+    ] = False,
 ) -> None:
-    """Write a model as ONNX, to run it without Python."""
+    """Write a model as ONNX. With --standalone, it runs without Thalweg or Python."""
     path = check_output(f"{Path(model).stem}.onnx" if output is None else output, [model])
     import_extra("onnx", "onnx")
     from thalweg._atomic import replacing
     from thalweg._cli.applying import load_model
     from thalweg._model.onnx.export import to_onnx
 
-    exported = to_onnx(load_model(model))
+    exported = to_onnx(load_model(model), standalone)
     with writing(path), replacing(path) as scratch:
         scratch.write_bytes(exported.SerializeToString())
     screen = console()
     entry(screen, "Takes", exported.doc_string)
-    entry(screen, "Gives", " and ".join(output.name for output in exported.graph.output))
+    entry(screen, "Gives", ", ".join(output.name for output in exported.graph.output))
     entry(screen, "Saved", str(path))

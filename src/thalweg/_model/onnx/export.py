@@ -1,60 +1,91 @@
-"""A model as ONNX, whose inputs and outputs docs/deploying.md describes."""
+"""A model as ONNX, whose inputs and outputs docs/onnx.md describes."""
 
 import json
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import ModelProto, helper
 
 from thalweg import __version__
 from thalweg._errors import InputError
 from thalweg._model.model import Model
-from thalweg._model.onnx.graph import Graph
-from thalweg._model.onnx.inputs import first_sums
+from thalweg._model.onnx.columns import product
+from thalweg._model.onnx.graph import Graph, Value, concatenate
+from thalweg._model.onnx.inputs import from_encoded, from_raw, needs_encoding
 from thalweg._targets.labels import Labels
 
-_ACTIVATIONS = {"linear": "Identity", "sigmoid": "Sigmoid", "relu": "Relu", "tanh": "Tanh"}
-_OUTPUTS = {"linear": "Identity", "exp": "Exp", "sigmoid": "Sigmoid", "softmax": "Softmax"}
+_ACTIVATIONS = {
+    "linear": "Identity",
+    "sigmoid": "Sigmoid",
+    "relu": "Relu",
+    "tanh": "Tanh",
+    "exp": "Exp",
+    "softmax": "Softmax",
+}
+_OUTPUTS = ("probabilities", "prediction")
+_STANDALONE_OUTPUTS = (*_OUTPUTS, "classes")
 _OPSETS = {"": 19, "ai.onnx.ml": 4}
 _MOST_BYTES = 2_000_000_000  # Protocol Buffers stop at 2³¹
+_MOST_IN_FLOAT32 = 30  # a regression's larger terms would round by too much of the 1e-4 that is promised
 
 
-def to_onnx(model: Model) -> ModelProto:
+def to_onnx(model: Model, standalone: bool = False) -> ModelProto:
     """Its `doc_string` says what it takes."""
     if sum(layer.nbytes for layer in model.weights) > _MOST_BYTES:
         raise InputError("An ONNX file holds up to 2 GB, and this model is larger. Train a narrower one.")
-    graph = Graph()
-    z, takes = first_sums(graph, model.encoder, model.weights[0])
-    for layer, (weights, biases) in enumerate(zip(model.weights, model.biases, strict=True)):
-        if layer:
-            z = graph.op("MatMul", graph.op(_ACTIVATIONS[model.activation], z), graph.cast(weights))
-        z = graph.op("Add", z, biases.astype(np.float64))
-    _declare_outputs(graph, model.labels, graph.op(_OUTPUTS[model.recipe.output_activation], z))
+    if standalone and model.encoder.embedding:
+        raise InputError(
+            "This model has a sentence encoder, which a standalone graph cannot hold. Train it again without "
+            "--embedding, or export it without --standalone, for a graph that takes model.encode(X)."
+        )
+    graph = Graph(_precision(model), _STANDALONE_OUTPUTS) if standalone else Graph(np.float64, _OUTPUTS)
+    if standalone or not needs_encoding(model.encoder):
+        first = from_raw(graph, model.encoder, model.weights[0])
+    else:
+        first = from_encoded(graph, model.weights[0])
+    z = first.product + model.biases[0]
+    for weights, biases in zip(model.weights[1:], model.biases[1:], strict=True):
+        z = product(z.op(_ACTIVATIONS[model.activation]), weights) + biases
+    _declare_outputs(graph, model.labels, z.op(_ACTIVATIONS[model.recipe.output_activation]))
+    if standalone and model.labels.task != "regression":  # JavaScript cannot read a graph's metadata
+        graph.output("classes", graph.constant(_classes(model.labels)), len(model.labels.classes))
 
-    domains = {node.domain for node in graph.nodes}
     exported = helper.make_model_gen_version(
         helper.make_graph(graph.nodes, "thalweg", graph.inputs, graph.outputs, graph.constants),
-        opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items() if opset[0] in domains],
+        opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items() if opset[0] in graph.domains],
         producer_name="thalweg",
         producer_version=__version__,
-        doc_string=takes,
+        doc_string=first.takes,
     )
-    helper.set_model_props(exported, {"task": model.labels.task, "classes": json.dumps(model.labels.classes)})
+    lists = {"classes": json.dumps(model.labels.classes), "columns": json.dumps(first.columns)}
+    helper.set_model_props(exported, {"task": model.labels.task, **lists})
     return exported
 
 
-def _declare_outputs(graph: Graph, labels: Labels, outputs: str) -> None:
-    op, count = graph.op, len(labels.classes)
+def _precision(model: Model) -> Any:
+    """float32 serves probabilities, and a regression whose last layer adds up small numbers."""
+    if model.labels.task != "regression":
+        return np.float32
+    size = np.max(abs(model.weights[-1]).sum(axis=0) + abs(model.biases[-1]))
+    small = size < (np.log(_MOST_IN_FLOAT32) if model.recipe.output_activation == "exp" else _MOST_IN_FLOAT32)
+    return np.float32 if small else np.float64
+
+
+def _declare_outputs(graph: Graph, labels: Labels, outputs: Value) -> None:
+    count = len(labels.classes)
     if labels.task == "regression" and labels.form == "vector":
-        return graph.output("prediction", op("Squeeze", outputs, [1]), np.float64, "rows")
+        return graph.output("prediction", graph.op("Squeeze", outputs, [1]), "rows")
     if labels.task == "regression":
-        return graph.output("prediction", outputs, np.float64, "rows", count)
+        return graph.output("prediction", outputs, "rows", count)
     if labels.task == "binary":
-        outputs = op("Concat", op("Sub", 1.0, outputs), outputs, axis=1)
-    graph.output("probabilities", outputs, np.float64, "rows", count)
+        outputs = concatenate([1 - outputs, outputs], 1)
+    graph.output("probabilities", outputs, "rows", count)
     if labels.task == "multilabel":
-        return graph.output("prediction", op("Greater", outputs, 0.5), np.bool_, "rows", count)
+        return graph.output("prediction", outputs > 0.5, "rows", count)
+    return graph.output("prediction", graph.constant(_classes(labels))[outputs.argmax()], "rows")
+
+
+def _classes(labels: Labels) -> NDArray[Any]:
     classes = np.array(labels.classes)
-    if classes.dtype.kind not in "bif":
-        classes = np.array([str(label) for label in labels.classes], object)
-    chosen = op("Gather", classes, op("ArgMax", outputs, axis=1, keepdims=0))
-    return graph.output("prediction", chosen, classes.dtype, "rows")
+    return classes if classes.dtype.kind in "bif" else np.array(list(map(str, labels.classes)), object)

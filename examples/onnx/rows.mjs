@@ -1,0 +1,68 @@
+// Rows in, answers out, for any graph from `thalweg export --standalone`. `ort` is either ONNX Runtime package.
+
+/** A row is an object with a cell for each input, or a bare string for a model of one text. */
+export async function predict(ort, session, rows) {
+  const { classes, ...outputs } = await session.run(feeds(ort, session, rows));
+  return rows.map((_, row) => {
+    const answer = {};
+    for (const [name, { data, dims }] of Object.entries(outputs)) {
+      const width = dims[1] ?? 1;
+      const cells = Array.from(data.slice(row * width, (row + 1) * width), plain);
+      const byClass = classes && width === classes.size && dims.length === 2;
+      answer[name] = byClass
+        ? Object.fromEntries(cells.map((cell, place) => [classes.data[place], cell]))
+        : dims.length === 2 ? cells : cells[0];
+    }
+    return answer;
+  });
+}
+
+function feeds(ort, session, rows) {
+  const inputs = session.inputMetadata;
+  const oneText = inputs.length === 2 && inputs[0].type === "uint8";
+  const tensors = {};
+  inputs.forEach(({ name, type, shape }, place) => {
+    if (type === "int64") return; // a text's offsets, which are made with its bytes
+    const cells = rows.map((row) => (oneText && typeof row === "string" ? row : cellOf(row, name)));
+    if (type === "uint8") {
+      const { bytes, offsets } = utf8(cells);
+      tensors[name] = new ort.Tensor(type, bytes);
+      tensors[inputs[place + 1].name] = new ort.Tensor("int64", offsets);
+    } else if (type === "string") {
+      tensors[name] = new ort.Tensor(type, cells.map((cell) => String(cell ?? "").trim()));
+    } else {
+      const numbers = Float64Array.from(cells.flat(), (cell) => numberOf(cell, name));
+      tensors[name] = new ort.Tensor(type, numbers, [rows.length, ...shape.slice(1)]);
+    }
+  });
+  return tensors;
+}
+
+/** The texts' bytes end to end. Offsets count bytes, which a string's length does not. */
+function utf8(texts) {
+  const encoder = new TextEncoder();
+  const parts = texts.map((text) => encoder.encode(text ?? ""));
+  const bytes = new Uint8Array(parts.reduce((size, part) => size + part.length, 0));
+  const offsets = new BigInt64Array(parts.length + 1);
+  parts.forEach((part, row) => {
+    bytes.set(part, Number(offsets[row]));
+    offsets[row + 1] = offsets[row] + BigInt(part.length);
+  });
+  return { bytes, offsets };
+}
+
+function cellOf(row, name) {
+  if (row?.[name] === undefined) throw new Error(`A row has no "${name}". Give null for a missing cell.`);
+  return row[name];
+}
+
+function numberOf(cell, name) {
+  if (cell === null) return NaN;
+  if (cell instanceof Date) return cell.getTime() / 1000;
+  if (typeof cell === "string") throw new Error(`"${name}" takes a number, or a date as seconds since 1970.`);
+  return Number(cell);
+}
+
+function plain(cell) {
+  return typeof cell === "bigint" ? Number(cell) : cell;
+}

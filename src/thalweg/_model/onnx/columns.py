@@ -1,0 +1,113 @@
+"""Numbers, dates and categories as ONNX operators: each column's part of the first layer's X·W.
+
+As in `Model`, a number is placed in float64, and its inputs are then rounded to float32.
+"""
+
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg._features.categorical import CategoryEncoder
+from thalweg._features.dates import DateEncoder
+from thalweg._features.matrices import MatrixEncoder
+from thalweg._features.numeric import CLIP, RANK_SCALE, SCORE_SCALE, NumberEncoder
+from thalweg._model.onnx.graph import Value, concatenate
+from thalweg._schema.categories import category_key
+
+Weights = NDArray[Any]
+_FIRST_OF_MARCH = np.datetime64("1999-03-01")  # a year counted from here ends with a leap day
+_CYCLE_START = np.datetime64("2000-03-01").astype(int)  # of the calendar's 400 years
+
+
+def product(x: Value, weights: Weights) -> Value:
+    """x·weights in the network's type. The weights are stored in their own."""
+    graph = x.graph
+    return x.astype(graph.dtype) @ graph.constant(weights).astype(graph.dtype)
+
+
+def matrix_product(encoder: MatrixEncoder, x: Value, weights: Weights) -> Value:
+    if encoder.form == "raw":
+        return product(x, weights)
+    dense = encoder.form == "dense"
+    scores = _standardised(x, encoder.centres, encoder.spreads) if dense else _clipped(x / encoder.spreads)
+    return product(scores.unless(_gaps(x), 0).astype(np.float32), weights)
+
+
+def number_product(encoder: NumberEncoder, cells: Value, weights: Weights) -> Value:
+    graph, x = cells.graph, cells.unsqueeze(1)
+    gap = _gaps(x)
+    score = _standardised(x, encoder.centre, encoder.spread) * (SCORE_SCALE if encoder.knots else 1)
+    levels, rank = [], x - x
+    for knots, scale in zip(encoder.knots, encoder.bin_scales, strict=True):
+        # For each pair of neighbouring knots, how far x is from the first to the second.
+        passed = ((x * 0.5 - knots[:-1] / 2) / np.maximum(np.diff(knots / 2), 5e-324)).op("Clip", 0, 1)
+        # A knot's share is how much of the stretch before it x has passed, less that of the one after.
+        shares = graph.op("Pad", passed, [0, 1, 0, 0], 1.0) - graph.op("Pad", passed, [0, 0, 0, 1], 0.0)
+        levels.append(shares * scale)
+    if encoder.knots:
+        rank = (passed.reduce("Mean", 1, keepdims=True) - 0.5) * (2 * RANK_SCALE)
+    score, *placed = (part.unless(gap, 0) for part in (score, rank, *levels))
+    inputs = concatenate([score, gap.astype(np.float64) * encoder.gaps, *placed], 1) * encoder.scale
+    dense = encoder.width - len(encoder.exact)
+    z = product(inputs.astype(np.float32), weights[:dense])
+    if not len(encoder.exact):
+        return z
+    places = {value: place for place, value in enumerate(encoder.exact.tolist())}
+    return z + _chosen_row(cells, places, weights[dense:], encoder.scale * encoder.exact_scale)
+
+
+def date_product(encoder: DateEncoder, seconds: Value, weights: Weights) -> Value:
+    parts, starts = _date_parts(seconds), np.cumsum([own.width for own in encoder.encoders])
+    pieces = zip(encoder.encoders, encoder.parts, np.split(weights, starts[:-1]), strict=True)
+    return reduce(add, (number_product(own, parts[part], rows) for own, part, rows in pieces))
+
+
+def _date_parts(seconds: Value) -> dict[str, Value]:
+    """As `date_parts`. A century, and four years, each have at most one day more than the others, last."""
+    day, gap = (seconds / 86400).op("Floor"), _gaps(seconds)
+    days = day.unless(gap, 0).astype(np.int64)
+    left = (days - _CYCLE_START) % 146_097
+    left = (left - (left // 36_524).minimum(3) * 36_524) % 1461
+    left = left - (left // 365).minimum(3) * 365
+    year = _FIRST_OF_MARCH + np.arange(366)
+    months = year.astype("datetime64[M]")
+    calendar = {
+        "weekday": (days + 3) % 7,
+        "month": seconds.graph.constant(months.astype(np.int64) % 12 + 1)[left],
+        "day of month": seconds.graph.constant((year - months).astype(np.int64) + 1)[left],
+    }
+    parts = {part: value.astype(np.float64).unless(gap, np.nan) for part, value in calendar.items()}
+    return parts | {"time": seconds, "day": day, "hour": (seconds - day * 86400) / 3600}
+
+
+def category_product(encoder: CategoryEncoder, cells: Value, weights: Weights) -> Value:
+    """ONNX cannot fold case without a locale, so each category is listed in its likely spellings."""
+    places = dict.fromkeys(["", " "], len(encoder.keys) if encoder.gaps else encoder.width)
+    for place, (key, spelling) in enumerate(zip(encoder.keys, encoder.spellings, strict=True)):
+        forms = (spelling, key, spelling.lower(), spelling.upper(), spelling.title(), spelling.capitalize())
+        for form in dict.fromkeys((*forms, f"{key}.0")):
+            if category_key(form) == key:
+                places |= dict.fromkeys((form, f" {form}", f"{form} "), place)
+    return _chosen_row(cells, places, weights, encoder.scale)
+
+
+def _chosen_row(cells: Value, places: dict[Any, int], weights: Weights, scale: float) -> Value:
+    """`scale` times the row of `weights` at each cell's place, or zeros for a cell that has none."""
+    rows = cells.graph.constant(np.pad(weights, ((0, 1), (0, 0))))[cells.look_up(places, len(weights))]
+    return rows.astype(cells.graph.dtype) * np.float32(scale)
+
+
+def _standardised(x: Value, centre: Any, spread: Any) -> Value:
+    z = _clipped((x - centre) / spread)
+    return z / ((z / CLIP).op("Pow", 2) + 1).op("Sqrt")
+
+
+def _clipped(z: Value) -> Value:
+    return z.op("Clip", -1e6, 1e6)
+
+
+def _gaps(x: Value) -> Value:
+    return x.op("IsNaN", dtype=bool) | x.op("IsInf", dtype=bool)

@@ -1,0 +1,116 @@
+"""A standalone graph outside Python: the programs in examples/onnx, in Node and in Chromium."""
+
+import json
+import shutil
+import subprocess
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import thalweg
+from thalweg._cli import main
+
+EXAMPLES = Path(__file__).parents[2] / "examples/onnx"
+pytest.importorskip("onnx")
+if not (EXAMPLES / "node_modules").exists():
+    pytest.skip("these tests need npm install in examples/onnx", allow_module_level=True)
+
+TEXTS = ["a fine, warm film", "Dull and slow.", "这家店很好吃 😀", "tre\u0300s ennuyeux", ""]
+LABELS = ["good", "<b>bad</b>", "good", "<b>bad</b>", "none"]
+QUICK = {"epochs": 30, "learning_rate": 0.02, "validation_fraction": 0, "random_state": 0}
+
+
+def export(model, folder):
+    model.save(folder / "model.thalweg")
+    assert not main(
+        ["export", str(folder / "model.thalweg"), "--standalone", "-o", str(folder / "model.onnx")]
+    )
+    return folder / "model.onnx"
+
+
+def node(*arguments, rows=()):
+    command = [shutil.which("node") or pytest.skip("this test needs node"), EXAMPLES / "predict.mjs"]
+    lines = "\n".join(map(json.dumps, rows))
+    return subprocess.run(
+        [*command, *arguments], input=lines, capture_output=True, encoding="utf-8", timeout=120
+    )
+
+
+def assert_answers(answers, model, X):
+    assert [answer["prediction"] for answer in answers] == model.predict(X).tolist()
+    found = [[answer["probabilities"][str(label)] for label in model.classes_] for answer in answers]
+    np.testing.assert_allclose(found, model.predict_proba(X), atol=1e-5)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return thalweg.Classifier(**QUICK).fit(TEXTS * 4, LABELS * 4)
+
+
+def test_node_classifies_texts(model, tmp_path):
+    ran = node(export(model, tmp_path), *TEXTS)
+    assert ran.returncode == 0, ran.stderr
+    assert_answers(list(map(json.loads, ran.stdout.splitlines())), model, TEXTS)
+
+
+def test_node_classifies_rows_of_every_kind_of_column_and_names_a_missing_one(tmp_path):
+    seconds = [1_700_000_000 + 400_000 * day for day in range(19)] + [None]
+    cells = {"note": TEXTS * 4, "price": [None, *range(19)], "town": ["Århus", "Elm", None, "Elm"] * 5}
+    X = pa.table(cells | {"sold": pa.array(seconds, pa.timestamp("s"))})
+    roles = {"note": "text", "price": "number", "town": "category", "sold": "date"}
+    model = thalweg.Classifier(roles=roles, **QUICK).fit(X, [0, 1] * 10)
+    rows = pa.table(cells | {"sold": seconds}).to_pylist()
+    ran = node(export(model, tmp_path), rows=[*rows, {"note": "no price"}])
+    assert_answers(list(map(json.loads, ran.stdout.splitlines())), model, X)
+    assert ran.returncode == 2
+    assert '"price"' in ran.stderr
+
+
+@pytest.fixture
+def page(model, tmp_path):
+    """The example page, served from this machine, in a Chromium whose WebGPU runs on the CPU."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    chromium = shutil.which("chromium") or pytest.skip("this test needs chromium on the PATH")
+    export(model, tmp_path)
+    for name in ("index.html", "rows.mjs", "node_modules"):
+        (tmp_path / name).symlink_to(EXAMPLES / name)
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, playwright.sync_playwright() as driver:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        flags = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"]
+        page = driver.chromium.launch(executable_path=chromium, args=flags).new_page()
+        page.set_default_timeout(120_000)
+        page.goto(f"http://127.0.0.1:{server.server_port}/")
+        yield page
+        server.shutdown()
+
+
+def test_the_page_classifies_as_one_types_without_a_request(page, model, tmp_path):
+    page.wait_for_selector("textarea:enabled")
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    for text in TEXTS[:4]:
+        page.fill("textarea", "")
+        page.locator("textarea").press_sequentially(text)
+        best = model.predict_proba([text]).max()
+        page.wait_for_function("p => Math.abs(document.querySelector('progress').value - p) < 1e-5", arg=best)
+        assert page.inner_text("th") == model.predict([text])[0]
+    assert requests == []
+
+    (tmp_path / "model.onnx").unlink()
+    page.reload()
+    page.wait_for_selector("text=thalweg export MODEL --standalone")
+
+
+def test_the_webgpu_bundle_runs_a_text_model(page, model):
+    script = """async texts => {
+        const ort = await import("./node_modules/onnxruntime-web/dist/ort.webgpu.min.mjs");
+        const session = await ort.InferenceSession.create("model.onnx", { executionProviders: ["webgpu"] });
+        return (await import("./rows.mjs")).predict(ort, session, texts);
+    }"""
+    assert_answers(page.evaluate(script, TEXTS), model, TEXTS)
