@@ -11,10 +11,16 @@ from thalweg._engines.fused.engine import FusedEngine
 from thalweg._engines.interface import Examples, Method, State
 from thalweg._engines.reference import ReferenceEngine
 from thalweg._maths.activations import ACTIVATIONS
-from thalweg._maths.losses import Objective
+from thalweg._maths.losses import LOSSES, Objective
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS, Rule
 
+OBJECTIVES = [
+    Objective(loss, name, 0.8) for loss, entry in LOSSES.items() for name in entry.output_activations
+]
+each_objective = pytest.mark.parametrize(
+    "objective", OBJECTIVES, ids=lambda o: f"{o.loss}-{o.output_activation}"
+)
 HEADS = {
     "sigmoid": Objective("cross_entropy", "sigmoid"),
     "softmax": Objective("cross_entropy", "softmax"),
@@ -31,8 +37,9 @@ def problem(network, is_sparse, rows=50, seed=0):
     y = {
         "sigmoid": random.random((rows, outputs)) < 0.4,
         "softmax": np.eye(outputs)[random.integers(outputs, size=rows)],
-        "identity": random.normal(size=(rows, outputs)),
-    }[network.head]
+        "linear": random.normal(size=(rows, outputs)),
+        "exp": random.poisson(1.5, (rows, outputs)),
+    }[network.objective.output_activation]
     examples = Examples(
         sparse.csr_array(x) if is_sparse else x,
         sparse.csr_array(y.astype(float)),
@@ -69,6 +76,14 @@ def test_every_activation_head_optimizer_and_depth_agrees(activation, head, opti
     for hidden in [(), (19,), (32, 5, 7)]:
         network = Network((40, *hidden, 3), activation, HEADS[head])
         assert_engines_agree(network, Method(Rule(optimizer, epsilon=1e-5), 16), is_sparse)
+
+
+@each_objective
+@pytest.mark.parametrize("outputs", [1, 19])
+def test_every_loss_and_output_activation_agrees(objective, outputs):
+    outputs += objective.output_activation == "softmax"
+    network = Network((40, 9, outputs), "tanh", objective)
+    assert_engines_agree(network, Method(Rule("sgd"), 16), is_sparse=True)
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

@@ -10,13 +10,19 @@ from thalweg._engines.interface import Examples, Method, State
 from thalweg._engines.reference import ReferenceEngine
 from thalweg._errors import InputError
 from thalweg._maths.activations import ACTIVATIONS
-from thalweg._maths.losses import Objective
+from thalweg._maths.losses import LOSSES, Objective
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS, Rule
 
 torch = pytest.importorskip("torch")
 from thalweg._engines import tensors  # noqa: E402
 
+OBJECTIVES = [
+    Objective(loss, name, 0.8) for loss, entry in LOSSES.items() for name in entry.output_activations
+]
+each_objective = pytest.mark.parametrize(
+    "objective", OBJECTIVES, ids=lambda o: f"{o.loss}-{o.output_activation}"
+)
 HEADS = {
     "sigmoid": Objective("cross_entropy", "sigmoid"),
     "softmax": Objective("cross_entropy", "softmax"),
@@ -51,6 +57,11 @@ def assert_agrees(network, method, is_sparse):
 def test_every_activation_head_and_depth_agrees(device, activation, head):
     for widths in [(30, 3), (30, 9, 5, 3), (30, 4, 2 if head == "softmax" else 1)]:
         assert_agrees(Network(widths, activation, HEADS[head]), Method(Rule("sgd"), 8), is_sparse=False)
+
+
+@each_objective
+def test_every_loss_and_output_activation_agrees(device, objective):
+    assert_agrees(Network((30, 9, 3), "tanh", objective), Method(Rule("sgd"), 8), is_sparse=False)
 
 
 @pytest.mark.parametrize(("is_sparse", "lazy"), [(False, True), (True, True), (True, False)])
@@ -90,6 +101,12 @@ def test_sparse_batches_too_wide_to_make_dense_are_refused(device):
         tensors.TensorEngine(
             Network((2**20, 1), "relu", HEADS["sigmoid"]), Method(Rule("sgd"), 512), examples
         )
+
+
+def test_the_gpu_is_named_by_its_index(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 3)
+    assert tensors.gpu() == torch.device("cuda:3")
 
 
 def test_asking_for_a_gpu_that_is_not_there_is_a_clear_error_before_any_work(monkeypatch):

@@ -1,13 +1,20 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 from thalweg._maths.activations import ACTIVATIONS
-from thalweg._maths.losses import Objective
+from thalweg._maths.losses import LOSSES, Objective
 from thalweg._maths.network import Network
 
+OBJECTIVES = [
+    Objective(loss, name, 0.8) for loss, entry in LOSSES.items() for name in entry.output_activations
+]
+each_objective = pytest.mark.parametrize(
+    "objective", OBJECTIVES, ids=lambda o: f"{o.loss}-{o.output_activation}"
+)
 HEADS = {
     "sigmoid": Objective("cross_entropy", "sigmoid"),
     "softmax": Objective("cross_entropy", "softmax"),
@@ -52,6 +59,28 @@ def test_nudging_each_parameter_changes_the_loss_as_its_partial_derivative_says(
     assert loss == network.loss(theta, x, y, weight)
     expected = nudged(lambda theta: network.loss(theta, x, y, weight), theta)
     np.testing.assert_allclose(gradient, expected, rtol=1e-6, atol=1e-7 * max(loss, 1))
+
+
+@each_objective
+def test_every_loss_has_the_gradient_that_nudging_gives(objective):
+    network, theta, x, y = problem()
+    network = replace(network, objective=replace(objective, huber_delta=(0.2, 1.0, 3.0)))
+    expected = nudged(lambda theta: network.loss(theta, x, y), theta)
+    np.testing.assert_allclose(network.backward(theta, x, y)[1], expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("objective", "expected"),
+    [
+        (Objective("squared_error", "linear"), (9 + 0.25) / 2),
+        (Objective("absolute_error", "linear"), 3 + 0.5),
+        (Objective("huber", "linear", huber_delta=(2.0,)), 2 * (3 - 1) + 0.125),
+        (Objective("quantile", "linear", 0.9), 0.9 * 3 + 0.1 * 0.5),
+        (Objective("poisson", "exp"), 1 - 3 + 3 * math.log(3) + math.exp(0.5)),
+    ],
+)
+def test_losses_have_their_values_by_hand(objective, expected):
+    assert objective.value(np.array([[0, 0.5]]), np.array([[3.0, 0]])) == pytest.approx([expected])
 
 
 def test_the_gradient_follows_dropout_masks():

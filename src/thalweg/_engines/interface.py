@@ -97,6 +97,7 @@ def step_cost(network: Network, examples: Examples, batch_size: int) -> float:
 
 
 LOSS, HITS, SQUARES = 0, 1, 2
+CLASSIFICATION_LOSSES = ("cross_entropy", "squared_error")
 
 
 class Engine(Protocol):
@@ -108,6 +109,7 @@ class Engine(Protocol):
         """Take a step at each of `rates`, on consecutive batches of the rows in `order`.
 
         Returns sums: at LOSS, of the rows' weighted losses before their steps; at HITS, of the rows whose
-        first choice was right; and from SQUARES on, of each layer's squared gradient norm.
+        first choice was right or, under a loss that is only for numbers, of the weighted squared errors; and
+        from SQUARES on, of each layer's squared gradient norm.
         """
         ...

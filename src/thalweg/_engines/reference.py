@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._engines import noise
-from thalweg._engines.interface import HITS, LOSS, SQUARES, Examples, Method, State
+from thalweg._engines.interface import CLASSIFICATION_LOSSES, HITS, LOSS, SQUARES, Examples, Method, State
+from thalweg._maths.losses import Objective
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS, rowwise_adagrad, step
 
@@ -29,7 +30,7 @@ class ReferenceEngine:
                 y = batch.y.toarray()
                 loss, gradient, z = network.backward(state.theta, x, y, batch.weight, masks)
                 totals[LOSS] += loss * len(batch)
-                totals[HITS] += float(count_hits(z, y))
+                totals[HITS] += float(count_hits(network.objective, z, y, batch.weight))
                 totals[SQUARES:] += [
                     np.sum(w**2) + np.sum(b**2) for w, b in zip(*network.split(gradient), strict=True)
                 ]
@@ -58,9 +59,11 @@ class ReferenceEngine:
         return x, [mask(method.dropout, layer, rows[:, None], np.arange(widths[layer])) for layer in hidden]
 
 
-def count_hits(z: Any, y: Any) -> Any:
-    """How many rows' first choice is among their labels. A lone output chooses its label above zero."""
+def count_hits(objective: Objective, z: Any, y: Any, weight: Any) -> Any:
+    """A batch's sum at HITS. A lone output chooses its label above zero."""
     xp = array_namespace(z)
+    if objective.loss not in CLASSIFICATION_LOSSES:
+        return xp.sum(xp.sum((objective.output(z) - y) ** 2, axis=1) * (1 if weight is None else weight))
     if z.shape[1] == 1:
         return xp.sum((z > 0) == (y > 0.5))
     return xp.sum(y[xp.arange(z.shape[0], device=z.device), xp.argmax(z, axis=1)] > 0.5)

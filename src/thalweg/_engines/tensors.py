@@ -20,10 +20,11 @@ _LOW_BITS = 0xFFFFFFFF
 
 
 def gpu() -> Any:
+    """The calling thread's current GPU, by its index, since another thread's current one may differ."""
     if not torch.cuda.is_available():
         why = "PyTorch finds none" if torch.version.cuda else "this build of PyTorch has no CUDA support"
         raise InputError(f'device="cuda" needs a GPU, but {why}. Leave device on auto to train on the CPU.')
-    return torch.device("cuda")
+    return torch.device("cuda", torch.cuda.current_device())
 
 
 class _Matrix:
@@ -55,7 +56,7 @@ class _Resident:
         self.weight = None if examples.weight is None else _sent(examples.weight, np.float32, device)
 
 
-_residents: WeakValueDictionary[int, _Resident] = WeakValueDictionary()
+_residents: WeakValueDictionary[tuple[int, Any], _Resident] = WeakValueDictionary()
 
 
 class TensorEngine:
@@ -70,10 +71,10 @@ class TensorEngine:
                 "many. Leave device on auto, which skips the zeros, or choose a smaller batch_size."
             )
         try:
-            self.data = _residents.get(id(examples)) or _Resident(examples, self.device)
+            self.data = _residents.get((id(examples), self.device)) or _Resident(examples, self.device)
         except torch.cuda.OutOfMemoryError:
             raise _out_of_memory() from None
-        _residents[id(examples)] = self.data
+        _residents[id(examples), self.device] = self.data
 
     def run(self, state: State, order: NDArray[np.int64], rates: NDArray[np.float64]) -> NDArray[np.float64]:
         parts, size = (state.theta, state.first, state.second), self.method.batch_size
@@ -104,7 +105,7 @@ class TensorEngine:
         weight = None if data.weight is None else data.weight[rows]
         loss, gradient, z = network.backward(state.theta, x, y, weight, masks)
         totals[LOSS] += loss * len(rows)
-        totals[HITS] += count_hits(z, y)
+        totals[HITS] += count_hits(network.objective, z, y, weight)
         layers = zip(*network.split(gradient), strict=True)
         totals[SQUARES:] += torch.stack([torch.sum(w**2) + torch.sum(b**2) for w, b in layers])
         lazy = method.lazy and data.x.is_sparse

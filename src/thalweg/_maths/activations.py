@@ -1,4 +1,4 @@
-"""What a hidden unit does to its sum z, each function beside its derivative."""
+"""What a hidden unit does to its z, each function beside its derivative."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -10,14 +10,18 @@ Array: TypeAlias = Any  # NumPy's, PyTorch's, or any other that follows the arra
 
 class Activation(NamedTuple):
     function: Callable[[Array], Array]
-    slope: Callable[[Array], Array]
+    derivative: Callable[[Array], Array]
+
+    @property
+    def slope(self) -> Callable[[Array], Array]:
+        return self.derivative
 
 
 def linear(z: Array) -> Array:
     return z
 
 
-def linear_slope(z: Array) -> Array:
+def linear_derivative(z: Array) -> Array:
     return array_namespace(z).ones_like(z)
 
 
@@ -28,7 +32,7 @@ def sigmoid(z: Array) -> Array:
     return xp.where(z >= 0, 1 / (1 + small), small / (1 + small))
 
 
-def sigmoid_slope(z: Array) -> Array:
+def sigmoid_derivative(z: Array) -> Array:
     a = sigmoid(z)
     return a * (1 - a)
 
@@ -38,8 +42,8 @@ def relu(z: Array) -> Array:
     return xp.maximum(z, xp.zeros_like(z))
 
 
-def relu_slope(z: Array) -> Array:
-    """The slope at the kink counts as 1, which lets a layer that starts at zero learn."""
+def relu_derivative(z: Array) -> Array:
+    """The derivative at the kink counts as 1, which lets a layer that starts at zero learn."""
     return array_namespace(z).astype(z >= 0, z.dtype)
 
 
@@ -47,13 +51,13 @@ def tanh(z: Array) -> Array:
     return array_namespace(z).tanh(z)
 
 
-def tanh_slope(z: Array) -> Array:
+def tanh_derivative(z: Array) -> Array:
     return 1 - tanh(z) ** 2
 
 
 ACTIVATIONS = {
-    "linear": Activation(linear, linear_slope),
-    "sigmoid": Activation(sigmoid, sigmoid_slope),
-    "relu": Activation(relu, relu_slope),
-    "tanh": Activation(tanh, tanh_slope),
+    "linear": Activation(linear, linear_derivative),
+    "sigmoid": Activation(sigmoid, sigmoid_derivative),
+    "relu": Activation(relu, relu_derivative),
+    "tanh": Activation(tanh, tanh_derivative),
 }

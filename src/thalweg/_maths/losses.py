@@ -5,6 +5,7 @@ z and y are (rows, outputs). Each loss stands beside its gradient ∂ℓ/∂z, w
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple
 
 from array_api_compat import array_namespace
@@ -19,6 +20,7 @@ class Objective:
     loss: str
     output_activation: str
     quantile: float = 0.5
+    huber_delta: tuple[float, ...] = (1.0,)  # for all the outputs, or for each
 
     def output(self, z: Array) -> Array:
         """ŷ."""
@@ -36,6 +38,8 @@ class Objective:
 class OutputActivation(NamedTuple):
     function: Callable[[Array], Array]
     backward: Callable[[Array, Array], Array]  # from ŷ and ∂ℓ/∂ŷ to ∂ℓ/∂z
+    inverse: Callable[[Array], Array]  # from ŷ to a z that gives it
+    range: tuple[float, float]  # of ŷ
 
 
 def log_softmax(z: Array) -> Array:
@@ -58,11 +62,21 @@ def exp(z: Array) -> Array:
     return array_namespace(z).exp(z)
 
 
+def log(output: Array) -> Array:
+    return array_namespace(output).log(output)
+
+
+def logit(output: Array) -> Array:
+    return log(output / (1 - output))
+
+
 OUTPUT_ACTIVATIONS = {
-    "linear": OutputActivation(linear, lambda output, gradient: gradient),
-    "sigmoid": OutputActivation(sigmoid, lambda output, gradient: gradient * output * (1 - output)),
-    "softmax": OutputActivation(softmax, softmax_backward),
-    "exp": OutputActivation(exp, lambda output, gradient: gradient * output),
+    "linear": OutputActivation(linear, lambda output, gradient: gradient, linear, (-inf, inf)),
+    "sigmoid": OutputActivation(
+        sigmoid, lambda output, gradient: gradient * output * (1 - output), logit, (0, 1)
+    ),
+    "softmax": OutputActivation(softmax, softmax_backward, log, (0, 1)),
+    "exp": OutputActivation(exp, lambda output, gradient: gradient * output, log, (0, inf)),
 }
 
 _Formula = Callable[[Objective, Array, Array], Array]
@@ -72,8 +86,7 @@ class Loss(NamedTuple):
     terms: _Formula  # of ℓ, one for each output
     gradient: _Formula
     output_activations: tuple[str, ...]  # that it makes sense under, the usual one first
-    degree: int  # multiplying ŷ and y by c multiplies ℓ by c to this power
-    domain: tuple[float, float] = (-float("inf"), float("inf"))  # of y
+    degree: int  # multiplying ŷ, y and δ by c multiplies ℓ by c to this power
 
 
 def cross_entropy(objective: Objective, z: Array, y: Array) -> Array:
@@ -98,17 +111,18 @@ def output_minus_target(objective: Objective, z: Array, y: Array) -> Array:
     return objective.output(z) - y
 
 
-def _of_error(
-    term: Callable[[Array, float], Array], derivative: Callable[[Array, float], Array]
-) -> tuple[_Formula, _Formula]:
-    """A loss that is a function of the error e = ŷ − y, and of the quantile q. The chain rule gives ∂ℓ/∂z."""
+_OfError = Callable[[Array, Objective], Array]
+
+
+def _of_error(term: _OfError, derivative: _OfError) -> tuple[_Formula, _Formula]:
+    """A loss that is a function of the error e = ŷ − y. The chain rule gives ∂ℓ/∂z."""
 
     def terms(objective: Objective, z: Array, y: Array) -> Array:
-        return term(objective.output(z) - y, objective.quantile)
+        return term(objective.output(z) - y, objective)
 
     def gradient(objective: Objective, z: Array, y: Array) -> Array:
         output, backward = objective.output(z), OUTPUT_ACTIVATIONS[objective.output_activation].backward
-        return backward(output, derivative(output - y, objective.quantile))
+        return backward(output, derivative(output - y, objective))
 
     return terms, gradient
 
@@ -117,23 +131,25 @@ def _sign(e: Array) -> Array:
     return array_namespace(e).sign(e)
 
 
-def _clipped(e: Array) -> Array:
-    return array_namespace(e).clip(e, -1.0, 1.0)
+def _clipped(e: Array, objective: Objective) -> Array:
+    xp = array_namespace(e)
+    delta = xp.asarray(objective.huber_delta, dtype=e.dtype, device=e.device)
+    return xp.maximum(xp.minimum(e, delta), -delta)
 
 
-squared_error = _of_error(lambda e, q: e**2 / 2, lambda e, q: e)
-absolute_error = _of_error(lambda e, q: abs(e), lambda e, q: _sign(e))
-# e²/2 up to |e| = 1, and |e| − ½ beyond.
-huber = _of_error(lambda e, q: _clipped(e) * (e - _clipped(e) / 2), lambda e, q: _clipped(e))
-# (1 − q)e for a prediction that is too high, and −qe for one that is too low.
-pinball = _of_error(lambda e, q: relu(e) - q * e, lambda e, q: (_sign(e) + 1) / 2 - q)
+squared_error = _of_error(lambda e, _: e**2 / 2, lambda e, _: e)
+absolute_error = _of_error(lambda e, _: abs(e), lambda e, _: _sign(e))
+# e²/2 up to |e| = δ, and δ(|e| − δ/2) beyond.
+huber = _of_error(lambda e, o: _clipped(e, o) * (e - _clipped(e, o) / 2), _clipped)
+# For the quantile q: (1 − q)e for a prediction that is too high, and −qe for one that is too low.
+pinball = _of_error(lambda e, o: relu(e) - o.quantile * e, lambda e, o: (_sign(e) + 1) / 2 - o.quantile)
 
 _ONE_BY_ONE = ("linear", "sigmoid", "exp")
 LOSSES = {
-    "cross_entropy": Loss(cross_entropy, output_minus_target, ("sigmoid", "softmax"), 0, (0, 1)),
+    "cross_entropy": Loss(cross_entropy, output_minus_target, ("sigmoid", "softmax"), 0),
     "squared_error": Loss(*squared_error, (*_ONE_BY_ONE, "softmax"), 2),
     "absolute_error": Loss(*absolute_error, _ONE_BY_ONE, 1),
     "huber": Loss(*huber, _ONE_BY_ONE, 2),
-    "poisson": Loss(poisson, output_minus_target, ("exp",), 1, (0, float("inf"))),
+    "poisson": Loss(poisson, output_minus_target, ("exp",), 1),
     "quantile": Loss(*pinball, _ONE_BY_ONE, 1),
 }

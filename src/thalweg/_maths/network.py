@@ -47,19 +47,37 @@ class Network:
     ) -> tuple[list[Array], list[Array]]:
         """Z = A·W + b, and f(Z) is the next layer's A. Returns every layer's Z and every layer's A."""
         weights, biases = self.split(theta)
-        sums, inputs = [x @ weights[0] + biases[0]], [x]
+        logits, inputs = [x @ weights[0] + biases[0]], [x]
         for layer in range(1, len(weights)):
-            a = ACTIVATIONS[self.activation].function(sums[-1])
+            a = ACTIVATIONS[self.activation].function(logits[-1])
             if masks is not None:
                 a = a * masks[layer - 1]
             inputs.append(a)
-            sums.append(a @ weights[layer] + biases[layer])
-        return sums, inputs
+            logits.append(a @ weights[layer] + biases[layer])
+        return logits, inputs
 
     def loss(self, theta: Array, x: Array, y: Array, weight: Array | None = None) -> float:
         """L, the mean over the rows of weight × ℓ."""
-        sums, _ = self.forward(theta, x)
-        return self._mean_loss(sums[-1], y, weight)
+        return self._mean_loss(self.forward(theta, x)[0][-1], y, weight)
+
+    def deltas(
+        self,
+        theta: Array,
+        logits: Sequence[Array],
+        y: Array,
+        weight: Array | None = None,
+        masks: Sequence[Array] | None = None,
+    ) -> list[Array]:
+        """Every layer's Δ = ∂L/∂Z. The last is (∂ℓ/∂Z)/B, and the layer below receives (Δ·Wᵀ) ⊙ f′(Z)."""
+        weights, _ = self.split(theta)
+        delta = self.objective.gradient(logits[-1], y) / y.shape[0]
+        deltas = [delta if weight is None else delta * weight[:, None]]
+        for layer in reversed(range(len(weights) - 1)):
+            delta = (deltas[0] @ weights[layer + 1].T) * ACTIVATIONS[self.activation].derivative(
+                logits[layer]
+            )
+            deltas.insert(0, delta if masks is None else delta * masks[layer])
+        return deltas
 
     def backward(
         self,
@@ -69,29 +87,15 @@ class Network:
         weight: Array | None = None,
         masks: Sequence[Array] | None = None,
     ) -> tuple[float, Array, Array]:
-        """Returns L, ∇L laid out like θ, and the last layer's Z.
-
-        Δ = ∂L/∂Z starts as (∂ℓ/∂Z)/B. At each layer ∂L/∂W = AᵀΔ, ∂L/∂b sums Δ's rows, and the layer
-        below receives (Δ·Wᵀ) ⊙ f′(Z).
-        """
+        """Returns L, ∇L laid out like θ, and the last layer's Z. ∂L/∂W = AᵀΔ, and ∂L/∂b sums Δ's rows."""
         xp = array_namespace(theta)
-        weights, _ = self.split(theta)
-        sums, inputs = self.forward(theta, x, masks)
-
-        delta = self.objective.gradient(sums[-1], y) / y.shape[0]
-        if weight is not None:
-            delta = delta * weight[:, None]
-
+        logits, inputs = self.forward(theta, x, masks)
         gradient = xp.empty_like(theta)
         weight_gradients, bias_gradients = self.split(gradient)
-        for layer in reversed(range(len(weights))):
+        for layer, delta in enumerate(self.deltas(theta, logits, y, weight, masks)):
             weight_gradients[layer][...] = inputs[layer].T @ delta
             bias_gradients[layer][...] = xp.sum(delta, axis=0)
-            if layer > 0:
-                delta = (delta @ weights[layer].T) * ACTIVATIONS[self.activation].slope(sums[layer - 1])
-                if masks is not None:
-                    delta = delta * masks[layer - 1]
-        return self._mean_loss(sums[-1], y, weight), gradient, sums[-1]
+        return self._mean_loss(logits[-1], y, weight), gradient, logits[-1]
 
     def _mean_loss(self, z: Array, y: Array, weight: Array | None) -> float:
         losses = self.objective.value(z, y)

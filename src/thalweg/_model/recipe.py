@@ -1,6 +1,6 @@
 """Every setting of a training run, with each "auto" resolved."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -82,3 +82,9 @@ class FittedRecipe(Recipe):
     calibration: NotNegative  # the inverse temperature that was folded into the last layer
     refitted: bool
     reasons: dict[str, str] = field(default_factory=dict)
+    huber_delta: tuple[Positive, ...] = (1.0,)  # in the target's units, for all the outputs or for each
+
+    @property
+    def objective(self) -> Objective:
+        """The model's own loss, on the finished network's logits and in the target's units."""
+        return replace(super().objective, huber_delta=self.huber_delta)

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
+from thalweg._maths.losses import LOSSES
 from thalweg._model.recipe import Count, Finite, Positive, Size
 
 Scalar = str | bool | int | float
@@ -46,6 +47,12 @@ class StoredScale:
 
     centre: list[Finite]
     spread: list[Positive]
+    floor: bool = False  # whether the network ends in a fixed layer that holds predictions at zero or above
+
+    def loss_unit(self, loss: str) -> float:
+        """What takes a loss in these units to the target's own. Several outputs share the mean of theirs."""
+        with np.errstate(over="ignore"):
+            return float(np.mean(np.array(self.spread) ** LOSSES[loss].degree))
 
 
 @dataclass(frozen=True)
@@ -58,18 +65,20 @@ class ClusterUsage:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSummary:
-    """`score` and `baseline` are on the held-out rows, and date from before any refit."""
+    """The scores and the losses are on the held-out rows, and date from before any refit."""
 
     kind: Literal["text", "table", "mixed", "dense"]
     metric: Literal["accuracy", "r2", "precision_at_1"]
     score: float | None
     baseline: float | None  # a constant guess's score
+    loss: float | None = None  # the model's own, in the target's units
+    baseline_loss: float | None = None  # the best constant guess's
     rows: Count
     held_out_rows: Count
     notes: list[str]
     outcome: str  # "finished", "stopped" (early) or "interrupted"
     rollbacks: list[Count]  # the epochs in which the run went back to sound weights, at a lower rate
-    layer_gradients: list[list[float]]  # each epoch's gradient norm for each layer
+    layer_gradients: list[list[float]]  # each epoch's gradient norm for each layer that was trained
     scale: StoredScale | None = None
     rate_search: RateSearch | None = None  # if the rate was left on auto
     final_limit: float | None = None  # the stable rate at the end of a run whose rate the caller set
@@ -79,6 +88,11 @@ class TrainingSummary:
     sample_rows: Count | None = None  # that the encoder was fitted on, if the rows were not in memory
     trained_rows: Count | None = None  # that each epoch then went through
     cluster: ClusterUsage | None = None
+
+    @property
+    def fixed_layers(self) -> int:
+        """How many layers at the network's end were put there after training, and so have no gradients."""
+        return int(bool(self.scale and self.scale.floor))
 
 
 @dataclass(frozen=True, eq=False)

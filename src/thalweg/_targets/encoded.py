@@ -9,37 +9,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._errors import InputError
-from thalweg._messages import Row
+from thalweg._maths.losses import OUTPUT_ACTIVATIONS, Objective
+from thalweg._messages import Parameter, Row
 from thalweg._targets.labels import Labels
+from thalweg._targets.scale import TargetScale as TargetScale
 from thalweg._wording import listed
 
 _BANDS = 4
-
-
-@dataclass(frozen=True)
-class TargetScale:
-    """A regression is trained on (y − centre) / spread, and the last layer then takes the two back in."""
-
-    centre: NDArray[np.float64]
-    spread: NDArray[np.float64]
-
-    @classmethod
-    def of(cls, y: sparse.csr_array) -> "TargetScale":
-        values = y.toarray()
-        largest = abs(values).max(axis=0)
-        unit = np.where(largest > 0, largest, 1)  # squares of values near 1e200 would overflow
-        varies = values.max(axis=0) > values.min(axis=0)
-        centre = np.where(varies, (values / unit).mean(axis=0) * unit, values[0])
-        # A constant gets a spread below its last digit, so that it is predicted exactly.
-        return cls(centre, np.maximum((values / unit).std(axis=0) * varies, 1e-17) * unit)
-
-    def covering(self, y: sparse.csr_array) -> "TargetScale":
-        """Wider, where `y` lies far outside. The first rows of a stream may show little of the spread."""
-        furthest = abs(y.toarray() - self.centre).mean(axis=0)
-        return TargetScale(self.centre, np.where(furthest > 5 * self.spread, furthest, self.spread))
-
-    def applied(self, y: sparse.csr_array) -> sparse.csr_array:
-        return sparse.csr_array((y.toarray() - self.centre) / self.spread)
 
 
 @dataclass(frozen=True)
@@ -104,8 +80,31 @@ class Targets:
         return np.append(order, -1)[rarest]
 
 
+def check_domain(objective: Objective, y: sparse.csr_array) -> None:
+    """Refuse the first target that the output can never approach."""
+    name = objective.output_activation
+    low, high = OUTPUT_ACTIVATIONS[name].range
+    setting = Parameter("loss", objective.loss)
+    if objective.loss not in ("poisson", "cross_entropy") or name == "softmax":
+        setting = Parameter("output_activation", name)
+    if len(outside := np.flatnonzero((y.data < low) | (y.data > high))):
+        row, wanted = (
+            np.searchsorted(y.indptr, outside[0], "right"),
+            "from 0 to 1" if high == 1 else "of 0 or more",
+        )
+        raise InputError(
+            "The target in ", Row(int(row)), f" is {y.data[outside[0]]:.12g}, but ", setting,
+            f" needs targets {wanted}. Correct or rescale them, or leave that setting out.", kind="domain",
+        )  # fmt: skip
+    if name == "softmax" and len(uneven := np.flatnonzero(abs((totals := y.sum(axis=1)) - 1) > 1e-3)):
+        raise InputError(
+            "The targets in ", Row(int(uneven[0]) + 1), f" add up to {totals[uneven[0]]:.6g}, but ", setting,
+            " needs shares that add up to 1. Divide each row by its sum, or choose a sigmoid.", kind="domain",
+        )  # fmt: skip
+
+
 def membership(labels: Labels, y: sparse.csr_array) -> sparse.csr_array:
-    """A column for each class, where the head has but one for two."""
+    """A column for each class, where the network has but one for two."""
     return _one_hot(np.diff(y.indptr), 2) if labels.task == "binary" else y
 
 

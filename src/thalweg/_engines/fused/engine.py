@@ -15,10 +15,12 @@ from thalweg._compiled.instructions import atomic_advance, atomic_increment, ato
 from thalweg._compiled.jit import Float64s, Int64s, inlined, kernel
 from thalweg._compiled.threads import in_parallel
 from thalweg._engines.fused.layout import TOTALS_STRIDE, Data, Parameters, Settings, Shape, Work
-from thalweg._engines.fused.passes import backward, compare, forward, summon
+from thalweg._engines.fused.losses import compare
+from thalweg._engines.fused.passes import backward, forward, summon
 from thalweg._engines.fused.updates import update
 from thalweg._engines.interface import SQUARES, Examples, Method, State, aligned_zeros, step_cost
 from thalweg._maths.activations import ACTIVATIONS
+from thalweg._maths.losses import LOSSES, OUTPUT_ACTIVATIONS
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS
 
@@ -96,7 +98,9 @@ class FusedEngine:
             starts=np.cumsum([0] + [(fan_in + 1) * fan_out for fan_in, fan_out in pairwise(network.widths)]),
             places=places[:-1],
             activation=list(ACTIVATIONS).index(network.activation),
-            head=("sigmoid", "softmax", "linear").index(network.objective.output_activation),
+            output_activation=list(OUTPUT_ACTIVATIONS).index(network.objective.output_activation),
+            loss=list(LOSSES).index(network.objective.loss),
+            quantile=float(network.objective.quantile),
             sparse=sparse.issparse(x),
             blas=_addresses()[0],
         )
@@ -106,7 +110,7 @@ class FusedEngine:
         entries = int(np.partition(lengths, -batch)[-batch:].sum()) + 1 if self.shape.sparse else 1
         self.work = Work(
             inputs=aligned_zeros(places[-1]),
-            gates=aligned_zeros(places[-1]),
+            derivatives=aligned_zeros(places[-1]),
             deltas=aligned_zeros(places[-1]),
             gradients=aligned_zeros(self.shares * max(_GRADIENT_BLOCK, 64 * widths[1:].max())),
             columns=np.empty(entries, np.int32),

@@ -8,7 +8,8 @@ from thalweg._compiled.jit import Float32s, Float64s, Int32s, Int64s
 
 # Codes follow the order of the tables in `_maths`.
 LINEAR, SIGMOID, RELU, TANH = range(4)
-SIGMOID_HEAD, SOFTMAX_HEAD, IDENTITY_HEAD = range(3)
+LINEAR_OUTPUT, SIGMOID_OUTPUT, SOFTMAX_OUTPUT, EXP_OUTPUT = range(4)
+CROSS_ENTROPY, SQUARED_ERROR, ABSOLUTE_ERROR, HUBER, POISSON, QUANTILE = range(6)
 SGD, MOMENTUM, ADAM, ADAGRAD, HYBRID = range(5)
 
 ZERO, ONE = np.float32(0), np.float32(1)
@@ -20,7 +21,9 @@ class Shape(NamedTuple):
     starts: Int64s  # of each layer's weights in θ; its biases follow them
     places: Int64s  # of each layer's inputs in the `Work` buffers; the last is the network's output
     activation: int
-    head: int
+    output_activation: int
+    loss: int
+    quantile: float
     sparse: bool
     blas: int  # the address of sgemm
 
@@ -63,7 +66,7 @@ class Work(NamedTuple):
     """One batch's intermediate values."""
 
     inputs: Float32s  # A of every layer
-    gates: Float32s  # f′(Z) times the dropout mask
+    derivatives: Float32s  # f′(Z) times the dropout mask
     deltas: Float32s  # ∂L/∂Z
     gradients: Float32s  # a block of ∂L/∂W for each share
     # The batch's sparse entries that survived dropout; row r has those from firsts[r] to lasts[r].

@@ -3,20 +3,17 @@
 import numpy as np
 
 from thalweg._compiled.instructions import LANES, prefetch
-from thalweg._compiled.jit import Float32s, Float64s, Int64s, helper
+from thalweg._compiled.jit import Float32s, Int64s, helper
 from thalweg._compiled.products import multiply, multiply_by_transpose
 from thalweg._engines.fused.elementwise import (
     activate,
-    apply_head,
     blend,
     cutoff,
     draw,
     drop,
-    first_choice,
     salt,
 )
-from thalweg._engines.fused.layout import IDENTITY_HEAD, ONE, ZERO, Data, Settings, Shape, Work
-from thalweg._engines.interface import HITS, LOSS
+from thalweg._engines.fused.layout import ONE, ZERO, Data, Settings, Shape, Work
 
 _AHEAD = 12
 _FIRST_FLOATS = 64  # of a row; the processor fetches the rest unasked
@@ -114,42 +111,14 @@ def forward(
             if layer == 0:
                 share = settings.input_dropout
             if share > 0:
-                drop(share, salt(settings.seed, step, layer), low * fan_in, a, work.gates[below:])
+                drop(share, salt(settings.seed, step, layer), low * fan_in, a, work.derivatives[below:])
             multiply(
                 shape.blas, (high - low, fan_in, fan_out), a, fan_in, False, theta[shape.starts[layer] :], z
             )
         for row in range(high - low):
             blend(ONE, z, row * fan_out, ONE, theta, shape.starts[layer] + fan_in * fan_out, fan_out)
         if layer < layers - 1:
-            activate(shape.activation, z, work.gates[above:])
-
-
-@helper
-def compare(
-    shape: Shape, data: Data, work: Work, rows: Int64s, low: int, high: int, totals: Float64s
-) -> None:
-    """Δ = (ŷ − y)/B at the output, with the rows' losses and hits added to `totals`."""
-    width = shape.widths[-1]
-    for row in range(low, high):
-        at = shape.places[-1] + row * width
-        z, delta = work.inputs[at : at + width], work.deltas[at : at + width]
-        choice = first_choice(z)
-        loss, chosen = apply_head(shape.head, z, z[choice], delta), False
-        for entry in range(data.target_indptr[rows[row]], data.target_indptr[rows[row] + 1]):
-            label, y = data.target_indices[entry], data.target_values[entry]
-            delta[label] -= y
-            loss -= y * z[label]
-            chosen |= label == choice and y > 0.5
-        if shape.head == IDENTITY_HEAD:
-            loss = ZERO
-            for j in range(width):
-                loss += np.float32(0.5) * delta[j] ** 2
-        weight = data.weight[rows[row]]
-        totals[LOSS] += weight * loss
-        totals[HITS] += chosen == (z[0] > 0) if width == 1 else chosen
-        weight /= np.float32(len(rows))
-        for j in range(width):
-            delta[j] *= weight
+            activate(shape.activation, z, work.derivatives[above:])
 
 
 @helper
@@ -159,8 +128,8 @@ def backward(shape: Shape, theta: Float32s, work: Work, low: int, high: int, spa
         fan_in, fan_out = shape.widths[layer], shape.widths[layer + 1]
         above = work.deltas[shape.places[layer + 1] + low * fan_out :]
         at = shape.places[layer] + low * fan_in
-        below, gates = work.deltas[at : at + (high - low) * fan_in], work.gates[at:]
+        below, derivatives = work.deltas[at : at + (high - low) * fan_in], work.derivatives[at:]
         weights = theta[shape.starts[layer] :]
         multiply_by_transpose(shape.blas, (high - low, fan_out, fan_in), above, weights, below, spare)
         for j in range(len(below)):
-            below[j] *= gates[j]
+            below[j] *= derivatives[j]

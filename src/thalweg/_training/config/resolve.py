@@ -37,6 +37,11 @@ class DataTraits:
     long_texts: bool = False
     vector_length: float = 1.0  # of a sentence encoder's inputs, where they outweigh the words
     distributed: bool = False
+    floor: bool = False  # whether a layer of ReLUs will follow the trained ones
+
+    @property
+    def loss_settings(self) -> dict[str, Any]:
+        return {name: getattr(self.objective, name) for name in ("loss", "output_activation", "quantile")}
 
     @property
     def is_text(self) -> bool:
@@ -68,7 +73,7 @@ def resolve(options: Options, traits: DataTraits) -> Recipe:
     if options.init == "zeros" and options.hidden is None:
         given["hidden"] = ()  # hidden units that start at zero stay there
     settings = chosen | {name: value for name, value in given.items() if value is not None}
-    settings |= vars(traits.objective)
+    settings |= traits.loss_settings
     settings.setdefault("learning_rate", OPTIMIZERS[settings["optimizer"]].usual_rate or math.nan)
     settings.setdefault("engine", "reference" if options.textbook or options.device == "cuda" else "fused")
     if settings["batch_size"] == "full":
@@ -107,7 +112,7 @@ def _standard(options: Options, traits: DataTraits) -> dict[str, Any]:
         "recipe": "standard",
         "optimizer": optimizer,
         "beta2": presets.ADAM_BETA2,
-        "activation": preset.activation,
+        "activation": "relu" if traits.floor else preset.activation,
         "hidden": shape.hidden,
         "members": presets.DENSE_MEMBERS if traits.kind == "dense" else shape.members,
         "batch_size": batch_size(traits.rows, traits.is_text, traits.distributed),

@@ -12,15 +12,16 @@ from thalweg._features.encoder import Encoder
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS
+from thalweg._messages import Parameter
 from thalweg._model.model import Model
 from thalweg._model.recipe import Recipe
-from thalweg._targets.encoded import TargetScale
 from thalweg._targets.labels import Labels
+from thalweg._targets.scale import TargetScale
 from thalweg._training.config import presets
 from thalweg._training.config.options import Options
 from thalweg._training.config.resolve import batch_size
 
-_FIXED = ("hidden", "activation", "optimizer")
+_FIXED = ("hidden", "activation", "optimizer", "loss", "output_activation")
 _SETTABLE = ("learning_rate", "batch_size", "dropout", "input_dropout", "weight_decay", "momentum", "shuffle")
 _CALM = 15  # averaged weights are far calmer than the steps were, and the old rate would scatter them again
 _FEW_ROWS = 1000  # which should still make several steps
@@ -29,6 +30,13 @@ _USUAL_SQUARE = 1e-5  # about what a row of a finished run added to the accumula
 
 def changed_settings(options: Options) -> dict[str, Any]:
     return {name: value for name in _SETTABLE if (value := getattr(options, name)) is not None}
+
+
+def _unchangeable(name: str, value: Any) -> InputError:
+    cause = f" from {value!r}. Put it back, or train a new model."
+    return InputError(
+        "A model that goes on training cannot change ", Parameter(name), cause, kind="parameter"
+    )
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,21 @@ class WarmStart:
     @property
     def scale(self) -> TargetScale | None:
         stored = self.model.summary.scale
-        return TargetScale(np.array(stored.centre), np.array(stored.spread)) if stored else None
+        return stored and TargetScale(np.array(stored.centre), np.array(stored.spread), floor=stored.floor)
+
+    @property
+    def network(self) -> Network:
+        """The layers that were trained, without any fixed one after them."""
+        whole = self.model.network
+        return replace(whole, widths=whole.widths[: len(whole.widths) - self.model.summary.fixed_layers])
+
+    def continued(self, options: Options) -> Options:
+        """With the model's loss. A classifier's output follows its classes, which may now be more."""
+        recipe = self.model.recipe
+        if recipe.loss == "quantile" and options.quantile not in (0.5, recipe.quantile):
+            raise _unchangeable("quantile", recipe.quantile)
+        activation = recipe.output_activation if self.model.labels.task == "regression" else None
+        return replace(options, loss=recipe.loss, output_activation=activation, quantile=recipe.quantile)
 
     def recipe(self, options: Options, rows: int) -> Recipe:
         """The model's own recipe for one epoch, but for what the caller has set."""
@@ -52,9 +74,7 @@ class WarmStart:
         settings = {field.name: getattr(model.recipe, field.name) for field in fields(Recipe)}
         for name in _FIXED:
             if getattr(options, name) not in (None, settings[name]):
-                raise InputError(
-                    f"partial_fit cannot change {name} from {settings[name]!r}. Put it back, or call fit."
-                )
+                raise _unchangeable(name, settings[name])
         trained, rowwise = model.summary.rows, OPTIMIZERS[model.recipe.optimizer].rowwise
         if trained and model.recipe.averaging and not rowwise:
             settings["learning_rate"] /= _CALM
@@ -69,23 +89,25 @@ class WarmStart:
             Recipe(**settings), epochs=1, members=1, averaging=0.0, patience=0, schedule="constant"
         )
         seed = (once.seed + len(model.history.loss)) % 2**31
-        return replace(once, hidden=model.network.widths[1:-1], seed=seed, init="given", fixed_biases=False)
+        return replace(once, hidden=self.network.widths[1:-1], seed=seed, init="given", fixed_biases=False)
 
     def state(
         self, recipe: Recipe, network: Network, encoder: Encoder, labels: Labels, scale: TargetScale | None
     ) -> State:
         """The model's weights, placed in the wider `network`. New words start at zero."""
-        model, sums, inputs = self.model, self.optimizer_state, self.model.encoder.places_in(encoder)
+        model, moments, inputs = self.model, self.optimizer_state, self.model.encoder.places_in(encoder)
         dtype = np.float32 if recipe.engine == "fused" else np.float64
         state = State.on(np.zeros(network.n_parameters, dtype), recipe.seed)
-        weights, biases = list(model.weights), list(model.biases)
+        trained = len(self.network.widths) - 1
+        weights, biases = model.weights[:trained], model.biases[:trained]
         if scale:
-            weights[-1], biases[-1] = weights[-1] / scale.spread, (biases[-1] - scale.centre) / scale.spread
+            factor, shift = scale.on_logits(recipe.output_activation)
+            weights[-1], biases[-1] = weights[-1] / factor, (biases[-1] - shift) / factor
         outputs = np.array([labels.place(label) for label in model.labels.classes])
         if labels.task == "binary":
             outputs = np.zeros(1, np.intp)
         elif model.labels.task == "binary":  # a sigmoid of z is a softmax of (−z/2, z/2)
-            weights[-1], biases[-1], sums = weights[-1] * [-0.5, 0.5], biases[-1] * [-0.5, 0.5], None
+            weights[-1], biases[-1], moments = weights[-1] * [-0.5, 0.5], biases[-1] * [-0.5, 0.5], None
 
         def copy(layers: tuple[list[Any], list[Any]], target: NDArray[Any]) -> None:
             for layer, (w, b, new_w, new_b) in enumerate(zip(*layers, *network.split(target), strict=True)):
@@ -97,13 +119,13 @@ class WarmStart:
 
         copy((weights, biases), state.theta)
         rowwise = OPTIMIZERS[recipe.optimizer].rowwise
-        if sums:
-            state.steps = sums.steps
-            copy(model.network.split(sums.first), state.first)
-            copy(model.network.split(sums.second), state.second)
+        if moments:
+            state.steps = moments.steps
+            copy(self.network.split(moments.first), state.first)
+            copy(self.network.split(moments.second), state.second)
             if rowwise:
                 network.split(state.second)[0][0][:] = 0
-                state.second[inputs] = sums.second[: len(inputs)]
+                state.second[inputs] = moments.second[: len(inputs)]
         elif rowwise and model.summary.rows and not self.optimizer_state:
             state.second[inputs] = _USUAL_SQUARE * _rows_with_inputs(model.encoder, model.summary.rows)
 

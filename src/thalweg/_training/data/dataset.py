@@ -15,9 +15,12 @@ from thalweg._features.encoder import Encoder
 from thalweg._features.interface import FitContext
 from thalweg._features.matrices import is_mostly_zero, stored_as
 from thalweg._features.text.vocabulary import TextEncoder
-from thalweg._messages import Message
-from thalweg._targets.encoded import TargetScale, mean_one
+from thalweg._maths.losses import Objective
+from thalweg._messages import Message, Parameter, Row
+from thalweg._targets.encoded import check_domain, mean_one
 from thalweg._targets.labels import Labels
+from thalweg._targets.scale import TargetScale, is_wild, wild_limits
+from thalweg._training.config.objective import choose_objective
 from thalweg._training.config.resolve import DataTraits, most_terms
 from thalweg._training.data.parsed import ParsedData
 from thalweg._training.data.split import Split
@@ -65,28 +68,69 @@ class EncodedDataset:
             inputs=x.shape[1],
             entries=entries,
             outputs=self.labels.outputs,
-            objective=self.labels.usual_objective,
+            objective=_objective(self.data),
             early_stopping=bool(self.validation) and self.split.steers,
             long_texts=kind != "table" and not matrix and words_alone and words > _LONG_TEXT,
             vector_length=embedding.length if embedding else 1.0,
             distributed=self.data.inputs.distributed,
+            floor=bool(self.scale and self.scale.floor),
         )
 
 
 def encode(data: ParsedData, split: Split, log: Log, balance: Balance | None = None) -> EncodedDataset:
     """A refit passes the first run's `balance`, since its recipe goes with that."""
     options, targets, rows = data.options, data.targets, split.training
+    check_domain(objective := _objective(data), targets.y)
+    if options.quantile != 0.5 and objective.loss != "quantile":
+        log.note(
+            Message(Parameter("quantile"), " has no effect without ", Parameter("loss", "quantile"), "."),
+            True,
+        )
     context = _context(data, rows)
     balance = balance or data.fitter.balance(context)
     encoder, x = data.fitter.fit(context, balance)
     if encoder.matrix and options.optimizer is None and not options.textbook and not data.start:
         x = stored_as(x, is_mostly_zero(x))
-    if data.start:
-        scale = data.start.scale and data.start.scale.covering(targets.y[rows])
-    else:
-        as_given = options.textbook or isinstance(options.init, tuple) or targets.labels.task != "regression"
-        scale = None if as_given else TargetScale.of(targets.y[rows])
-    return assemble(data, split, encoder, x, scale, balance, log)
+    return assemble(data, split, encoder, x, _scale(data, split, objective, log), balance, log)
+
+
+def _objective(data: ParsedData) -> Objective:
+    return choose_objective(
+        data.start.continued(data.options) if data.start else data.options, data.targets.labels
+    )
+
+
+def _scale(data: ParsedData, split: Split, objective: Objective, log: Log) -> TargetScale | None:
+    """None for targets that are trained on as they were given."""
+    options, start = data.options, data.start
+    as_given = not start.scale if start else options.textbook or isinstance(options.init, tuple)
+    if (
+        as_given
+        or data.targets.labels.task != "regression"
+        or objective.output_activation in ("sigmoid", "softmax")
+    ):
+        return None
+    y, seen = data.targets.y.toarray(), split.training | split.validation
+    limits = wild_limits(y[seen])
+    if len(wild := np.argwhere(is_wild(y, limits) & seen[:, None])):
+        row, output = wild[0]
+        others = f", as {'is 1 other' if len(wild) == 2 else f'are {len(wild) - 1:,} others'}" * (
+            len(wild) > 1
+        )
+        warning = Message(
+            "The target in ", Row(int(row) + 1), f" is {y[row, output]:.12g}, which is far outside the rest "
+            f"({limits[2, output]:.12g} to {limits[3, output]:.12g}){others}. Such a value is trained and "
+            "scored as the nearer end of that range. If it is a mistake or stands for a gap, correct it.",
+            kind="wild_target",
+        )  # fmt: skip
+        log.note(warning, warning=True)
+    if start and start.scale:
+        return start.scale.covering(y[split.training], limits)
+    chosen = options.hidden, options.loss, options.output_activation, options.init
+    floor = (
+        all(own is None for own in chosen) and options.activation in (None, "relu") and (y[seen] >= 0).all()
+    )
+    return replace(TargetScale.of(y[split.training], objective, limits), floor=bool(floor))
 
 
 def assemble(
@@ -120,6 +164,10 @@ def _given_validation(dataset: EncodedDataset, log: Log) -> Examples:
     x = dataset.encoder.transform(inputs.X_val, data.options.threads)
     if inputs.regression:
         y = labels.encode(inputs.y_val)
+        try:
+            check_domain(_objective(data), y)
+        except InputError as error:
+            raise InputError(error.message.renumbered(lambda row: Row(row, "the validation rows"))) from None
     else:
         y = labels.locate(inputs.y_val)[0][:, : len(labels.classes)]
     if y.shape[0] != x.shape[0]:

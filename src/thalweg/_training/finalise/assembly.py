@@ -12,6 +12,8 @@ from thalweg._training.finalise.counting import count_features
 from thalweg._training.optimize.trainer import TrainedRun
 from thalweg._training.progress import Log
 
+_FOLLOW_THE_ROWS = ("learning_rate", "hidden", "output_activation", "huber_delta")
+
 
 def finalise(run: TrainedRun, log: Log, refit: TrainedRun | None = None) -> Model:
     """After a `refit`, the weights are its own, and all that is said of them is of `run`.
@@ -20,11 +22,11 @@ def finalise(run: TrainedRun, log: Log, refit: TrainedRun | None = None) -> Mode
     """
     final = refit or run
     dataset, problem, recipe = final.dataset, final.problem, final.problem.recipe
-    described = summary.fitted_recipe(run, bool(refit)), summary.history(run), summary.summarise(run, log)
+    described = summary.fitted_recipe(run, refit), summary.history(run), summary.summarise(run, log)
     weights, biases = merged = layers.merged(problem.network, final.state.result())
     layers.fold_calibration(merged, problem.centre, run.state.inverse_temperature)
     if dataset.scale:
-        layers.fold_scale(merged, dataset.scale)
+        layers.fold_scale(merged, dataset.scale, recipe.output_activation)
     words = run.dataset.traits.is_text and run.dataset.traits.scaled
     if words and weights[0].dtype == np.float32 and not recipe.textbook and recipe.init != "given":
         layers.round_to_bfloat16(weights[0], problem.threads)
@@ -38,13 +40,15 @@ def _continuing(earlier: Model, model: Model, run: TrainedRun) -> Model:
     """`model`, with its record added to that of the one that it started from."""
     history, latest = earlier.history + model.history, model.summary
     settings = changed_settings(run.dataset.data.options)
-    settings["learning_rate"] = run.state.rate
+    settings |= {name: getattr(model.recipe, name) for name in _FOLLOW_THE_ROWS}
     recipe = replace(earlier.recipe, **settings, epochs=len(history.loss), averaging=0.0)
     told = replace(
         earlier.summary,
         rows=earlier.summary.rows + latest.rows,
         score=latest.score,  # the earlier one was of other weights
         baseline=latest.baseline,
+        loss=latest.loss,
+        baseline_loss=latest.baseline_loss,
         layer_gradients=earlier.summary.layer_gradients + latest.layer_gradients,
         scale=latest.scale,
         parameters=latest.parameters,

@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 
 from thalweg._compiled.threads import in_parallel
 from thalweg._maths.network import Network
-from thalweg._targets.encoded import TargetScale
+from thalweg._targets.scale import TargetScale
 
 Layers = tuple[list[NDArray[Any]], list[NDArray[Any]]]
 _BLOCK = 1 << 16
@@ -42,10 +42,16 @@ def fold_calibration(layers: Layers, centre: NDArray[np.float64], inverse_temper
         biases[-1] = centre + inverse_temperature * (biases[-1] - centre)
 
 
-def fold_scale(layers: Layers, scale: TargetScale) -> None:
-    """Make the logits the target in its own units, in float64 since its centre may dwarf its spread."""
-    weights, biases = layers
-    weights[-1], biases[-1] = weights[-1] * scale.spread, biases[-1] * scale.spread + scale.centre
+def fold_scale(layers: Layers, scale: TargetScale, output_activation: str) -> None:
+    """Make the outputs the target in its own units, in float64 since its centre may dwarf its spread.
+
+    A floor at zero is one more layer of ReLUs, which the output passes on unchanged.
+    """
+    (weights, biases), (factor, shift) = layers, scale.on_logits(output_activation)
+    weights[-1], biases[-1] = weights[-1] * factor, biases[-1] * factor + shift
+    if scale.floor:
+        weights.append(np.eye(len(shift)))
+        biases.append(np.zeros(len(shift)))
 
 
 def round_to_bfloat16(weights: NDArray[np.float32], threads: int = 1) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from thalweg._maths.losses import LOSSES
 from thalweg._model.recipe import FittedRecipe
 from thalweg._model.summary import History, StoredScale, TrainingSummary
 from thalweg._training.config import presets
@@ -18,18 +19,22 @@ _METRICS: dict[str, Any] = {"regression": "r2", "multilabel": "precision_at_1"}
 _STEPS_FOR_A_LIMIT = 50_000  # a shorter run at the caller's rate would be slowed by measuring the stable one
 
 
-def fitted_recipe(run: TrainedRun, refitted: bool) -> FittedRecipe:
+def fitted_recipe(run: TrainedRun, refit: TrainedRun | None) -> FittedRecipe:
+    scale, refitted = (refit or run).dataset.scale, bool(refit)
     dataset, recipe, state, options = run.dataset, run.problem.recipe, run.state, run.dataset.data.options
     held, total = int(dataset.split.validation.sum()), dataset.data.inputs.total_rows
     fraction = round(held / len(dataset.rows), 4)
     if total and total > len(dataset.rows) and run.runner:
         fraction = float(f"{1 - run.runner.rows / total:.2g}")
     outcome: dict[str, Any] = {
-        "hidden": tuple(width * recipe.members for width in recipe.hidden),
+        "hidden": tuple(width * recipe.members for width in recipe.hidden)
+        + (dataset.labels.outputs,) * dataset.traits.floor,
         "learning_rate": state.rate,
         "batch_size": "full" if _is_full_batch(run) else recipe.batch_size,
         "epochs": state.epoch,
     }
+    if scale and recipe.loss == "huber":
+        outcome["huber_delta"] = tuple(scale.spread.tolist())
     return FittedRecipe(
         **(vars(recipe) | outcome),
         best_epoch=state.best_epoch,
@@ -73,6 +78,9 @@ def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
     if recipe.members > 1:
         shape = ",".join(map(str, recipe.hidden))
         reasons["hidden"] = f"{recipe.members} networks of {shape}, trained side by side and merged"
+    if traits.floor:
+        floor = "the last layer holds predictions at zero or above, as the targets were"
+        reasons["hidden"] = "; ".join(filter(None, [reasons.get("hidden"), floor]))
     if dataset.split.reason:
         sampled = traits.rows > len(dataset.rows) and dataset.split.validation.any()
         sample = f", from a sample of {len(dataset.rows):,} rows" * int(sampled)
@@ -84,29 +92,31 @@ def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
 
 def history(run: TrainedRun) -> History:
     """With a regression's losses in the target's units."""
-    recorded, scale = run.state.history, run.dataset.scale
-    with np.errstate(over="ignore"):
-        unit = float(np.mean(scale.spread**2)) if scale else 1.0
+    recorded, scale = run.state.history, _stored_scale(run)
+    unit = scale.loss_unit(run.problem.recipe.loss) if scale else 1.0
     held = [None if loss is None else loss * unit for loss in recorded.validation_loss]
     return replace(recorded, loss=[loss * unit for loss in recorded.loss], validation_loss=held)
 
 
+def _stored_scale(run: TrainedRun) -> StoredScale | None:
+    scale = run.dataset.scale
+    return scale and StoredScale(scale.centre.tolist(), scale.spread.tolist(), scale.floor)
+
+
 def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
-    dataset, state, scale = run.dataset, run.state, run.dataset.scale
+    dataset, state = run.dataset, run.state
     total, trained = dataset.data.inputs.total_rows, run.runner.rows if run.runner else 0
-    score, baseline = _scores(run)
     return TrainingSummary(
         kind=dataset.traits.kind,
         metric=_METRICS.get(dataset.labels.task, "accuracy"),
-        score=score,
-        baseline=baseline,
+        **_scores(run),
         rows=total or trained + int(dataset.split.validation.sum()),
         held_out_rows=len(dataset.validation or ()),
         notes=list(log.notes),
         outcome=state.outcome or "interrupted",
         rollbacks=list(state.rollbacks),
         layer_gradients=list(state.layer_gradients),
-        scale=StoredScale(scale.centre.tolist(), scale.spread.tolist()) if scale else None,
+        scale=_stored_scale(run),
         rate_search=run.rate.search if run.rate else None,
         final_limit=_final_limit(run),
         parameters=dataset.data.options.parameters,
@@ -116,18 +126,27 @@ def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
     )
 
 
-def _scores(run: TrainedRun) -> tuple[float | None, float | None]:
+def _scores(run: TrainedRun) -> dict[str, Any]:
     """Classes' weights steer the descent, but the score counts each row as the caller weighed it."""
     dataset, problem, weight = run.dataset, run.problem, run.dataset.data.targets.row_weight
     if not dataset.validation:
-        return None, None
+        return {"score": None, "baseline": None}
     held = dataset.split.validation
     plain = replace(dataset.validation, weight=weight[held] if weight is not None and held.any() else None)
-    validator = Validator(
-        problem.recipe.objective, problem.regression, plain, problem.centre, calibrate=False
-    )
+    objective, scale = problem.recipe.objective, dataset.scale
+    validator = Validator(objective, problem.regression, plain, problem.centre, calibrate=False, scale=scale)
     offset = loop.validation_logits(run.state.result(), problem) - problem.centre
-    return validator.score(problem.centre + run.state.inverse_temperature * offset), validator.baseline()
+    z = problem.centre + run.state.inverse_temperature * offset
+    guess = np.broadcast_to(problem.centre, z.shape)
+    with np.errstate(all="ignore"):
+        unit = scale.spread ** LOSSES[objective.loss].degree if scale else 1.0
+        loss, baseline_loss = (validator.loss(logits, unit) for logits in (z, guess))
+    return {
+        "score": validator.score(z),
+        "baseline": validator.score(guess),
+        "loss": loss,
+        "baseline_loss": baseline_loss,
+    }
 
 
 def _final_limit(run: TrainedRun) -> float | None:

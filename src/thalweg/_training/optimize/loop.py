@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thalweg._compiled.threads import in_parallel
-from thalweg._engines.interface import HITS, LOSS, SQUARES, State
+from thalweg._engines.interface import LOSS, SQUARES, State
 from thalweg._model.summary import History
 from thalweg._training.optimize.problem import Problem
 from thalweg._training.optimize.runners import Runner
@@ -48,7 +48,7 @@ class TrainState:
         recipe = problem.recipe
         members = [problem.initial_state(member) for member in range(recipe.members)]
         ceiling = BLOWN_UP * max(problem.sample_loss(members[0].theta), problem.constant_loss)
-        return cls(members, recipe.learning_rate, ceiling)
+        return cls(members, recipe.learning_rate, ceiling, outcome="" if recipe.epochs else "finished")
 
     @property
     def inverse_temperature(self) -> float:
@@ -162,7 +162,7 @@ def _end_epoch(state: TrainState, problem: Problem, runner: Runner, may_roll_bac
     validation = validate(state.current(), problem, state.inverse_temperature)
     entries = (
         loss,
-        1 - loss / problem.constant_loss if problem.regression else totals[HITS] / runner.rows,
+        problem.score(np.array(totals) / runner.rows),
         *((validation.loss, validation.score) if validation else (None, None)),
         float(_rates(state, problem, runner, np.zeros(1, np.int64))[0]),
         math.sqrt(sum(totals[SQUARES:]) / runner.steps),

@@ -1,7 +1,7 @@
 """What a descent is given: the network, the rows, and where it starts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from thalweg._engines.interface import Examples, State, aligned_zeros
-from thalweg._maths.losses import Objective
+from thalweg._engines.interface import CLASSIFICATION_LOSSES, HITS, LOSS, Examples, State, aligned_zeros
+from thalweg._maths.losses import OUTPUT_ACTIVATIONS, Objective
 from thalweg._maths.network import Network
 from thalweg._model.recipe import Recipe
 from thalweg._training.data.dataset import EncodedDataset
@@ -51,18 +51,43 @@ class Problem:
         """The loss of the best constant guess: the scale against which other losses are large or small."""
         objective, z = self.network.objective, self.centre[None]
         if self.regression:
-            y, weight = self.examples.y.toarray()[self.rows], self.examples.weight
-            losses = objective.value(np.broadcast_to(z, y.shape), y)
-            return float(np.average(losses, weights=None if weight is None else weight[self.rows])) or 1.0
-        return float(objective.value(z, objective.output(z))[0])
+            return self._mean_over_targets(lambda y: objective.value(np.broadcast_to(z, y.shape), y))
+        shares = objective.output(z)
+        if objective.loss == "squared_error":
+            return float(np.sum(shares * (1 - shares)) / 2)
+        return float(objective.value(z, shares)[0])
+
+    @cached_property
+    def _variance(self) -> float:
+        return self._mean_over_targets(
+            lambda y: (y - np.average(y, 0, self._weight)) ** 2 @ np.ones(y.shape[1])
+        )
+
+    @property
+    def _weight(self) -> NDArray[np.float64] | None:
+        return None if self.examples.weight is None else self.examples.weight[self.rows]
+
+    def _mean_over_targets(self, function: Callable[[NDArray[np.float64]], NDArray[np.float64]]) -> float:
+        """1 where the target is constant, since that gives no scale."""
+        y = self.examples.y.toarray()[self.rows]
+        return float(np.average(function(y), weights=self._weight) * np.ptp(y, axis=0).any()) or 1.0
+
+    def score(self, means: NDArray[np.float64]) -> float:
+        """Accuracy or R², from the engines' sums for a mean row. Under cross-entropy it is McFadden's R²."""
+        if not self.regression:
+            return float(means[HITS])
+        if self.recipe.loss in CLASSIFICATION_LOSSES:
+            return float(1 - means[LOSS] / self.constant_loss)
+        return float(1 - means[HITS] / self._variance)
 
 
 def set_up(dataset: EncodedDataset, recipe: Recipe, level: bool = False) -> Problem:
     """The descent that `recipe` describes. If `level`, it starts by favouring no class."""
     data, examples, rows = dataset.data, dataset.examples, np.flatnonzero(dataset.rows)
+    recipe = replace(recipe, **dataset.traits.loss_settings)  # a model of two classes may have met a third
     network = recipe.network(dataset.encoder.n_inputs, dataset.labels.outputs)
     regression = dataset.labels.task == "regression"
-    centre = _constant_guess(recipe.objective, examples, dataset.rows)
+    centre = _constant_guess(recipe.objective, examples, dataset.rows, regression)
     if start := data.start:
         state = partial(start.state, recipe, network, dataset.encoder, dataset.labels, dataset.scale)
         initial_state: Callable[[int], State] = lambda _: state()  # noqa: E731
@@ -71,7 +96,7 @@ def set_up(dataset: EncodedDataset, recipe: Recipe, level: bool = False) -> Prob
         initial_state = partial(_new_state, dataset, recipe, network, sample, centre * (not level))
     calibrate = dataset.split.steers and not recipe.textbook
     validator = dataset.validation and Validator(
-        recipe.objective, regression, dataset.validation, centre, calibrate
+        recipe.objective, regression, dataset.validation, centre, calibrate, dataset.scale
     )
     return Problem(
         recipe,
@@ -86,15 +111,22 @@ def set_up(dataset: EncodedDataset, recipe: Recipe, level: bool = False) -> Prob
     )
 
 
-def _constant_guess(objective: Objective, examples: Examples, rows: NDArray[np.bool_]) -> NDArray[np.float64]:
+def _constant_guess(
+    objective: Objective, examples: Examples, rows: NDArray[np.bool_], regression: bool
+) -> NDArray[np.float64]:
     """The logits that suit `rows` best if their inputs are ignored."""
     weight = rows * (1.0 if examples.weight is None else examples.weight)
-    mean = examples.y.T @ weight / weight.sum()
-    if objective.output_activation == "linear":
-        return mean
-    least = 0.5 / (rows.sum() + 1)
-    share = np.clip(mean, least, 1 - least)
-    return np.log(share) if objective.output_activation == "softmax" else np.log(share / (1 - share))
+    guess = examples.y.T @ weight / weight.sum()
+    if objective.loss in ("absolute_error", "huber", "quantile"):
+        y, level = examples.y.toarray(), objective.quantile if objective.loss == "quantile" else 0.5
+        guess = np.quantile(y, level, axis=0, weights=weight, method="inverted_cdf")
+        for _ in range(20 if objective.loss == "huber" else 0):  # iteratively reweighted least squares
+            guess = np.average(y, 0, weight[:, None] / np.maximum(abs(y - guess), 1))
+    activation, margin = (
+        OUTPUT_ACTIVATIONS[objective.output_activation],
+        1e-4 if regression else 0.5 / (rows.sum() + 1),
+    )
+    return activation.inverse(np.clip(guess, activation.range[0] + margin, activation.range[1] - margin))
 
 
 def _new_state(

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thalweg._engines.interface import Examples
-from thalweg._maths.losses import Objective
+from thalweg._maths.activations import linear
+from thalweg._maths.losses import LOSSES, Objective
+from thalweg._targets.scale import TargetScale
 
 _PRIOR_ROWS = 3.0  # how firmly 1/T is held to 1, so that a few easy rows cannot make it huge
 
@@ -33,7 +35,9 @@ class Validator:
         examples: Examples,
         centre: NDArray[Any],
         calibrate: bool,
+        scale: TargetScale | None = None,
     ) -> None:
+        self.finished = scale.floored if scale else linear
         self.objective, self.regression, self.x = objective, regression, examples.x
         self.calibrate = calibrate and objective.loss == "cross_entropy" and not regression
         self.y, self.centre = examples.y.astype(np.float32).toarray(), centre.astype(np.float32)
@@ -46,26 +50,21 @@ class Validator:
             if self.calibrate:
                 inverse_temperature = self._calibrated(z - self.centre, inverse_temperature)
                 z = self.centre + np.float32(inverse_temperature) * (z - self.centre)
-            return Validation(
-                float(self.weight @ self.objective.value(z, self.y)), self.score(z), inverse_temperature
-            )
+            return Validation(self.loss(z), self.score(z), inverse_temperature)
+
+    def loss(self, z: NDArray[Any], unit: Any = 1.0) -> float:
+        """`unit` multiplies each output's part."""
+        terms = LOSSES[self.objective.loss].terms(self.objective, self.finished(z), self.y)
+        return float(self.weight @ (terms * unit).sum(axis=1))
 
     def score(self, z: NDArray[Any]) -> float:
         if self.regression:
-            spread = self.weight @ (self.y - self.weight @ self.y) ** 2
-            return float(
-                1
-                - np.mean(
-                    self.weight @ (self.objective.output(z) - self.y) ** 2 / np.where(spread > 0, spread, 1)
-                )
-            )
+            variance = self.weight @ (self.y - self.weight @ self.y) ** 2
+            error = self.weight @ (self.objective.output(self.finished(z)) - self.y) ** 2
+            return float(1 - np.mean(error / np.where(variance > 0, variance, 1)))
         if z.shape[1] == 1:
             return float(self.weight @ ((z[:, 0] > 0) == (self.y[:, 0] > 0.5)))
         return float(self.weight @ self.y[np.arange(len(z)), z.argmax(axis=1)])
-
-    def baseline(self) -> float:
-        """The constant guess's score."""
-        return self.score(np.broadcast_to(self.centre, self.y.shape))
 
     def _calibrated(self, offset: NDArray[Any], inverse_temperature: float) -> float:
         """Newton's method on the loss, which is convex in 1/T."""

@@ -1,0 +1,98 @@
+"""The units that a regression is trained in."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from thalweg._maths.losses import Objective
+
+Floats = NDArray[np.float64]
+
+_TAIL = 50  # the furthest values, which show how heavy the tail is
+_GAP = 8.0  # how many times as far out as the rest a wild value is, at least
+_ROWS_A_WILD_VALUE = 500
+
+
+@dataclass(frozen=True)
+class TargetScale:
+    """A regression is trained on (y − centre) / spread, and the last layer then takes the two back in.
+
+    An exponential output cannot be shifted, so its centre is zero.
+    """
+
+    centre: Floats
+    spread: Floats
+    limits: Floats | None = None  # from `wild_limits`
+    floor: bool = False  # whether predictions are held at zero or above
+
+    @classmethod
+    def of(cls, y: Floats, objective: Objective, limits: Floats) -> "TargetScale":
+        values = _tamed(y, limits)
+        largest = abs(values).max(axis=0)
+        unit = np.where(largest > 0, largest, 1)  # squares of values near 1e200 would overflow
+        varies = values.max(axis=0) > values.min(axis=0)
+        centre = np.where(varies, (values / unit).mean(axis=0) * unit, values[0])
+        if objective.output_activation == "exp":
+            return cls(np.zeros_like(centre), np.where(centre > 0, centre, 1), limits)
+        # A constant gets a spread below its last digit, so that it is predicted exactly.
+        spread = np.maximum((values / unit).std(axis=0) * varies, 1e-17) * unit
+        if objective.loss != "squared_error":  # the others pay little heed to outliers, so neither may this
+            low, centre, high = np.quantile(values, [0.1, 0.5, 0.9], axis=0)
+            spread = np.where(high > low, high / 2.56 - low / 2.56, spread)  # σ, of a normal distribution
+        return cls(centre, spread, limits)
+
+    def covering(self, y: Floats, limits: Floats) -> "TargetScale":
+        """Wider, where `y` lies far outside. The first rows of a stream may show little of the spread."""
+        furthest = abs(_tamed(y, limits) - self.centre).mean(axis=0)
+        spread = np.where(furthest > 5 * self.spread, furthest, self.spread)
+        return replace(self, spread=spread, limits=limits, floor=self.floor and bool((y >= 0).all()))
+
+    def applied(self, y: sparse.csr_array) -> sparse.csr_array:
+        values = y.toarray() if self.limits is None else _tamed(y.toarray(), self.limits)
+        return sparse.csr_array((values - self.centre) / self.spread)
+
+    def on_logits(self, output_activation: str) -> tuple[Floats, Floats]:
+        """The factor and the shift that take logits to the target's own units."""
+        if output_activation == "exp":
+            return np.ones_like(self.spread), np.log(self.spread)
+        return self.spread, self.centre
+
+    def floored(self, z: Floats) -> Floats:
+        """Logits as the finished model will have them, though still in these units."""
+        return np.maximum(z, -self.centre / self.spread) if self.floor else z
+
+
+def wild_limits(y: Floats) -> Floats:
+    """For each output: the median, how far from it a value is wild, and the least and most of the others.
+
+    A few values are wild if they lie beyond a gap that the tail's own weight cannot explain. Under a tail of
+    index γ, by Hill's estimator, the furthest is over eᵏᵞ times as far as the next once in eᵏ samples.
+    """
+    limits = []
+    for values in y.T:
+        median, reach = np.median(values), np.inf
+        distances = abs(values / 2 - median / 2)
+        tail = np.log(np.sort(distances[distances > 0]))[::-1]
+        most_wild = min(max(len(values) // _ROWS_A_WILD_VALUE, 2), len(tail) - _TAIL)
+        gaps = np.flatnonzero(-np.diff(tail[: max(most_wild + 1, 0)]) > np.log(_GAP)) + 1
+        for wild in [*gaps[::-1], 0] if most_wild >= 0 else []:
+            rest = tail[wild : wild + _TAIL]
+            gap = max(np.log(_GAP), _GAP * np.mean(rest - rest[-1]))
+            if not wild or tail[wild - 1] > rest[0] + gap:
+                with np.errstate(over="ignore"):
+                    reach = 2 * np.exp(rest[0] + gap)
+                break
+        ordinary = values[distances <= reach / 2]
+        limits.append([median, reach, ordinary.min(), ordinary.max()])
+    return np.array(limits).T
+
+
+def is_wild(y: Floats, limits: Floats) -> NDArray[np.bool_]:
+    return abs(y / 2 - limits[0] / 2) > limits[1] / 2
+
+
+def _tamed(y: Floats, limits: Floats) -> Floats:
+    """With each wild value as the nearest ordinary one."""
+    return np.where(is_wild(y, limits), np.clip(y, limits[2], limits[3]), y)
