@@ -52,7 +52,9 @@ class WarmStart:
     @property
     def scale(self) -> TargetScale | None:
         stored = self.model.summary.scale
-        return stored and TargetScale(np.array(stored.centre), np.array(stored.spread), floor=stored.floor)
+        if not stored:
+            return None
+        return TargetScale(np.array(stored.centre), np.array(stored.spread), floor=stored.floor)
 
     @property
     def network(self) -> Network:

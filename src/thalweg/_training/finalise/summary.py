@@ -100,7 +100,7 @@ def history(run: TrainedRun) -> History:
 
 def _stored_scale(run: TrainedRun) -> StoredScale | None:
     scale = run.dataset.scale
-    return scale and StoredScale(scale.centre.tolist(), scale.spread.tolist(), scale.floor)
+    return StoredScale(scale.centre.tolist(), scale.spread.tolist(), scale.floor) if scale else None
 
 
 def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
