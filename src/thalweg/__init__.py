@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from thalweg._errors import DivergenceError
     from thalweg._estimators import Classifier, Regressor, check_gradient, load
+    from thalweg._estimators.cross_validation import cross_validate
     from thalweg._maths.curvature import stable_rate
     from thalweg._maths.descend import descend
+    from thalweg._model.predictor import Predictor
 
 __version__ = "0.1.0"
 __all__ = [

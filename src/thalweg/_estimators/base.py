@@ -21,6 +21,8 @@ from thalweg._model.io.file import write_model
 from thalweg._model.model import Model
 from thalweg._model.moving import with_encoder_at
 from thalweg._model.parameters import restored
+from thalweg._model.trust.description import describe_rule
+from thalweg._model.trust.prediction import Prediction
 from thalweg._schema.frames import is_collection
 
 if TYPE_CHECKING:
@@ -125,9 +127,22 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
         X_val: Any = None,
         y_val: Any = None,
         groups: Any = None,
+        time: Any = None,
     ) -> Self:
-        """Train from the start. Rows are held out by class, by `groups`, or as `X_val` and `y_val`."""
-        return self._fit(X, y, sample_weight=sample_weight, X_val=X_val, y_val=y_val, groups=groups)
+        """Train from the start. Rows are held out by class, `groups` or `time`, or as `X_val` and `y_val`."""
+        given = {"sample_weight": sample_weight, "X_val": X_val, "y_val": y_val, "groups": groups}
+        return self._fit(X, y, **given, times=self._times(time))
+
+    def _times(self, time: Any) -> Any:
+        from thalweg._training.data.inputs import read_times
+
+        if is_collection(time):
+            return (
+                time.map_partitions(read_times)
+                if hasattr(time, "map_partitions")
+                else time.map_blocks(read_times)
+            )
+        return None if time is None else read_times(time, self.decimal, self.date_order)
 
     def _fit(
         self,
@@ -147,11 +162,15 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
             if is_collection(X):
                 from thalweg._training.data.collections import fit_collections
 
-                return self._keep(fit_collections(inputs, *arguments).model)
-            return self._keep(pipeline.fit(MemorySource(inputs), *arguments).model)
+                result = fit_collections(inputs, *arguments)
+            else:
+                result = pipeline.fit(MemorySource(inputs), *arguments)
         except Interrupted as stop:
             self._keep(stop.best)
             raise KeyboardInterrupt from None
+        for title, text in describe_rule(result.model):
+            arguments[1].stage(f"{title}: {text}")
+        return self._keep(result.model)
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
         from thalweg._training import pipeline
@@ -170,6 +189,22 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
         """The network's input for X: a SciPy CSR array for text and tables, or else a matrix like X."""
         _refuse_collection(X, "encode")
         return self._fitted.encoder.transform(X, thread_count(self.n_jobs))
+
+    def novelty(self, X: Any) -> NDArray[np.float64]:
+        """How unlike the training rows each row is, in deviations above the held-out rows' mean."""
+        return self._prediction(X).novelty()
+
+    def drift(self, X: Any) -> list[dict[str, Any]]:
+        """How X differs from the training rows: records with `column`, `kind` and `message`, or none."""
+        from thalweg._model.trust.drift import DriftMonitor
+
+        monitor = DriftMonitor(self._fitted)
+        monitor.add(self._prediction(X))
+        return monitor.findings()
+
+    def _prediction(self, X: Any) -> Prediction:
+        _refuse_collection(X, "This method")
+        return Prediction(self._fitted, X, thread_count(self.n_jobs))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file, losslessly. If that fails, an earlier file stays whole."""
@@ -194,6 +229,15 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
         return dict(vars(self._fitted.recipe))
 
     @property
+    def rule_(self) -> dict[str, Any] | None:
+        """The rule's limits, and how it did on held-out rows; None without `precision` or `costs`."""
+        if not (rule := self._fitted.rule):
+            return None
+        weak = {self._model.labels.classes[place]: share for place, share in rule.weak_classes}
+        names = ("precision", "confidence", "novelty", "rows", "answered", "right")
+        return {name: getattr(rule, name) for name in names} | {"weak_classes": weak}
+
+    @property
     def history_(self) -> dict[str, list[Any]]:
         """One entry for each epoch. Without held-out rows, the validation entries are None."""
         return dict(vars(self._fitted.history))
@@ -212,6 +256,7 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = not (_is(self.roles, "raw") or _is(self.recipe, "textbook"))
+        tags.input_tags.string = tags.input_tags.categorical = not _is(self.roles, "raw")
         return tags
 
     @property

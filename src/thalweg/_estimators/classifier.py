@@ -30,8 +30,15 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """A column for each of `classes_`."""
-        outputs = self._outputs(X)
-        return np.hstack([1 - outputs, outputs]) if self._model.labels.task == "binary" else outputs
+        return self._prediction(X).probabilities
+
+    def decide(self, X: Any) -> Any:
+        """Each row's label by the rule that `precision` and `costs` set, or None where it abstains."""
+        return self._prediction(X).decided()
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> list[list[Any]]:
+        """Each row's plausible labels, likeliest first. They hold the truth in `coverage` of the rows."""
+        return self._prediction(X).label_sets(coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. As in scikit-learn, a row with several labels is right only if all of them are."""

@@ -26,6 +26,10 @@ class Regressor(RegressorMixin, Estimator):
     def predict(self, X: Any) -> NDArray[np.float64]:
         return self._fitted.labels.decode(self._outputs(X))
 
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
+        """A lower and an upper bound for each row, which hold the truth for a share `coverage` of rows."""
+        return self._prediction(X).interval(coverage)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²."""
         outputs, y, sample_weight = self._outputs_beside(X, y, sample_weight)

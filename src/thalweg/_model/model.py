@@ -1,5 +1,6 @@
 """A trained model: an encoder, one network, and the labels that its outputs stand for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +14,15 @@ from thalweg._features.encoder import Encoder, read_input
 from thalweg._features.rows import Rows
 from thalweg._maths.activations import ACTIVATIONS
 from thalweg._maths.network import Network
+from thalweg._messages import Row
 from thalweg._model.counts.feature_counts import FeatureCounts
 from thalweg._model.first_layer import first_sums
 from thalweg._model.recipe import FittedRecipe
 from thalweg._model.summary import History, LossSurface, TrainingSummary
+from thalweg._model.trust.conformal import IntervalModel, ScoreQuantiles
+from thalweg._model.trust.novelty import NoveltyModel
+from thalweg._model.trust.profile import Profile
+from thalweg._model.trust.rule import DecisionRule
 from thalweg._targets.labels import Labels
 
 _BLOCK_SUMS = 1 << 17  # a block of rows has about this many sums in its widest layer, to stay in the cache
@@ -26,7 +32,8 @@ _BLOCK_SUMS = 1 << 17  # a block of rows has about this many sums in its widest 
 class Model:
     """Predictions are computed in float64, so a row's does not depend on the rows around it.
 
-    No field holds a training row. `counts` and `surface` serve explanations and reports.
+    No field holds a training row. `counts` and `surface` serve explanations and reports, and the fields after
+    them tell when to trust a prediction.
     """
 
     encoder: Encoder
@@ -39,6 +46,14 @@ class Model:
     summary: TrainingSummary
     counts: FeatureCounts | None = None
     surface: LossSurface | None = None
+    profile: Profile | None = None
+    novelty: NoveltyModel | None = None
+    intervals: tuple[IntervalModel, ...] = ()  # for each output of a regression
+    sets: ScoreQuantiles | None = None  # of minus the true labels' least probability
+    rule: DecisionRule | None = None
+    fold_scores: tuple[float, ...] = ()  # if it was cross-validated
+    score_interval: tuple[float, float] | None = None  # around the summary's score
+    weighted: bool = False  # whether the rows' weights count in those scores
 
     @property
     def network(self) -> Network:
@@ -86,3 +101,5 @@ class LabelledData:
     X: Any
     y: Any
     held_out: bool = False
+    sample_weight: Any = None
+    locate: Callable[[int], Row] | None = None  # a row of X, counted from 1, in the user's data

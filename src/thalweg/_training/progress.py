@@ -51,6 +51,19 @@ class Printer(Observer):
         self.stage(text)
 
 
+class Silent(Observer):
+    """For one of many runs, such as a fold. It ends its run once `stopped` is set."""
+
+    stopped = False
+
+    def warn(self, message: Message) -> None:
+        """The first run has said it."""
+
+    def advance(self, done: float, total: float, text: str) -> None:
+        if self.stopped:
+            raise KeyboardInterrupt
+
+
 class Log:
     """Keeps a run's notes for its model, and passes them on with their rows counted in the user's data."""
 
@@ -60,5 +73,6 @@ class Log:
 
     def note(self, message: Message, warning: bool = False) -> None:
         message = message.renumbered(self.locate)
-        self.notes.append(message.text(self.observer.command))
-        (self.observer.warn if warning else self.observer.note)(message)
+        if (text := message.text(self.observer.command)) not in self.notes:
+            self.notes.append(text)
+            (self.observer.warn if warning else self.observer.note)(message)

@@ -12,11 +12,15 @@ from thalweg._cli.output.terminal import console, entry
 from thalweg._cli.training.parameters import parameter_flags
 from thalweg._cli.training.reporting import ReportPath, plan_report, save_report
 from thalweg._errors import InputError
+from thalweg._messages import Parameter
 
 if TYPE_CHECKING:
     from thalweg._reading import ReadOptions
+    from thalweg._training.config.warm_start import WarmStart
 
 _HELD_OUT, _LARGE = "Held-out rows", "Large data"
+_SETTLED = ("roles", "init", "recipe", "embedding_prompt", "effort")
+_INHERITED = ("class_weight", "precision", "costs", "max_size")
 
 
 def column_flags(
@@ -62,6 +66,12 @@ def train(
         ),
     ] = None,
     report: ReportPath = None,
+    folds: Annotated[
+        int | None, option(_HELD_OUT, "K", "Also cross-validate, and calibrate on every row.")
+    ] = None,
+    earlier: Annotated[
+        str | None, typer.Option("--from", metavar="MODEL", help="Go on training this model, on new rows.")
+    ] = None,
     resume: Annotated[
         bool, typer.Option("--resume", metavar="", help="Go on from where the same command was stopped.")
     ] = False,
@@ -95,6 +105,7 @@ def train(
     from thalweg._cli.training.request import Request
     from thalweg._cli.training.run import Run
     from thalweg._reading.source import expand
+    from thalweg._training.config.options import checked_folds
 
     if scheduler is not None and stream is not None:
         raise InputError("--stream and --no-stream are for one machine. With --scheduler, leave them out.")
@@ -102,15 +113,41 @@ def train(
     columns["validation"] = expand(columns["validation"] or ())
     inputs = [*files, *columns["validation"]]
     path = check_output(_default_output(files[0]) if output is None else output, inputs)
-    run = Run(files, Request(columns, reading, parameters), path, inputs, resume, stream, scheduler)
+    start = None if earlier is None else _continued(earlier, columns, parameters, scheduler)
+    request, folds = Request(columns, reading, parameters), None if folds is None else checked_folds(folds)
+    run = Run(files, request, path, inputs, resume, stream, scheduler, folds, start)
     page = plan_report(report, path, inputs)
     with ProgressDisplay(quiet=not verbose) as display:
         result = run.train(display, for_report=page is not None)
     # Files come first, so that a closed pipe or a full log loses none.
-    seconds, reported = time.perf_counter() - started, page and save_report(page, result)
-    show_summary(result.model, path, seconds, display)
+    seconds, reported = time.perf_counter() - started, page and save_report(page, result, files)
+    show_summary(result.model, path, seconds, display, continued=bool(start))
     if reported:
         entry(console(), "Report", reported)
+
+
+def _continued(
+    path: str, columns: dict[str, Any], parameters: dict[str, Any], scheduler: str | None
+) -> "WarmStart":
+    """The model's target, task and decision rule fill in for the flags that were left out."""
+    from thalweg._cli.applying import load_model
+    from thalweg._model.parameters import restored
+    from thalweg._training.config.warm_start import WarmStart
+
+    if scheduler is not None:
+        raise InputError("--from continues a model on one machine. Leave out --scheduler.")
+    model = load_model(path, parameters.pop("embedding", None))
+    if fixed := [name for name in _SETTLED if name in parameters]:
+        cause = " cannot change in a model that is continued. Leave it out, or leave out --from."
+        raise InputError(Parameter(fixed[0]), cause, kind="parameter")
+    labels = model.labels
+    known = {"target": labels.name, "task": labels.task, "label_separator": labels.separator}
+    columns.update({flag: value for flag, value in known.items() if columns[flag] is None})
+    inherited = restored(model.summary.parameters, dict.fromkeys(_INHERITED))
+    parameters.update(inherited | parameters)
+    if model.summary.columns:
+        parameters["roles"] = "raw"
+    return WarmStart(model)
 
 
 def _default_output(file: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pyarrow.compute as pc
@@ -20,6 +21,7 @@ from thalweg._cli.output.terminal import (
 )
 from thalweg._cli.training.examples import Examples
 from thalweg._model.model import Model
+from thalweg._model.trust.description import describe_rule
 from thalweg._schema.cells import distinct
 from thalweg._targets.doubts import by_class
 from thalweg._wording import counted
@@ -52,9 +54,9 @@ def describe_task(examples: Examples, guessed: bool) -> list[object]:
     ]
 
 
-def show_summary(model: Model, path: Path, seconds: float, display: ProgressDisplay) -> None:
+def show_summary(model: Model, path: Path, seconds: float, display: ProgressDisplay, continued: bool) -> None:
     summary = model.summary
-    if not display.quiet:
+    if not (display.quiet or continued):
         _show_recipe(model, display)
         _suggest_embedding(model, display)
         display.screen.print()
@@ -66,14 +68,27 @@ def show_summary(model: Model, path: Path, seconds: float, display: ProgressDisp
             "not measured, as no rows were held out. Use thalweg evaluate on other rows",
         )
     else:
-        metric = summary.metric
+        metric, ends = summary.metric, model.score_interval
         entry(
             screen,
             "Score",
-            plain(f"{METRIC_NAMES[metric]} {score(metric, summary.score)}", "bold"),
-            f" on {counted(summary.held_out_rows, 'held-out row')}; "
-            f"a constant guess gets {score(metric, summary.baseline)}",
+            plain(
+                f"{'weighted ' * model.weighted}{METRIC_NAMES[metric]} {score(metric, summary.score)}", "bold"
+            ),
+            f" on {counted(summary.held_out_rows, 'held-out row')}",
+            f" (95% interval {score(metric, ends[0])} to {score(metric, ends[1])})" if ends else "",
+            f"; a constant guess gets {score(metric, summary.baseline)}",
         )
+    if scores := model.fold_scores:
+        mean, each = (
+            score(summary.metric, fmean(scores)),
+            ", ".join(score(summary.metric, own) for own in scores),
+        )
+        entry(
+            screen, "Folds", plain(f"{METRIC_NAMES[summary.metric]} {mean}", "bold"), f" on average: {each}"
+        )
+    for label, text in describe_rule(model):
+        entry(screen, label, text)
     size = path.stat().st_size
     amount = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{max(size / 1e3, 1):.0f} kB"
     entry(screen, "Saved", f"{path}, {amount}, after {seconds:.1f} s")

@@ -21,12 +21,22 @@ from thalweg._model.model import Model
 from thalweg._reading import Source
 from thalweg._training import pipeline
 from thalweg._training.config.options import Options, check_options
+from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.data.disk import open_on_disk
 from thalweg._training.data.inputs import FitInputs
 from thalweg._training.data.memory import MemorySource
 from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.pipeline import FitResult
 from thalweg._wording import counted
+
+
+def in_memory(request: Request, source: Source, examples: Examples, display: ProgressDisplay) -> MemorySource:
+    """The rows that were read, as the pipeline takes them. The display is told what they are."""
+    arguments, numbers = examples.arguments(*request.spelling), examples.numbers
+    overviews, validation = request.describe(examples, len(numbers), source)
+    display.loaded(overviews)
+    inputs = FitInputs(regression=examples.task == "regression", **arguments, **validation)
+    return MemorySource(inputs, lambda number: Row(int(numbers[number - 1])))
 
 
 @dataclass
@@ -40,6 +50,8 @@ class Run:
     resume: bool
     stream: bool | None = None
     scheduler: str | None = None
+    folds: int | None = None
+    start: WarmStart | None = None
 
     def train(self, display: ProgressDisplay, for_report: bool) -> FitResult:
         """Fit and save. Ctrl-C and SIGTERM wait for a save that has begun."""
@@ -71,12 +83,8 @@ class Run:
         examples = self._read(source, room if size < 2 * room else 0)
         options = self._options()
         if examples:
-            arguments, numbers = examples.arguments(*self.request.spelling), examples.numbers
-            overviews, validation = self.request.describe(examples, len(numbers), source)
-            display.loaded(overviews)
-            inputs = FitInputs(regression=examples.task == "regression", **arguments, **validation)
-            in_memory = MemorySource(inputs, lambda number: Row(int(numbers[number - 1])))
-            return pipeline.fit(in_memory, options, display, checkpoint)
+            rows = in_memory(self.request, source, examples, display)
+            return pipeline.fit(rows, options, display, checkpoint, self.start)
         # The system's temporary folder is often in memory itself.
         folder = os.environ.get("TMPDIR") or str(self.output.absolute().parent)
         try:
@@ -89,7 +97,7 @@ class Run:
         display.say("Streaming", f"through a temporary cache in {folder}{reason}")
         reader = large.FileReader(options.seed, False, self.request, source, self.layout, [source.name])
         with open_on_disk(reader, lambda visit: visit(source, 0), display, folder) as on_disk:
-            return pipeline.fit(on_disk, options, display, checkpoint)
+            return pipeline.fit(on_disk, options, display, checkpoint, self.start)
 
     def _fit_on_cluster(self, address: str, display: ProgressDisplay, checkpoint: Checkpoint) -> FitResult:
         import_extra("distributed", "cluster")
@@ -124,7 +132,7 @@ class Run:
 
     def _options(self) -> Options:
         options = check_options(self.request.parameters | {"roles": self.layout.roles or "auto"})
-        return replace(options, for_report=self.for_report)
+        return replace(options, for_report=self.for_report, folds=self.folds)
 
     def _save(self, model: Model, path: Path) -> Model:
         """Store how the file was laid out, so that `predict` and `evaluate` need not be told again."""

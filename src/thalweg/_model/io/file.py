@@ -1,6 +1,7 @@
 """The model file, which docs/model-file.md describes."""
 
 import os
+from typing import Any
 
 from thalweg._errors import InputError
 from thalweg._model.io.container import Container
@@ -8,11 +9,12 @@ from thalweg._model.io.migration import from_format_1
 from thalweg._model.io.packing import Tensors, Unsound, attach, detach, from_tree, to_tree
 from thalweg._model.io.soundness import COLUMN_ENCODERS, check_model
 from thalweg._model.model import Model
+from thalweg._model.trust.soundness import check_trust
 
 # Raise "format" when an older release could not read what is stored, and "encoder" when the same stored
 # fields would turn the same cells into other inputs. Either way, go on reading the earlier versions.
 MODEL_FILE = Container(
-    "model", {"format": 2, "encoder": 1}, "Give a whole copy of a file that thalweg train or save wrote."
+    "model", {"format": 2, "encoder": 2}, "Give a whole copy of a file that thalweg train or save wrote."
 )
 KINDS = {name: kind.cls for name, kind in COLUMN_ENCODERS.items()}
 
@@ -21,7 +23,7 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     """The same model gives the same bytes. One that could not be read back never replaces a file."""
     tree, tensors = to_tree(model, KINDS), Tensors()
     try:
-        check_model(from_tree(tree, Model, KINDS))
+        _checked(tree)
         document = {"model": detach(tree, tensors, narrow=True)}
     except Unsound as error:
         raise InputError(f"The model cannot be saved as {path}: {error}. Train it again.") from None
@@ -32,6 +34,11 @@ def read_model(path: str | os.PathLike[str]) -> Model:
     """Trusts nothing in the file, whatever its checksum."""
     with MODEL_FILE.reading(path) as (document, tensors):
         tree = attach(document.get("model"), tensors)
-        model = from_tree(from_format_1(tree) if document["format"] == 1 else tree, Model, KINDS)
-        check_model(model)
+        return _checked(from_format_1(tree) if document["format"] == 1 else tree)
+
+
+def _checked(tree: Any) -> Model:
+    model = from_tree(tree, Model, KINDS)
+    check_model(model)
+    check_trust(model)
     return model

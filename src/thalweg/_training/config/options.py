@@ -19,7 +19,7 @@ from thalweg._messages import Either, Parameter
 from thalweg._model.parameters import storable
 from thalweg._model.summary import StoredParameter
 
-MAX_LAYERS = 100
+MAX_LAYERS = MAX_FOLDS = 100
 MAX_PARAMETERS = 500_000_000
 
 _CHOICES = {
@@ -75,6 +75,7 @@ class Options:
     max_size: int | None = None
     class_weight: Any = None
     parameters: dict[str, StoredParameter] = field(default_factory=dict)  # as they were given, for the file
+    folds: int | None = None  # to cross-validate over
     for_report: bool = False  # whether to keep the held-out rows, and measure what only a report shows
 
     @property
@@ -86,7 +87,15 @@ def check_options(parameters: Mapping[str, Any]) -> Options:
     """Options from an estimator's parameters, or an error that names the first nonsensical one."""
     given = {name: value for name, value in parameters.items() if not _is_word(value, "auto")}
     seed, threads = _seed(given.pop("random_state", None)), thread_count(given.pop("n_jobs", None))
-    checked = {name: _checked(name, value) for name, value in given.items() if name != "verbose"}
+    # With no step at all, the textbook's model shows its starting weights.
+    unchecked = (
+        _is_word(given.get("recipe"), "textbook") and type(given.get("epochs")) is int and not given["epochs"]
+    )
+    checked = {
+        name: value if unchecked and name == "epochs" else _checked(name, value)
+        for name, value in given.items()
+        if name != "verbose"
+    }
     options = Options(seed, threads, **checked, parameters=storable(parameters))
     if options.device == "cuda" and options.engine == "fused":
         raise InputError('The fused engine runs on the CPU alone. With device="cuda", leave engine on auto.')
@@ -95,6 +104,13 @@ def check_options(parameters: Mapping[str, Any]) -> Options:
 
         gpu()
     return options
+
+
+def checked_folds(folds: Any) -> int:
+    if not (_is_count(folds) and 2 <= folds <= MAX_FOLDS):
+        cause = f" cannot be {folds!r:.80}. Give a whole number from 2 to {MAX_FOLDS}."
+        raise InputError(Parameter("folds"), cause, kind="parameter")
+    return int(folds)
 
 
 def _seed(random_state: Any) -> int:

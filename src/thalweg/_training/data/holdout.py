@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from thalweg._errors import InputError
 from thalweg._schema.categories import read_categories
@@ -23,17 +22,9 @@ def hold_out(
     if rows == 0 or fraction <= 0:
         return np.zeros(rows, bool)
     rng = np.random.default_rng(seed)
-    unit = np.unique(_scrambled(fingerprints, rng), return_inverse=True)[1]
-    if groups is not None:
-        unit = _joined(unit, _group_codes(groups, rows))
+    unit, label, stratum = _units(fingerprints, classes, groups, rng)
     sizes = np.bincount(unit)
-    units = len(sizes)
-
-    # A unit with several classes counts towards the rarest.
-    label = np.zeros(rows, np.intp) if classes is None else _by_rarity(classes)
-    strata = label.max() + 1
-    stratum = np.full(units, strata)
-    np.minimum.at(stratum, unit, label)
+    units, strata = len(sizes), label.max() + 1
     quota = fraction * np.bincount(stratum, sizes, strata)
     # Rounding the running total lets classes too small for a row each still supply their share together.
     quota = np.diff(np.floor(np.cumsum(quota) + rng.uniform(0.01, 0.99)), prepend=0)
@@ -53,6 +44,48 @@ def hold_out(
     if not held.any() and free.any():
         held[np.argmin(np.where(free, sizes, rows))] = True
     return held[unit]
+
+
+def deal_folds(
+    fingerprints: np.ndarray,
+    classes: np.ndarray | None,
+    usable: np.ndarray,
+    folds: int,
+    seed: int,
+    groups: Any,
+) -> np.ndarray:
+    """Each usable row's fold, and −1 for the others. `hold_out`'s units are dealt class by class."""
+    unit, _, stratum = _units(fingerprints, classes, groups, np.random.default_rng([seed, 6]))
+    sizes = np.bincount(unit, usable)
+    fold, totals = np.zeros(len(sizes), np.intp), np.zeros(folds)
+    # Dealing large units in turn could leave the folds far from even, so each goes to the emptiest.
+    large = sizes > max(sizes.sum() / (100 * folds), 1)
+    for own in np.flatnonzero(large)[np.argsort(-sizes[large], kind="stable")]:
+        fold[own] = totals.argmin()
+        totals[fold[own]] += sizes[own]
+    rest = np.flatnonzero(~large & (sizes > 0))
+    rest, room = (
+        rest[np.argsort(stratum[rest], kind="stable")],
+        np.maximum(sizes.sum() / folds - totals, 1e-9),
+    )
+    # Each fold takes its turns at a pace that goes with its room.
+    turns = np.arange(0.5, len(rest) * room.max() / room.sum() + 1)[:, None] / room
+    fold[rest] = np.argsort(turns.ravel(), kind="stable")[: len(rest)] % folds
+    return np.where(usable, fold[unit], -1)
+
+
+def _units(
+    fingerprints: np.ndarray, classes: np.ndarray | None, groups: Any, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's unit, numbered at random, and its class. A unit's stratum is its rarest class."""
+    rows = len(fingerprints)
+    unit = np.unique(_scrambled(fingerprints, rng), return_inverse=True)[1]
+    if groups is not None:
+        unit = _joined(unit, _group_codes(groups, rows))
+    label = np.zeros(rows, np.intp) if classes is None else _by_rarity(classes)
+    stratum = np.full(unit.max() + 1, label.max() + 1)
+    np.minimum.at(stratum, unit, label)
+    return unit, label, stratum
 
 
 def _scrambled(fingerprints: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -79,6 +112,8 @@ def _group_codes(groups: Any, rows: int) -> np.ndarray:
 
 def _joined(unit: np.ndarray, group: np.ndarray) -> np.ndarray:
     """Merge the units that a group links. A merged unit takes the place of one member, whatever its size."""
+    from scipy.sparse.csgraph import connected_components
+
     units, linked = unit.max() + 1, group >= 0
     nodes = units + group.max() + 1
     links = sparse.coo_array((np.ones(linked.sum()), (unit[linked], units + group[linked])), (nodes, nodes))
@@ -88,6 +123,13 @@ def _joined(unit: np.ndarray, group: np.ndarray) -> np.ndarray:
     # Ordering by the first member alone would put large groups first.
     places = _scrambled(first, np.random.default_rng(0))
     return np.unique(places[component[unit]], return_inverse=True)[1]
+
+
+def time_folds(times: np.ndarray, folds: int) -> np.ndarray:
+    """Each row's fold, in order of time. The earliest rows, as many as a fold's, are in none and have −1."""
+    moments, place, counts = np.unique(times, return_inverse=True, return_counts=True)
+    middles = (np.cumsum(counts) - counts / 2) / len(times)
+    return (middles * (folds + 1)).astype(np.intp)[place] - 1 if len(moments) else place
 
 
 def latest_rows(times: np.ndarray, fraction: float) -> np.ndarray:

@@ -1,12 +1,19 @@
 """The rows that a fit is given."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._errors import InputError
+from thalweg._messages import Parameter, Row
+from thalweg._schema.dates import read_dates
+from thalweg._schema.frames import as_column
+from thalweg._schema.numbers import read_numbers
+from thalweg._schema.roles import find_roles
 
 
 @dataclass(frozen=True)
@@ -30,3 +37,24 @@ class FitInputs:
             raise InputError("Training requires y to be passed, but the target y is None.")
         if (self.X_val is None) != (self.y_val is None):
             raise InputError("X_val and y_val go together. Give both, or neither.")
+        if self.groups is not None and self.times is not None:
+            raise InputError("groups and time each decide what is held out. Give only one.")
+
+
+def read_times(time: Any, decimal: str = "auto", date_order: str = "auto") -> NDArray[np.float64]:
+    """Dates or numbers, one for each row."""
+    if isinstance(time, str) or not hasattr(time, "__len__"):
+        raise InputError("time needs a date or a number for each row, such as a column of X.")
+    table = pa.table({"time": as_column(time)})
+    (found,) = find_roles(table, None, decimal, date_order)
+    for role in ["date"] if found.role == "date" else ["number", "date"]:
+        with suppress(InputError):
+            (column,) = find_roles(table, {"time": role}, decimal, date_order)
+            times = (read_dates if role == "date" else read_numbers)(table["time"], column)
+            break
+    else:
+        raise InputError(Parameter("time"), " needs dates or numbers, and has others.", kind="parameter")
+    if len(gaps := np.flatnonzero(np.isnan(times))):
+        cure = ". Correct that cell, or remove the row."
+        raise InputError(Parameter("time"), " has no date or number in ", Row(int(gaps[0]) + 1), cure)
+    return times

@@ -44,6 +44,8 @@ def prepare(inputs: FitInputs, options: Options, log: Log, start: WarmStart | No
     X = read_input(inputs.X)
     if not X.shape[0]:
         raise InputError("There are no rows to learn from. Give at least a few.")
+    if inputs.times is not None and len(inputs.times) != X.shape[0]:
+        raise InputError(f"time needs one entry for each of the {X.shape[0]:,} rows.")
     log.observer.stage("Encoding")
     if start:
         labels = start.model.labels.extended(inputs.y, inputs.classes)

@@ -36,10 +36,9 @@ class Split:
         )
 
 
-def split_rows(data: ParsedData, log: Log, among: NDArray[np.bool_] | None = None) -> Split:
-    """A split of all the rows, or of those `among` them that a fold may see."""
+def split_rows(data: ParsedData, log: Log) -> Split:
     inputs, asked = data.inputs, data.options.validation_fraction
-    usable = data.targets.counted() & (True if among is None else among)
+    usable = data.targets.counted()
     unsplit, rows = Split(usable, np.zeros_like(usable)), np.flatnonzero(usable)
 
     def no_split(reason: str) -> Split:
@@ -55,7 +54,7 @@ def split_rows(data: ParsedData, log: Log, among: NDArray[np.bool_] | None = Non
             )
         return replace(unsplit, reason="the validation rows were given")
     if asked == 0 or (asked is None and data.options.textbook):
-        if inputs.groups is not None and among is None:
+        if inputs.groups is not None and not data.options.folds:
             cause = "The groups have no effect, since no rows are held out. Set "
             log.note(Message(cause, Parameter("validation_fraction"), " to hold some out."), warning=True)
         return unsplit

@@ -28,7 +28,7 @@ from thalweg._training.optimize.loop import TrainState
 from thalweg._training.progress import Log, Observer
 
 AFRESH = Message("There is no checkpoint to resume from, so training starts afresh.", kind="checkpoint")
-_NOT_SETTINGS = ("threads", "parameters", "for_report")
+_NOT_SETTINGS = ("threads", "parameters", "for_report", "folds", "precision", "costs", "max_size")
 
 
 class Checkpoint:
@@ -99,6 +99,8 @@ class Checkpoint:
         options, total = dataset.data.options, dataset.data.inputs.total_rows
         values = {f.name: getattr(options, f.name) for f in fields(options) if f.name not in _NOT_SETTINGS}
         settings = {name: repr(value) for name, value in values.items() if value is not None}
+        if options.loss != "quantile":
+            del settings["quantile"]
         settings |= {"the number of rows": repr(total)} if total else {}
         self._run = SavedRun(settings, {})
         if self.resume and not self.path.exists():

@@ -10,6 +10,7 @@ from thalweg._model.recipe import Recipe
 from thalweg._training.config.resolve import resolve
 from thalweg._training.data.dataset import EncodedDataset, encode
 from thalweg._training.data.source import DataSource
+from thalweg._training.data.split import Split
 from thalweg._training.optimize import loop
 from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.optimize.loop import TrainState
@@ -39,6 +40,8 @@ def train(
     """Ctrl-C raises `Interrupted`, with the run so far."""
     options, start, traits = dataset.data.options, dataset.data.start, dataset.traits
     recipe = start.recipe(options, traits.rows) if start else resolve(options, traits)
+    if start and options.epochs:
+        recipe = replace(recipe, epochs=options.epochs)
     state = None
     if checkpoint:
         dataset, recipe, state = checkpoint.restore("Training", dataset, recipe, log)
@@ -51,19 +54,36 @@ def retrain(
     source: DataSource, run: TrainedRun, log: Log, checkpoint: Checkpoint | None = None
 ) -> TrainedRun:
     """From the start again, with the validation set too, for as many epochs as were best."""
-    first, state = run.dataset, None
+    first = run.dataset
     dataset = encode(first.data, first.split.merged(), log, first.balance)
-    recipe = replace(
-        run.problem.recipe, epochs=run.state.best_epoch, patience=0, learning_rate=run.state.rate
+    return _repeat(source, run, dataset, run.state.best_epoch, log, checkpoint)
+
+
+def train_fold(source: DataSource, run: TrainedRun, split: Split, threads: int, log: Log) -> TrainedRun:
+    """As `retrain`, on a fold's training rows. Where those are fewer, it takes a few more epochs."""
+    first, epochs = run.dataset, run.state.best_epoch
+    data = replace(first.data, options=replace(first.data.options, threads=threads))
+    data = replace(
+        data, inputs=replace(data.inputs, X_val=None, y_val=None, total_rows=None, distributed=False)
     )
-    if first.data.options.batch_size == "full":
+    dataset = encode(data, Split(split.training, np.zeros_like(split.training)), log)
+    if data.options.epochs is None and not data.options.textbook:
+        epochs = round(epochs * (first.traits.rows / dataset.traits.rows) ** 0.5)
+    return _repeat(source, run, dataset, epochs, log)
+
+
+def _repeat(
+    source: DataSource, run: TrainedRun, dataset: EncodedDataset, epochs: int, log: Log,
+    checkpoint: Checkpoint | None = None,
+) -> TrainedRun:  # fmt: skip
+    recipe, state = replace(run.problem.recipe, epochs=epochs, patience=0, learning_rate=run.state.rate), None
+    if dataset.data.options.batch_size == "full":
         recipe = replace(recipe, batch_size=dataset.traits.rows)
     if checkpoint:
         dataset, recipe, state = checkpoint.restore("Refitting", dataset, recipe, log)
     problem = set_up(dataset, recipe)
-    return _descend(
-        "Refitting", source, TrainedRun(dataset, problem, state or TrainState.begin(problem)), log, checkpoint
-    )
+    begun = TrainedRun(dataset, problem, state or TrainState.begin(problem))
+    return _descend("Refitting", source, begun, log, checkpoint)
 
 
 def initialise(dataset: EncodedDataset, log: Log) -> TrainedRun:
@@ -82,6 +102,9 @@ def _with_rate(dataset: EncodedDataset, problem: Problem, log: Log) -> tuple[Pro
     options = dataset.data.options
     if options.learning_rate is not None or dataset.data.start:
         return problem, None
+    if not problem.recipe.epochs:  # a later partial_fit takes its steps at this rate
+        rate = choose_rate(replace(problem, recipe=replace(problem.recipe, epochs=30)), usual_is_good=False)
+        return replace(problem, recipe=replace(problem.recipe, learning_rate=rate.rate)), rate
     log.observer.stage("Tuning")
     ours = options.optimizer is None and options.init is None and options.activation is None
     chosen = choose_rate(problem, usual_is_good=ours and dataset.traits.scaled and not options.textbook)
@@ -147,8 +170,8 @@ def _diverged(state: TrainState, problem: Problem, strict: bool) -> bool:
 
     When `strict`, so does ending clearly above the lowest loss on the way.
     """
-    if state.outcome == "diverged":
-        return True
+    if state.outcome == "diverged" or not state.epoch:
+        return state.outcome == "diverged"
     losses, constant = state.history.loss, problem.constant_loss
     scale, last = state.ceiling / loop.BLOWN_UP, problem.sample_loss(state.result()[0])
     if not last <= 10 * scale or (max(losses) > 100 * scale and min(last, losses[-1]) > 0.9 * constant):

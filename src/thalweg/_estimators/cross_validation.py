@@ -1,0 +1,38 @@
+"""`thalweg.cross_validate`."""
+
+from typing import Any
+
+from thalweg._errors import InputError
+from thalweg._estimators.base import Estimator
+from thalweg._schema.frames import is_collection
+from thalweg._training import pipeline
+from thalweg._training.cross_validation import USUAL_FOLDS, Folds
+from thalweg._training.data.inputs import FitInputs
+from thalweg._training.data.memory import MemorySource
+
+
+def cross_validate(
+    model: Estimator,
+    X: Any,
+    y: Any,
+    folds: int = USUAL_FOLDS,
+    groups: Any = None,
+    time: Any = None,
+    *,
+    sample_weight: Any = None,
+) -> Folds:
+    """Predict every row by a network with `model`'s parameters that has not seen it. `model` is untouched.
+
+    The result has `scores`, `predictions`, `probabilities` and `suspects`. Duplicates, and rows of one of the
+    `groups`, share a fold. With `time`, each fold is predicted from the rows before it.
+    """
+    if not isinstance(model, Estimator):
+        raise InputError(
+            "cross_validate takes a thalweg.Classifier or a thalweg.Regressor first, and then X and y."
+        )
+    inputs = FitInputs(X, y, model._regression, sample_weight, groups=groups, times=model._times(time))
+    if is_collection(X):
+        raise InputError(
+            "cross_validate needs its rows in memory. Compute X and y together, with dask.compute."
+        )
+    return pipeline.cross_validate(MemorySource(inputs), model._options(), model._observer(), folds)

@@ -1,0 +1,34 @@
+"""A model's decision rule in words, for the terminal, `verbose` and the report."""
+
+from collections.abc import Iterator
+
+from thalweg._model.model import Model
+from thalweg._model.trust.rule import RISK
+from thalweg._wording import counted, quoted
+
+_MOST_NAMED = 5
+
+
+def describe_rule(model: Model) -> Iterator[tuple[str, str]]:
+    """Sentences, each after a short title."""
+    if not (rule := model.rule):
+        return
+    rows, classes = counted(rule.rows, "held-out row"), model.labels.classes
+    if rule.precision and rule.confidence is None:
+        yield "Rule", f"abstains on every row, since {100 * rule.precision:g}% right cannot be promised"
+    elif rule.precision:
+        limits = f"at a probability of {rule.confidence:.3f} or more, unless the row is novel"
+        past = f"That was {rule.answered:.1%} of {rows}, and {rule.right:.1%} of those answers were right"
+        promise = f"at least {100 * rule.precision:g}% will be, with {1 - RISK:.0%} confidence"
+        yield "Rule", f"answers {limits}. {past}. On new rows like them, {promise}"
+    if weak := rule.weak_classes:
+        named = ", ".join(f"{quoted(classes[place])} {share:.1%}" for place, share in weak[:_MOST_NAMED])
+        more = f" and {len(weak) - _MOST_NAMED:,} more" * (len(weak) > _MOST_NAMED)
+        yield "Weak", f"The promise is for all answers together. These were right less often: {named}{more}"
+    if rule.cost or not rule.precision:
+        cost = (
+            f", for {rule.cost[0]:.3g} a row on {rows}; the likeliest class costs {rule.cost[1]:.3g}"
+            if rule.cost
+            else ""
+        )
+        yield "Costs", f"gives the answer with the least expected cost{cost}"

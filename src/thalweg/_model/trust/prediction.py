@@ -1,0 +1,99 @@
+"""One forward pass over some rows, and every answer that can be drawn from it."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg._errors import InputError
+from thalweg._features.encoder import read_input
+from thalweg._messages import Parameter
+from thalweg._model.model import Model
+from thalweg._model.trust.profile import Floats, measure, profiled_columns
+
+
+def class_probabilities(outputs: Floats, task: str) -> Floats:
+    """A column for each class, where two classes have but one output."""
+    return np.hstack([1 - outputs, outputs]) if task == "binary" else outputs
+
+
+def lacking(model: Model, part: str) -> InputError:
+    """For a part that is calibrated on held-out rows."""
+    if model.profile is None:
+        cause = "it is from an earlier release, from partial_fit or from an interrupted run. Train it again."
+        return InputError(f"The model cannot give {part}, since ", cause, kind="lacking")
+    return InputError(
+        f"The model cannot give {part}, since no rows were held out to calibrate on. ",
+        *("Train it on more rows, or set ", Parameter("validation_fraction", 0.2), "."),
+        kind="lacking",
+    )
+
+
+class Prediction:
+    """X is a table, texts or a matrix. Each answer is computed when it is first asked for."""
+
+    def __init__(self, model: Model, X: Any, threads: int = 1) -> None:
+        self.model, self.X, self.threads = model, read_input(X), threads
+
+    @cached_property
+    def logits(self) -> Floats:
+        return self.model.logits(self.model.encoder.inputs(self.X, self.threads), self.threads)
+
+    @cached_property
+    def outputs(self) -> Floats:
+        return self.model.recipe.objective.output(self.logits)
+
+    @property
+    def probabilities(self) -> Floats:
+        return class_probabilities(self.outputs, self.model.labels.task)
+
+    def novelty(self) -> Floats:
+        model, logits = self.model, self.logits
+        if not (model.novelty and model.profile):
+            raise lacking(model, "novelty")
+        values = measure(model.encoder, self.X, ("text", "number", "category"))
+        return model.novelty(profiled_columns(model.encoder), model.profile, values, logits)
+
+    def decisions(self) -> NDArray[np.intp]:
+        """A class's index for each row, or −1 where the rule abstains. With no rule it is the likeliest."""
+        if not (rule := self.model.rule):
+            return self.probabilities.argmax(axis=1)
+        return rule.decisions(self.probabilities, None if rule.novelty is None else self.novelty())
+
+    def decided(self) -> Any:
+        """The decisions as labels, with None where the rule abstains. Several labels a row have no rule."""
+        labels = self.model.labels
+        if labels.task == "regression":
+            raise InputError(
+                "A decision is among classes, and this model predicts a number. Ask for an interval."
+            )
+        if labels.task == "multilabel":
+            return labels.decode(self.outputs)
+        return np.array([*labels.class_array.tolist(), None], object)[self.decisions()]
+
+    def interval(self, coverage: float) -> Floats:
+        """(rows, 2), or (rows, outputs, 2) where y had several columns."""
+        model = self.model
+        if model.labels.task != "regression":
+            raise InputError("An interval is for a number, and this model predicts classes. Use predict_set.")
+        if not model.intervals:
+            raise lacking(model, "intervals")
+        each = [
+            own.bounds(output, coverage) for own, output in zip(model.intervals, self.outputs.T, strict=True)
+        ]
+        return each[0] if len(each) == 1 else np.stack(each, axis=1)
+
+    def sets(self, coverage: float) -> NDArray[np.bool_]:
+        """(rows, classes): those that are likely enough for the true ones to be among them that often."""
+        if not self.model.sets:
+            raise lacking(self.model, "sets of labels")
+        return -self.probabilities <= self.model.sets.at(coverage)
+
+    def label_sets(self, coverage: float) -> list[list[Any]]:
+        """Each row's set as labels, likeliest first."""
+        classes, probabilities = self.model.labels.class_array, self.probabilities
+        places = (np.flatnonzero(row) for row in self.sets(coverage))
+        return [
+            classes[own[np.argsort(-p[own])]].tolist() for own, p in zip(places, probabilities, strict=True)
+        ]

@@ -1,0 +1,148 @@
+"""Out-of-fold predictions: each fold is predicted by an encoder and a network that were fitted on the others.
+
+The rows are parsed and tokenised once. The folds share the recipe and the temperature that the first run
+settled on, as a refit does, so none needs a validation set of its own.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg._errors import InputError
+from thalweg._messages import Message, Row
+from thalweg._metrics.suspects import find_suspects
+from thalweg._model.trust.prediction import class_probabilities
+from thalweg._model.trust.profile import Floats
+from thalweg._targets.encoded import Targets
+from thalweg._training.data.holdout import deal_folds, time_folds
+from thalweg._training.data.memory import MemorySource
+from thalweg._training.data.parsed import ParsedData
+from thalweg._training.data.source import DataSource
+from thalweg._training.data.split import Split
+from thalweg._training.held_out import HeldOut, bare_model, unknown_terms
+from thalweg._training.optimize.trainer import TrainedRun, train_fold
+from thalweg._training.progress import Log, Observer
+from thalweg._wording import counted
+
+USUAL_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Folds:
+    """What `cross_validate` found. Rows are in X's order.
+
+    A row that no fold predicted, since it has no weight or is among the earliest, has None or NaN.
+    """
+
+    scores: list[float]  # each fold's accuracy, precision at 1 or R²
+    _outputs: Floats
+    _targets: Targets
+    _fingerprints: NDArray[np.uint64]
+
+    @property
+    def probabilities(self) -> Floats | None:
+        """A column for each class, in sorted order. A regression has none."""
+        task = self._targets.labels.task
+        return None if task == "regression" else class_probabilities(self._outputs, task)
+
+    @property
+    def predictions(self) -> Any:
+        labels, missing = self._targets.labels, np.isnan(self._outputs[:, 0])
+        predictions = labels.decode(self._outputs)
+        if labels.task in ("binary", "multiclass") and missing.any():
+            return np.where(missing, None, predictions.astype(object))
+        if labels.form == "lists":
+            return [None if gap else own for gap, own in zip(missing, predictions, strict=True)]
+        return predictions
+
+    @cached_property
+    def suspects(self) -> list[dict[str, Any]]:
+        """Records with `row` (from 0), `label` and `suggestion`, the likeliest mislabelled first."""
+        return find_suspects(self._targets.labels, self._outputs, self._targets.y)
+
+    def __repr__(self) -> str:
+        return f"Folds(scores=[{', '.join(f'{score:.4f}' for score in self.scores)}])"
+
+
+def as_folds(run: TrainedRun, held: HeldOut) -> Folds:
+    data = run.dataset.data
+    outputs = np.full(data.targets.y.shape, np.nan)
+    outputs[held.rows] = run.problem.recipe.objective.output(held.logits)
+    return Folds(list(held.fold_scores), outputs, data.targets, data.fingerprints)
+
+
+def fold_splits(data: ParsedData) -> list[Split]:
+    """The folds that the options call for, if any. Duplicates and groups stay in one.
+
+    With times, a fold is predicted from the rows before it. A precision is promised on given validation rows,
+    or on those of a sample, which are many.
+    """
+    inputs, options, usable = data.inputs, data.options, data.targets.counted()
+    sampled = (inputs.total_rows or 0) > len(usable)
+    count = options.folds or USUAL_FOLDS * bool(options.precision and inputs.X_val is None and not sampled)
+    if not count:
+        return []
+    fold = np.full(len(usable), -1)
+    if inputs.times is not None:
+        fold[usable] = time_folds(inputs.times[usable], count)
+        splits = [Split(usable & (fold < own), fold == own) for own in range(count)]
+    else:
+        fold = deal_folds(
+            data.fingerprints, data.targets.strata(), usable, count, data.options.seed, inputs.groups
+        )
+        splits = [Split(usable & (fold != own), fold == own) for own in range(count)]
+    usable_splits = [split for split in splits if split.training.any() and split.validation.any()]
+    if len(usable_splits) < count and options.folds:
+        what = "times" if inputs.times is not None else "rows" if inputs.groups is None else "groups"
+        raise InputError(f"There are too few distinct {what} for {count} folds. Ask for fewer.", kind="folds")
+    return usable_splits
+
+
+def out_of_fold(source: DataSource, run: TrainedRun, splits: list[Split], log: Log) -> HeldOut:
+    data = run.dataset.data
+    if (data.inputs.total_rows or 0) > len(run.dataset.rows):
+        log.note(
+            Message(f"The folds are of a sample of {len(run.dataset.rows):,} rows, which fits in memory.")
+        )
+    log.observer.stage("Folds")
+    log.observer.advance(0, len(splits), "")
+    task, parts = partial(_predict_fold, replace(run, runner=None, path=None)), []
+    for part in source.map(task, splits, data.options.threads):
+        parts.append(part)
+        log.observer.advance(len(parts), len(splits), f"{len(parts)} of {counted(len(splits), 'fold')}")
+    return pooled(run, splits, *zip(*parts, strict=True))
+
+
+def pooled(run: TrainedRun, splits: list[Split], logits: Any, unknown: Any) -> HeldOut:
+    """The folds' rows together, from each fold's logits and its shares of unknown terms."""
+    data, folds = run.dataset.data, [np.flatnonzero(split.validation) for split in splits]
+    targets, objective = data.targets, run.problem.recipe.objective
+    scores = [_score(targets, rows, objective.output(z)) for rows, z in zip(folds, logits, strict=True)]
+    order = np.argsort(np.concatenate(folds))
+    rows, logits, unknown = (np.concatenate(parts)[order] for parts in (folds, logits, unknown))
+    weight = None if targets.row_weight is None else targets.row_weight[rows]
+    return HeldOut(data.X, rows, logits, targets.y[rows], weight, unknown, tuple(scores))
+
+
+def _predict_fold(run: TrainedRun, split: Split, threads: int, observer: Observer) -> tuple[Floats, Floats]:
+    data, log, rows = run.dataset.data, Log(observer, Row), np.flatnonzero(split.validation)
+    fold = train_fold(MemorySource(data.inputs), run, split, threads, log)
+    logits = bare_model(run, log, fold).logits(fold.dataset.examples.x[rows], threads)
+    return logits, unknown_terms(data, fold.dataset.encoder, data.X, rows)
+
+
+def _score(targets: Targets, rows: NDArray[np.intp], outputs: Floats) -> float:
+    y, task = targets.y[rows].toarray(), targets.labels.task
+    weight = None if targets.row_weight is None else targets.row_weight[rows]
+    if task == "regression":
+        spread = np.average((y - np.average(y, 0, weight)) ** 2, 0, weight)
+        return float(
+            np.mean(1 - np.average((outputs - y) ** 2, 0, weight) / np.where(spread > 0, spread, np.nan))
+        )
+    right = (
+        (outputs[:, 0] > 0.5) == y[:, 0] if task == "binary" else y[np.arange(len(y)), outputs.argmax(axis=1)]
+    )
+    return float(np.average(right, weights=weight))

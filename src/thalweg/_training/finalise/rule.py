@@ -1,0 +1,114 @@
+"""Choosing the decision rule on held-out rows."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg._errors import InputError
+from thalweg._messages import Message, Parameter
+from thalweg._model.model import Model
+from thalweg._model.trust.prediction import class_probabilities
+from thalweg._model.trust.profile import Floats
+from thalweg._model.trust.rule import DecisionRule, fewest_rows, least_confidence
+from thalweg._targets.encoded import membership
+from thalweg._targets.labels import Labels
+from thalweg._training.config.options import Options
+from thalweg._training.data.parsed import ParsedData
+from thalweg._training.held_out import HeldOut
+from thalweg._training.progress import Log
+from thalweg._wording import listed
+
+_FAMILIAR = 0.99  # the share of the held-out rows that the limit on novelty lets through
+_FEWEST_ANSWERS = 10  # with a class, to call it weak
+_LOWER_PRECISIONS = (0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6)
+
+
+def class_costs(labels: Labels, options: Options) -> Floats:
+    """Each class's, and 1 for one that is not named. It refuses a rule that the task cannot have."""
+    asked = "precision" if options.precision else "costs" if options.costs else None
+    if asked and labels.task not in ("binary", "multiclass"):
+        what = "a number" if labels.task == "regression" else "several labels a row"
+        raise InputError(
+            Parameter(asked), f" is for one class a row, and the target is {what}. Leave it out."
+        )
+    costs, given = np.ones(len(labels.classes)), options.costs or {}
+    if unknown := [label for label in given if labels.place(label) < 0]:
+        cause = f" names {listed(unknown)}, but the classes are {listed(list(labels.classes))}."
+        raise InputError(Parameter("costs"), cause, kind="parameter")
+    costs[[labels.place(label) for label in given]] = list(given.values())
+    return costs
+
+
+def fit_rule(
+    model: Model, data: ParsedData, held: HeldOut | None, novelty: Floats | None, log: Log
+) -> DecisionRule | None:
+    precision, factors = data.options.precision, data.targets.class_factors
+    if not (precision or data.options.costs):
+        return None
+    costs = weights = class_costs(model.labels, data.options)
+    if (
+        data.options.costs and factors is not None
+    ):  # the classes' weights have tilted the probabilities already
+        weights = costs / np.where(factors > 0, factors, np.inf)
+    rule = DecisionRule(weights, precision)
+    if held is None:
+        _explain_silence(rule, np.empty(0), np.empty(0, bool), log)
+        return replace(rule, answered=float(not precision))
+
+    probabilities = class_probabilities(model.recipe.objective.output(held.logits), model.labels.task)
+    truth, picks = membership(model.labels, held.y).indices, rule.picks(probabilities)
+    right = picks == truth
+    if precision and novelty is not None:
+        limit = float(np.quantile(novelty, _FAMILIAR, method="higher"))
+        confidence = probabilities[np.arange(len(picks)), picks]
+        tested = confidence[novelty <= limit], right[novelty <= limit]
+        rule = replace(rule, confidence=least_confidence(*tested, precision), novelty=limit)
+        _explain_silence(rule, *tested, log)
+    answered = rule.decisions(probabilities, novelty) >= 0
+    rule = replace(rule, rows=len(picks), answered=float(answered.mean()))
+    if not answered.any():
+        return rule
+    if data.options.costs:
+        wrong = ~right[answered], (probabilities.argmax(axis=1) != truth)[answered]
+        own, plain = (float(np.mean(costs[truth[answered]] * mistakes)) for mistakes in wrong)
+        rule = replace(rule, cost=(own, plain))
+    weak = _weak_classes(picks[answered], right[answered], precision or 0)
+    return replace(rule, right=float(right[answered].mean()), weak_classes=weak)
+
+
+def with_rule_alone(model: Model, data: ParsedData, log: Log) -> Model:
+    """With no held-out rows, costs still apply, but no precision can be promised."""
+    return replace(model, rule=fit_rule(model, data, None, None, log))
+
+
+def _weak_classes(
+    picks: NDArray[np.intp], right: NDArray[np.bool_], precision: float
+) -> tuple[tuple[int, float], ...]:
+    answers = np.bincount(picks)
+    shares = np.bincount(picks, right) / np.maximum(answers, 1)
+    weak = np.flatnonzero((answers >= _FEWEST_ANSWERS) & (shares < precision))
+    return tuple(
+        (int(place), float(shares[place])) for place in weak[np.argsort(shares[weak], kind="stable")]
+    )
+
+
+def _explain_silence(rule: DecisionRule, confidence: Floats, right: NDArray[np.bool_], log: Log) -> None:
+    if rule.precision is None or rule.confidence is not None:
+        return
+    needed = fewest_rows(rule.precision)
+    lower = (own for own in _LOWER_PRECISIONS if own < rule.precision and len(right))
+    reachable = next((own for own in lower if least_confidence(confidence, right, own) is not None), None)
+    if len(right) < needed:
+        cause = f"that takes {needed:,} held-out rows even with no mistake, and there are {len(right):,}"
+    else:
+        cause = f"the model's surest answers on {len(right):,} held-out rows are too few, or too often wrong"
+    cure = Message(", or set ", Parameter("precision", reachable)) if reachable else ""
+    log.note(
+        Message(
+            f"A precision of {100 * rule.precision:g}% cannot be promised: {cause}. ",
+            *("So the rule abstains on every row. Train on more rows", cure, "."),
+            kind="no_promise",
+        ),
+        warning=True,
+    )
