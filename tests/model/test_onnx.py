@@ -69,7 +69,8 @@ def feed(session, model, X):
     if inputs == ["X"]:
         return {"X": np.asarray(X, np.float64)}
     columns, arrays = json.loads(session.get_modelmeta().custom_metadata_map["columns"]), {}
-    for column, trained in zip(columns, model._model.encoder.used, strict=True):
+    trained = {column.name: column for column in model._model.encoder.used}
+    for column in columns:
         cells = pa.array(X, pa.string()) if isinstance(X, list) else X[column["name"]]
         if column["role"] == "text":
             values = utf8(cells.to_pylist())
@@ -78,7 +79,9 @@ def feed(session, model, X):
         elif pa.types.is_floating(cells.type):
             values = [cells.to_numpy()]
         else:
-            values = [(read_dates if column["role"] == "date" else read_numbers)(cells, trained)]
+            values = [
+                (read_dates if column["role"] == "date" else read_numbers)(cells, trained[column["name"]])
+            ]
         arrays |= zip(column["inputs"], values, strict=True)
     return arrays
 
@@ -159,6 +162,26 @@ def test_a_table_goes_in_as_raw_columns_with_gaps_strangers_and_other_cases(
 def test_a_regression_keeps_its_precision_far_from_zero(export, table, standalone):
     X, y = table
     model = thalweg.Regressor(**QUICK).fit(X, 1e6 + y)
+    assert_agrees(export(model, standalone), model, X)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"loss": "poisson"},
+        {"loss": "quantile"},
+        {"output_activation": "sigmoid"},
+        {"output_activation": "softmax"},
+    ],
+    ids=str,
+)
+def test_every_output_activation_agrees(export, table, settings, standalone):
+    X, y = table
+    shares = np.column_stack([y + 1, 2 - y]) / 3
+    y = shares if "output_activation" in settings else 5000 * (y + 0.5)
+    model = thalweg.Regressor(epochs=3, random_state=0, **settings).fit(X, y)
     assert_agrees(export(model, standalone), model, X)
 
 

@@ -15,7 +15,6 @@ from thalweg._features.dates import DateEncoder
 from thalweg._features.matrices import MatrixEncoder
 from thalweg._features.numeric import CLIP, RANK_SCALE, SCORE_SCALE, NumberEncoder
 from thalweg._model.onnx.graph import Value, concatenate
-from thalweg._schema.categories import category_key
 
 Weights = NDArray[Any]
 _FIRST_OF_MARCH = np.datetime64("1999-03-01")  # a year counted from here ends with a leap day
@@ -28,22 +27,32 @@ def product(x: Value, weights: Weights) -> Value:
     return x.astype(graph.dtype) @ graph.constant(weights).astype(graph.dtype)
 
 
+def stretches_passed(x: Value, knots: NDArray[np.float64]) -> Value:
+    """For each pair of neighbouring knots, how far x is from the first to the second, from 0 to 1."""
+    return ((x * 0.5 - knots[:-1] / 2) / np.maximum(np.diff(knots / 2), 5e-324)).op("Clip", 0, 1)
+
+
+def gaps(x: Value) -> Value:
+    return x.op("IsNaN", dtype=bool) | x.op("IsInf", dtype=bool)
+
+
 def matrix_product(encoder: MatrixEncoder, x: Value, weights: Weights) -> Value:
     if encoder.form == "raw":
         return product(x, weights)
-    dense = encoder.form == "dense"
-    scores = _standardised(x, encoder.centres, encoder.spreads) if dense else _clipped(x / encoder.spreads)
-    return product(scores.unless(_gaps(x), 0).astype(np.float32), weights)
+    if encoder.form == "dense":
+        scores = _standardised(x, encoder.centres, encoder.spreads)
+    else:
+        scores = (x / encoder.spreads).op("Clip", -encoder.limit, encoder.limit)
+    return product(scores.unless(gaps(x), 0).astype(np.float32), weights)
 
 
 def number_product(encoder: NumberEncoder, cells: Value, weights: Weights) -> Value:
     graph, x = cells.graph, cells.unsqueeze(1)
-    gap = _gaps(x)
+    gap = gaps(x)
     score = _standardised(x, encoder.centre, encoder.spread) * (SCORE_SCALE if encoder.knots else 1)
     levels, rank = [], x - x
     for knots, scale in zip(encoder.knots, encoder.bin_scales, strict=True):
-        # For each pair of neighbouring knots, how far x is from the first to the second.
-        passed = ((x * 0.5 - knots[:-1] / 2) / np.maximum(np.diff(knots / 2), 5e-324)).op("Clip", 0, 1)
+        passed = stretches_passed(x, knots)
         # A knot's share is how much of the stretch before it x has passed, less that of the one after.
         shares = graph.op("Pad", passed, [0, 1, 0, 0], 1.0) - graph.op("Pad", passed, [0, 0, 0, 1], 0.0)
         levels.append(shares * scale)
@@ -56,7 +65,9 @@ def number_product(encoder: NumberEncoder, cells: Value, weights: Weights) -> Va
     if not len(encoder.exact):
         return z
     places = {value: place for place, value in enumerate(encoder.exact.tolist())}
-    return z + _chosen_row(cells, places, weights[dense:], encoder.scale * encoder.exact_scale)
+    return z + _chosen_row(
+        cells.look_up(places, len(places)), weights[dense:], encoder.scale * encoder.exact_scale
+    )
 
 
 def date_product(encoder: DateEncoder, seconds: Value, weights: Weights) -> Value:
@@ -67,7 +78,7 @@ def date_product(encoder: DateEncoder, seconds: Value, weights: Weights) -> Valu
 
 def _date_parts(seconds: Value) -> dict[str, Value]:
     """As `date_parts`. A century, and four years, each have at most one day more than the others, last."""
-    day, gap = (seconds / 86400).op("Floor"), _gaps(seconds)
+    day, gap = (seconds / 86400).op("Floor"), gaps(seconds)
     days = day.unless(gap, 0).astype(np.int64)
     left = (days - _CYCLE_START) % 146_097
     left = (left - (left // 36_524).minimum(3) * 36_524) % 1461
@@ -83,31 +94,30 @@ def _date_parts(seconds: Value) -> dict[str, Value]:
     return parts | {"time": seconds, "day": day, "hour": (seconds - day * 86400) / 3600}
 
 
-def category_product(encoder: CategoryEncoder, cells: Value, weights: Weights) -> Value:
-    """ONNX cannot fold case without a locale, so each category is listed in its likely spellings."""
-    places = dict.fromkeys(["", " "], len(encoder.keys) if encoder.gaps else encoder.width)
+def category_places(encoder: CategoryEncoder, cells: Value) -> Value:
+    """Each cell's place among the categories. A gap comes after them, and then any unknown one.
+
+    ONNX cannot fold case without a locale, so each category is listed in its likely spellings.
+    """
+    places = dict.fromkeys(["", " "], len(encoder.keys))
     for place, (key, spelling) in enumerate(zip(encoder.keys, encoder.spellings, strict=True)):
         forms = (spelling, key, spelling.lower(), spelling.upper(), spelling.title(), spelling.capitalize())
         for form in dict.fromkeys((*forms, f"{key}.0")):
-            if category_key(form) == key:
+            if encoder.key(form) == key:
                 places |= dict.fromkeys((form, f" {form}", f"{form} "), place)
-    return _chosen_row(cells, places, weights, encoder.scale)
+    return cells.look_up(places, encoder.width)
 
 
-def _chosen_row(cells: Value, places: dict[Any, int], weights: Weights, scale: float) -> Value:
-    """`scale` times the row of `weights` at each cell's place, or zeros for a cell that has none."""
-    rows = cells.graph.constant(np.pad(weights, ((0, 1), (0, 0))))[cells.look_up(places, len(weights))]
-    return rows.astype(cells.graph.dtype) * np.float32(scale)
+def category_product(encoder: CategoryEncoder, places: Value, weights: Weights) -> Value:
+    return _chosen_row(places, np.vstack([weights[:-1], weights[-1] * encoder.gaps]), encoder.scale)
+
+
+def _chosen_row(places: Value, weights: Weights, scale: float) -> Value:
+    """`scale` times the row of `weights` at each place, or zeros for the place after the last."""
+    rows = places.graph.constant(np.pad(weights, ((0, 1), (0, 0))))[places]
+    return rows.astype(places.graph.dtype) * np.float32(scale)
 
 
 def _standardised(x: Value, centre: Any, spread: Any) -> Value:
-    z = _clipped((x - centre) / spread)
+    z = ((x - centre) / spread).op("Clip", -1e6, 1e6)
     return z / ((z / CLIP).op("Pow", 2) + 1).op("Sqrt")
-
-
-def _clipped(z: Value) -> Value:
-    return z.op("Clip", -1e6, 1e6)
-
-
-def _gaps(x: Value) -> Value:
-    return x.op("IsNaN", dtype=bool) | x.op("IsInf", dtype=bool)

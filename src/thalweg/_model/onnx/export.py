@@ -1,6 +1,8 @@
 """A model as ONNX, whose inputs and outputs docs/onnx.md describes."""
 
 import json
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -44,7 +46,7 @@ def to_onnx(model: Model, standalone: bool = False) -> ModelProto:
         first = from_raw(graph, model.encoder, model.weights[0])
     else:
         first = from_encoded(graph, model.weights[0])
-    z = first.product + model.biases[0]
+    z = reduce(add, first.products) + model.biases[0]
     for weights, biases in zip(model.weights[1:], model.biases[1:], strict=True):
         z = product(z.op(_ACTIVATIONS[model.activation]), weights) + biases
     _declare_outputs(graph, model.labels, z.op(_ACTIVATIONS[model.recipe.output_activation]))
@@ -67,7 +69,8 @@ def _precision(model: Model) -> Any:
     """float32 serves probabilities, and a regression whose last layer adds up small numbers."""
     if model.labels.task != "regression":
         return np.float32
-    size = np.max(abs(model.weights[-1]).sum(axis=0) + abs(model.biases[-1]))
+    scaled = -1 - model.summary.fixed_layers  # the layer that has the target's units
+    size = np.max(abs(model.weights[scaled]).sum(axis=0) + abs(model.biases[scaled]))
     small = size < (np.log(_MOST_IN_FLOAT32) if model.recipe.output_activation == "exp" else _MOST_IN_FLOAT32)
     return np.float32 if small else np.float64
 

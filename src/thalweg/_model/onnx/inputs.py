@@ -1,8 +1,7 @@
 """What a graph takes, and how that becomes the first layer's X·W."""
 
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import add
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,11 @@ import numpy as np
 from thalweg._features.categorical import CategoryEncoder
 from thalweg._features.dates import DateEncoder
 from thalweg._features.encoder import Encoder
-from thalweg._features.numeric import NumberEncoder
+from thalweg._features.matrices import MatrixEncoder
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._model.onnx.columns import (
     Weights,
+    category_places,
     category_product,
     date_product,
     matrix_product,
@@ -24,12 +24,6 @@ from thalweg._model.onnx.text import text_product
 from thalweg._schema.column import Column
 from thalweg._wording import listed
 
-_PRODUCTS: dict[type, Any] = {
-    NumberEncoder: number_product,
-    CategoryEncoder: category_product,
-    DateEncoder: date_product,
-    TextEncoder: text_product,
-}
 _FORMS = {
     "number": "numbers as float64",
     "category": "categories as strings",
@@ -38,11 +32,33 @@ _FORMS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class FirstLayer:
-    product: Value  # X·W
-    takes: str  # the graph's inputs, in words
+    """Its X·W, what the graph takes, and what novelty needs of the columns, in the encoder's order."""
+
+    takes: str = ""
     columns: list[dict[str, Any]] = field(default_factory=list)  # each one's name, role and inputs
+    products: list[Value] = field(default_factory=list)  # which add up to X·W
+    numbers: list[Value] = field(default_factory=list)  # matrices, side by side
+    categories: list[Value] = field(default_factory=list)  # from `category_places`
+    texts: list[list[Value]] = field(default_factory=list)  # the counts of known terms, and of all
+
+    def add(self, encoder: Any, weights: Weights, cells: Value, *offsets: Value) -> None:
+        if isinstance(encoder, TextEncoder):
+            product, *counts = text_product(encoder, cells, offsets[0], weights)
+            self.texts.append(counts)
+        elif isinstance(encoder, CategoryEncoder):
+            self.categories.append(category_places(encoder, cells))
+            product = category_product(encoder, self.categories[-1], weights)
+        elif isinstance(encoder, DateEncoder):
+            product = date_product(encoder, cells, weights)
+        elif isinstance(encoder, MatrixEncoder):
+            self.numbers.append(cells)
+            product = matrix_product(encoder, cells, weights)
+        else:
+            self.numbers.append(cells.unsqueeze(1))
+            product = number_product(encoder, cells, weights)
+        self.products.append(product)
 
 
 def needs_encoding(encoder: Encoder) -> bool:
@@ -59,33 +75,35 @@ def from_encoded(graph: Graph, weights: Weights) -> FirstLayer:
     values = graph.input("values", np.float32, "entries")
     terms = graph.constant(weights)[indices].astype(np.float64) * values.astype(np.float64).unsqueeze(1)
     ends = graph.op("Concat", np.zeros((1, weights.shape[1])), terms, axis=0).cumsum()[indptr]
-    return FirstLayer(ends.diff(), "indptr, indices and values: the CSR arrays of model.encode(X)")
+    return FirstLayer("indptr, indices and values: the CSR arrays of model.encode(X)", products=[ends.diff()])
 
 
 def from_raw(graph: Graph, encoder: Encoder, weights: Weights) -> FirstLayer:
-    matrix, used = encoder.matrix, encoder.used
-    if not encoder.named and all(column.role == "number" for column in used):
+    matrix, places, first = encoder.matrix, encoder.places, FirstLayer()
+    roles = {column.role for column in encoder.used}
+    if not encoder.named and roles <= {"number"}:
         x = graph.input("X", np.float64, "rows", encoder.n_features)
-        takes, columns = f"X: a float64 matrix of {encoder.n_features:,} columns", []
-        places = [place for place, column in enumerate(encoder.columns) if column.role != "ignore"]
+        first.takes = f"X: a float64 matrix of {encoder.n_features:,} columns"
         cells = [[graph.op("Gather", x, place, axis=1)] for place in places if not matrix]
         x = graph.op("Gather", x, places, axis=1) if matrix and places else x
     else:
-        cells = [_declare(graph, column) for column in used]
-        columns = [
-            {"name": column.name, "role": column.role, "inputs": [value.name for value in own]}
-            for column, own in zip(used, cells, strict=True)
-        ]
-        forms = "; ".join(form for role, form in _FORMS.items() if any(c.role == role for c in used))
-        takes = f"{listed([entry.name for entry in graph.inputs], 40)} ({forms})"
+        inputs = {place: _declare(graph, encoder.columns[place]) for place in sorted(places)}
+        for place, own in inputs.items():
+            column, names = encoder.columns[place], [value.name for value in own]
+            first.columns.append({"name": column.name, "role": column.role, "inputs": names})
+        forms = "; ".join(form for role, form in _FORMS.items() if role in roles)
+        first.takes = f"{listed([entry.name for entry in graph.inputs], 40)} ({forms})"
+        cells = [inputs[place] for place in places]
         if matrix:
             x = concatenate([own.unsqueeze(1) for (own,) in cells], 1)
 
     if matrix:
-        return FirstLayer(matrix_product(matrix, x, weights), takes, columns)
-    parts = zip(encoder.encoders, cells, np.split(weights, encoder.starts[1:-1]), strict=True)
-    products = (_PRODUCTS[type(own)](own, *inputs, rows) for own, inputs, rows in parts)
-    return FirstLayer(reduce(add, products), takes, columns)
+        first.add(matrix, weights, x)
+    for column_encoder, own, (start, stop) in zip(
+        encoder.encoders, cells, pairwise(encoder.starts), strict=False
+    ):
+        first.add(column_encoder, weights[start:stop], *own)
+    return first
 
 
 def _declare(graph: Graph, column: Column) -> list[Value]:

@@ -28,8 +28,8 @@ _PAGE = 128  # code points; most pages of the character table are alike, and are
 _RADIX = 1024  # of an exponent's three digits
 
 
-def text_product(encoder: TextEncoder, data: Value, offsets: Value, weights: NDArray[Any]) -> Value:
-    """X·W for the texts whose bytes lie between each offset and the next."""
+def text_product(encoder: TextEncoder, data: Value, offsets: Value, weights: NDArray[Any]) -> list[Value]:
+    """X·W for the texts between the offsets, and the (rows, 1) counts of their known terms and of all."""
     graph, width = data.graph, weights.shape[1]
     keys = np.append(encoder.keys.view(np.int64), 0)
     order = np.argsort(keys % (len(keys) | 1))  # as `_places` needs them
@@ -43,14 +43,15 @@ def text_product(encoder: TextEncoder, data: Value, offsets: Value, weights: NDA
         distinct, _, _, counts = graph.results("Unique", [terms], [np.int64] * 4)
         places, known = _places(distinct, keys[order])
         places, counts = places[known], counts[known]
+        sizes = [(_size(own) - 1).astype(np.float32).unsqueeze(0) for own in (places, distinct)]
         if encoder.gain:
-            x = _weighed(encoder, counts, graph.constant(scales)[places], distinct)
+            x = _weighed(encoder, counts, graph.constant(scales)[places], *sizes)
         else:
             x = counts.astype(np.float32)
         rows = graph.constant(weights)[places].astype(graph.dtype)
-        return [graph.op("Reshape", x.astype(graph.dtype).unsqueeze(0) @ rows, [width])]
+        return [graph.op("Reshape", x.astype(graph.dtype).unsqueeze(0) @ rows, [width]), *sizes]
 
-    return graph.repeat(_size(offsets) - 1, row_product, [width])[0]
+    return graph.repeat(_size(offsets) - 1, row_product, [width, 1, 1])
 
 
 def _size(vector: Value) -> Value:
@@ -162,10 +163,9 @@ def _places(terms: Value, keys: NDArray[np.int64]) -> tuple[Value, Value]:
     return starts + found - 1, found > 0
 
 
-def _weighed(encoder: TextEncoder, counts: Value, scales: Value, distinct: Value) -> Value:
-    """As `weigh_rows`, for the known terms among a text's `distinct` ones. The blank one is not counted."""
+def _weighed(encoder: TextEncoder, counts: Value, scales: Value, known: Value, total: Value) -> Value:
+    """As `weigh_rows`, for the `known` terms among a text's `total`."""
     values = counts.graph.constant(DAMPED)[counts.minimum(len(DAMPED) - 1)] * scales
-    known, total = (_size(terms).astype(np.float32) - 1 for terms in (counts, distinct))
     familiar = (known / (total.maximum(1) * FAMILIAR)).minimum(1)
     words, letters = (
         part * gain / (part.reduce("SumSquare", 0) + 1e-30).op("Sqrt")
