@@ -2,6 +2,7 @@
 
 import copy
 import os
+import warnings
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, Self
@@ -23,7 +24,7 @@ from thalweg._model.moving import with_encoder_at
 from thalweg._model.parameters import restored
 from thalweg._model.trust.description import describe_rule
 from thalweg._model.trust.prediction import Prediction
-from thalweg._schema.frames import is_collection
+from thalweg._schema.frames import index_warnings, is_collection
 
 if TYPE_CHECKING:
     from thalweg._training.config.options import Options
@@ -245,8 +246,8 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
     @property
     def feature_names_in_(self) -> NDArray[Any]:
         encoder = self._fitted.encoder
-        if not encoder.named:
-            raise AttributeError("feature_names_in_ is only there if X had column names.")
+        if not (encoder.named and encoder.string_names):
+            raise AttributeError("feature_names_in_ is only there if X had strings for column names.")
         return np.array([column.name for column in encoder.columns], object)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -282,6 +283,8 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
     def _outputs_beside(self, X: Any, y: Any, sample_weight: Any) -> list[Any]:
         """The outputs for X, with y and the weights in memory and in the same order."""
         if not is_collection(X):
+            for note in index_warnings(X, y=y, sample_weight=sample_weight):
+                warnings.warn(str(note), stacklevel=3)
             return [self._outputs(X), y, sample_weight]
         from thalweg._training.data.collections import gather
 

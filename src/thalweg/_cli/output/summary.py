@@ -40,7 +40,7 @@ def describe_task(examples: Examples, guessed: bool) -> list[object]:
             plain("regression", "bold"),
             f" of {target}" + " (--task classification if its values are classes)" * levels,
         ]
-    cells = distinct(pc.list_flatten(y) if examples.task == "multilabel" else y)
+    cells = distinct(examples.labels)
     rows = by_class(Counter(dict(zip(cells.values.to_pylist(), cells.counts.tolist(), strict=True))))
     shares = [f"{short(label, 24)} {count / len(y):.0%}" for label, count in rows.most_common(_MOST_CLASSES)]
     commonest = ", ".join(shares) + ", ..." * (len(rows) > _MOST_CLASSES)

@@ -1,6 +1,8 @@
-"""How unlike the training rows a row is: a weighted sum of four signals, each standardised on held-out rows.
+"""How unlike the training rows a row is: a weighted sum of six signals, each standardised on held-out rows.
 
-    confidence   minus the largest logit
+    strength     minus the largest logit
+    doubt        log(0.0001 − log of the largest softmax of the logits)
+    flatness     by how much the logits' deviation falls short of `flat`, as when no word means much
     words        the mean share of its texts' terms that are unknown
     distance     log(1 + the Mahalanobis distance of its numbers)
     rarity       the most by which −log(share) of a category or a gap passes its column's entropy
@@ -20,9 +22,10 @@ MOST_SCORE = 1e6  # of one number, so that its square cannot overflow
 _MOST_CORRELATED = 128  # columns, past which each is taken on its own
 _SHRINKAGE = 0.02  # of the correlations
 _LEAST_SPREAD = 0.02  # of a signal that hardly varies on the held-out rows
-_WORDS_BESIDE_CLASSES = (
-    0.25  # unknown words show another subject well, but a new class of the same one poorly
-)
+# As measured on classes that were withheld, and on texts of other subjects. Unknown words and flat logits
+# show another subject well, but a new class of the same one poorly.
+_WEIGHTS_OF_CLASSES = {"multiclass": (0.5, 1.0, 4.0, 0.25), "multilabel": (1.0, 0.0, 0.0, 0.5)}
+_FLAT = 1.5  # deviations below the held-out rows' mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +33,8 @@ class NoveltyModel:
     centres: Floats  # of the number columns
     spreads: Floats
     whitening: Floats  # (numbers, numbers), or empty if there are many
-    weights: Floats  # of the four signals
+    flat: float
+    weights: Floats  # of the signals
     offset: float
 
     @classmethod
@@ -44,8 +48,9 @@ class NoveltyModel:
         task: str,
     ) -> "NoveltyModel":
         """`training` and `held_out` are from `measure`, and `logits` are the held-out rows'."""
-        numbers = training[:, _having(columns, "number")]
-        model = cls(*centres_and_spreads(numbers), np.empty((0, 0)), np.zeros(4), 0.0)
+        numbers, deviations = training[:, _having(columns, "number")], logits.std(axis=1)
+        flat = float(deviations.mean() - _FLAT * deviations.std())
+        model = cls(*centres_and_spreads(numbers), np.empty((0, 0)), flat, np.zeros(6), 0.0)
         if 0 < numbers.shape[1] <= _MOST_CORRELATED:
             z = np.clip(model._scores(numbers), -5, 5)
             variances, axes = np.linalg.eigh(z.T @ z / len(z))
@@ -54,12 +59,13 @@ class NoveltyModel:
             {column.role for column in columns},
             model.signals(columns, profile, held_out, logits),
         )
-        many = task in ("multiclass", "multilabel")
-        words = ("text" in roles) * (_WORDS_BESIDE_CLASSES if many else 1.0)
+        *of_logits, words = _WEIGHTS_OF_CLASSES.get(task, (roles <= {"date"}, 0.0, 0.0, 1.0))
         weights = np.array(
-            [many or roles <= {"date"}, words, "number" in roles, bool(roles - {"text", "date"})]
+            [*of_logits, words * ("text" in roles), "number" in roles, bool(roles - {"text", "date"})]
         )
-        weights = weights / np.maximum(signals.std(axis=0), _LEAST_SPREAD)
+        spreads = signals.std(axis=0)
+        spreads[2] = deviations.std()
+        weights = weights / np.maximum(spreads, _LEAST_SPREAD)
         weights /= max((signals @ weights).std(), 0.5)
         return replace(model, weights=weights, offset=float(-(signals @ weights).mean()))
 
@@ -67,7 +73,7 @@ class NoveltyModel:
         return self.signals(columns, profile, values, logits) @ self.weights + self.offset
 
     def signals(self, columns: list[Column], profile: Profile, values: Floats, logits: Floats) -> Floats:
-        """(rows, 4). A blank text counts as wholly unknown, unless training often had one."""
+        """(rows, 6). A blank text counts as wholly unknown, unless training often had one."""
         texts = _having(columns, "text")
         unknown = np.where(np.isnan(values[:, texts]), profile.gaps[texts] < 0.01, values[:, texts])
         z = self._scores(values[:, _having(columns, "number")])
@@ -77,10 +83,13 @@ class NoveltyModel:
             cells = values[:, place]
             index = np.isnan(cells) if len(table) == 2 else np.nan_to_num(cells, nan=-2)
             rarity = np.maximum(rarity, table[index.astype(np.intp)])
-        confidence = abs(logits[:, 0]) if logits.shape[1] == 1 else logits.max(axis=1)
-        return np.column_stack(
-            [-confidence, unknown.sum(axis=1) / max(texts.sum(), 1), np.log1p(distance), rarity]
+        top = abs(logits[:, 0]) if logits.shape[1] == 1 else logits.max(axis=1)
+        doubt = np.log(1e-4 + np.log(np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)))
+        flatness, words = (
+            np.maximum(self.flat - logits.std(axis=1), 0),
+            unknown.sum(axis=1) / max(texts.sum(), 1),
         )
+        return np.column_stack([-top, doubt, flatness, words, np.log1p(distance), rarity])
 
     def _scores(self, numbers: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -88,11 +97,11 @@ class NoveltyModel:
 
     def is_sound(self, columns: list[Column]) -> bool:
         count = int(_having(columns, "number").sum())
-        parts = self.centres, self.spreads, self.whitening, self.weights, self.offset
+        parts = self.centres, self.spreads, self.whitening, self.flat, self.weights, self.offset
         return (
             self.centres.shape == self.spreads.shape == (count,)
             and self.whitening.shape in ((0, 0), (count, count))
-            and self.weights.shape == (4,)
+            and self.weights.shape == (6,)
             and all(np.isfinite(part).all() for part in parts)
             and bool((self.spreads > 0).all())
         )

@@ -64,7 +64,7 @@ def _measure_column(cells: pa.Array, column: Column, own: Any) -> Floats:
         known, terms = look_up(read_text(cells), own.grams, own._slots, 1)
         return 1 - np.diff(known.indptr) / np.where(terms > 0, terms, np.nan)
     if column.role == "category":
-        codes, keys, _ = read_categories(cells)
+        codes, keys, _ = read_categories(cells, own.single_spaces)
         return np.array([*(own._places.get(key, UNKNOWN) for key in keys), np.nan])[codes]
     return (read_dates if column.role == "date" else read_numbers)(cells, column)
 

@@ -19,6 +19,7 @@ class DecisionRule:
     """
 
     weights: NDArray[np.float64]  # for each class
+    costs: NDArray[np.float64] | None = None  # as the caller gave them
     precision: float | None = None
     confidence: float | None = None
     novelty: float | None = None

@@ -23,4 +23,5 @@ def check_trust(model: Model) -> None:
         require(
             model.labels.task in ("binary", "multiclass") and (rule.novelty is None or model.novelty), "rule"
         )
+        require(rule.costs is None or rule.costs.shape == (classes,), "rule")
         require(all(0 <= place < classes for place, _ in rule.weak_classes), "rule")

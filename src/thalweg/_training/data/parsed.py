@@ -13,13 +13,14 @@ from thalweg._features.encoder import read_input
 from thalweg._features.extending import ExtendingFitter
 from thalweg._features.fitter import TableFitter
 from thalweg._messages import ColumnName, Message
+from thalweg._schema.column import role_setting
+from thalweg._schema.frames import index_warnings
 from thalweg._schema.roles import shown_decimal
 from thalweg._targets.encoded import Targets
 from thalweg._targets.tasks import learn_labels
 from thalweg._training.config.options import Options
 from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.data.inputs import FitInputs
-from thalweg._training.data.leaks import find_leaks
 from thalweg._training.progress import Log
 
 
@@ -46,6 +47,9 @@ def prepare(inputs: FitInputs, options: Options, log: Log, start: WarmStart | No
         raise InputError("There are no rows to learn from. Give at least a few.")
     if inputs.times is not None and len(inputs.times) != X.shape[0]:
         raise InputError(f"time needs one entry for each of the {X.shape[0]:,} rows.")
+    paired = {"y": inputs.y, "sample_weight": inputs.sample_weight, "groups": inputs.groups}
+    for note in [*index_warnings(inputs.X, **paired), *index_warnings(inputs.X_val, y_val=inputs.y_val)]:
+        log.note(note, warning=True)
     log.observer.stage("Encoding")
     if start:
         labels = start.model.labels.extended(inputs.y, inputs.classes)
@@ -65,10 +69,13 @@ def prepare(inputs: FitInputs, options: Options, log: Log, start: WarmStart | No
     for column in fitter.columns:
         if column.note:
             verb = " is ignored" * (column.role == "ignore")
-            cure = " If it is data, give it a role." * (column.note.kind == "identifier")
-            note = Message("Column ", ColumnName(column.name), f"{verb}: ", column.note, f".{cure}")
+            cure = Message(
+                " If it is data, give it a role, as in ", role_setting(column.name, "category"), "."
+            )
+            cure = cure if column.note.kind == "identifier" else Message()
+            note = Message("Column ", ColumnName(column.name), f"{verb}: ", column.note, ".", cure)
             log.note(note, warning=not verb or bool(cure))
-    for note in [*notes, *([] if options.textbook else find_leaks(fitter, targets))]:
+    for note in notes:
         log.note(note, warning=True)
     if options.embedding:
         fitter = _embedded(fitter, options.embedding, log)

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thalweg._errors import InputError
+from thalweg._features.fitter import TableFitter
 from thalweg._messages import Message, Parameter
 from thalweg._training.data.holdout import hold_out, latest_rows
+from thalweg._training.data.leaks import find_leaks
 from thalweg._training.data.parsed import ParsedData
 from thalweg._training.progress import Log
 from thalweg._wording import counted
@@ -37,6 +39,17 @@ class Split:
 
 
 def split_rows(data: ParsedData, log: Log) -> Split:
+    """It also warns of a column that gives away the held-out rows' targets."""
+    split = _split(data, log)
+    if isinstance(data.fitter, TableFitter) and not data.options.textbook:
+        for note in find_leaks(
+            data.fitter, data.targets, split.validation if split.validation.any() else None
+        ):
+            log.note(note, warning=True)
+    return split
+
+
+def _split(data: ParsedData, log: Log) -> Split:
     inputs, asked = data.inputs, data.options.validation_fraction
     usable = data.targets.counted()
     unsplit, rows = Split(usable, np.zeros_like(usable)), np.flatnonzero(usable)

@@ -19,7 +19,7 @@ from thalweg._training.held_out import HeldOut
 from thalweg._training.progress import Log
 from thalweg._wording import listed
 
-_FAMILIAR = 0.99  # the share of the held-out rows that the limit on novelty lets through
+_FAMILIAR = 0.98  # the share of the held-out rows that the limit on novelty lets through
 _FEWEST_ANSWERS = 10  # with a class, to call it weak
 _LOWER_PRECISIONS = (0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6)
 
@@ -51,7 +51,7 @@ def fit_rule(
         data.options.costs and factors is not None
     ):  # the classes' weights have tilted the probabilities already
         weights = costs / np.where(factors > 0, factors, np.inf)
-    rule = DecisionRule(weights, precision)
+    rule = DecisionRule(weights, costs if data.options.costs else None, precision)
     if held is None:
         _explain_silence(rule, np.empty(0), np.empty(0, bool), log)
         return replace(rule, answered=float(not precision))
