@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from thalweg._compiled.jit import Float32s, kernel
-from thalweg._compiled.products import MOST_TILED, multiply, multiply_by_transpose
-from thalweg._engines.fused.engine import _addresses
+from thalweg._compiled.products import MOST_TILED, blas_address, multiply, multiply_by_transpose
 
 SHAPES = [
     (1, 1, 1),
@@ -43,6 +42,6 @@ def test_products_equal_numpy(shape, form):
     a, b = (random.standard_normal(size, np.float32) for size in (shape[:2], shape[1:]))
     c, spare = np.full(shape[0] * shape[2] + 64, np.nan, np.float32), np.empty(4096, np.float32)
     stored = (a.T if form == 1 else a).flatten(), (b.T if form == 2 else b).flatten()
-    product(form, _addresses()[0], *shape, *stored, c, spare)
+    product(form, blas_address(), *shape, *stored, c, spare)
     np.testing.assert_allclose(c[:-64], (a @ b).ravel(), atol=1e-3)
     assert np.isnan(c[-64:]).all()

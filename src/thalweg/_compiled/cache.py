@@ -1,83 +1,114 @@
 """Where compiled kernels are kept.
 
-Numba's own cache misses edits to a helper in another file, and will not read a folder that it cannot write,
-which is what a container image is. This one reads from every candidate folder and writes to the first
-that allows it. With none, kernels are compiled in memory.
+A file's name says all that its code depends on, so unlike machines and releases can share a folder, and no
+file is ever updated. Every candidate folder is read, even one that cannot be written, as in a container
+image, and the first that allows it is written to. With none, kernels are compiled in memory.
 """
 
 import hashlib
-import inspect
 import os
-import pickle
 import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-import numba
-from numba.core.caching import IndexDataCacheFile, NullCache
-from numba.core.compiler import CompileResult
-from numba.misc.appdirs import AppDirs
+import llvmlite
 
-_config: Any = numba.config  # its settings appear at run time
-_DAMAGED = (EOFError, pickle.UnpicklingError)  # as a power cut can leave a file
+from thalweg._compiled.machine import processor
 
 
 def cache_folders() -> list[Path]:
     """The folders to try, in order."""
-    if _config.CACHE_DIR:
-        return [Path(_config.CACHE_DIR) / "thalweg"]
-    personal = Path(AppDirs("thalweg", False).user_cache_dir)
-    # For a user with no home folder, "~" is left as it is, and would be made in the working folder.
-    return [Path(__file__).parent / "__pycache__", *[personal] * personal.is_absolute()]
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(chosen) / "thalweg"]
+    folders = [Path(__file__).parent / "__pycache__"]
+    with suppress(RuntimeError):  # a user with no home folder
+        personal = (
+            os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
+        )
+        folders.append(Path(personal, "thalweg"))
+    return folders
 
 
-# The folder of each kernel that this process has loaded or compiled, or None if it could not be kept.
-kept_in: dict[str, Path | None] = {}
-
-
-class KernelCache(NullCache):
-    """The stored machine code of one kernel."""
+class StoredCode:
+    """The object file of one kernel. Once fetched, it is in `folder`, or that is None."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        checked = ".checked" if _config.BOUNDSCHECK else ""
-        stamp = _stamp(Path(inspect.getfile(function)))
-        # With the stamp in the name, releases can share a folder, and a new index never meets old code.
-        kernel = f"{function.__module__}.{function.__name__}"
-        name = f"{kernel}.{stamp.hex()[:12]}{checked}.{sys.implementation.cache_tag}"
-        self._name = name
-        self._files = {
-            folder: IndexDataCacheFile(os.fspath(folder), name, stamp) for folder in cache_folders()
-        }
+        self.function, self.code = function, b""
+        self.folder: Path | None = None
+        self.compiler: Any = None  # a process that was started on it, and will print it
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        for folder, file in self._files.items():
-            with suppress(OSError, *_DAMAGED):
-                if stored := file.load(target_context.codegen().magic_tuple()):
-                    kept_in[self._name] = folder
-                    # Setting up Numba's runtime takes longer than loading all kernels, so only on need.
-                    if b"NRT_" in pickle.dumps(stored[0]):
-                        target_context.refresh()
-                    return CompileResult._rebuild(target_context, *stored)
-        _announce()
-        target_context.refresh()
-        return None
+    @cached_property
+    def name(self) -> str:
+        sources = (
+            _stamp(Path(self.function.__code__.co_filename)),
+            _stamp(Path(__file__).with_name("compiler.py")),
+        )
+        facts = sources, processor(), checks_bounds(), object.__basicsize__, llvmlite.__version__
+        digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+        kernel = f"{self.function.__module__.rpartition('.')[2]}.{self.function.__name__}"
+        return f"{kernel}.{digest}.{processor().name}.numba-{_numba_version()}.kernel"
 
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        kept_in[self._name] = None
-        for folder, file in self._files.items():
+    def fetch(self) -> bytes:
+        handed = self.compiler.communicate()[0] if self.compiler and self.compiler.returncode is None else b""
+        self.code = self.code or self.read() or _unsealed(handed) or self._compile()
+        return self.code
+
+    def read(self) -> bytes:
+        """Empty if no folder has a sound file."""
+        for folder in cache_folders():
+            with suppress(OSError):
+                if code := _unsealed((folder / self.name).read_bytes()):
+                    self.folder = folder
+                    return code
+        return b""
+
+    def _compile(self) -> bytes:
+        """Of several processes that write the file at once, each puts a whole one in place."""
+        announce()
+        from thalweg._atomic import replacing
+        from thalweg._compiled.compiler import compile_kernel
+
+        code = compile_kernel(self.function)
+        for folder in cache_folders():
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
-                try:
-                    file.save(cres.codegen.magic_tuple(), cres._reduce())
-                except _DAMAGED:
-                    file.flush()
-                    file.save(cres.codegen.magic_tuple(), cres._reduce())
-                kept_in[self._name] = folder
-                return
+                with replacing(folder / self.name) as scratch:
+                    scratch.write_bytes(sealed(code))
+                self.folder = folder
+                break
+        return code
+
+
+def sealed(code: bytes) -> bytes:
+    """With a digest in front, since damaged machine code would crash the process that loads it."""
+    return hashlib.sha256(code).digest() + code
+
+
+def _unsealed(stored: bytes) -> bytes:
+    return stored[32:] if sealed(stored[32:]) == stored else b""
+
+
+def checks_bounds() -> bool:
+    return os.environ.get("NUMBA_BOUNDSCHECK", "0") != "0"
+
+
+@cache
+def announce() -> None:
+    with suppress(OSError):
+        print(
+            "Compiling Thalweg's kernels for this processor. This happens once.", file=sys.stderr, flush=True
+        )
+
+
+@cache
+def _numba_version() -> str:
+    from importlib.metadata import version
+
+    return version("numba")
 
 
 @cache
@@ -90,8 +121,3 @@ def _stamp(source: Path) -> bytes:
         path = root.joinpath(*module.split("."))
         files.append((path / name if path.is_dir() else path).with_suffix(".py"))
     return hashlib.sha256(b"".join([text, *map(_stamp, files)])).digest()
-
-
-@cache
-def _announce() -> None:
-    print("Compiling Thalweg's kernels for this processor. This happens once.", file=sys.stderr, flush=True)

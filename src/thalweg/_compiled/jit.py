@@ -1,106 +1,144 @@
 """Decorators for kernels, and the array types that they are annotated with.
 
 A kernel is compiled once, for exactly its annotations, so no setting or memory layout compiles it again.
-Kernels allocate nothing, check no bounds and release the GIL.
+Kernels allocate nothing, check no bounds and release the GIL. Their machine code stands alone and is called
+through ctypes, so only a process that has to compile one imports Numba.
 """
 
+import ctypes
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import wraps
-from typing import Annotated, Any, ParamSpec, TypeVar, cast, get_type_hints
+from typing import Annotated, Any, Concatenate, NamedTuple, ParamSpec, TypeVar, cast, get_args, get_type_hints
 
-import numba
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
-from thalweg._compiled.cache import KernelCache
+from thalweg._compiled.cache import StoredCode
+from thalweg._compiled.machine import link
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-Bytes = Annotated[NDArray[np.uint8], types.uint8[::1]]
-Float32s = Annotated[NDArray[np.float32], types.float32[::1]]
-Float64s = Annotated[NDArray[np.float64], types.float64[::1]]
-Int32s = Annotated[NDArray[np.int32], types.int32[::1]]
-Int64s = Annotated[NDArray[np.int64], types.int64[::1]]
-UInt64s = Annotated[NDArray[np.uint64], types.uint64[::1]]
+
+class Vector(NamedTuple):
+    """A contiguous array of one dimension."""
+
+    dtype: type
+    writable: bool = True
+
+
+Bytes = Annotated[NDArray[np.uint8], Vector(np.uint8)]
+Float32s = Annotated[NDArray[np.float32], Vector(np.float32)]
+Float64s = Annotated[NDArray[np.float64], Vector(np.float64)]
+Int32s = Annotated[NDArray[np.int32], Vector(np.int32)]
+Int64s = Annotated[NDArray[np.int64], Vector(np.int64)]
+UInt64s = Annotated[NDArray[np.uint64], Vector(np.uint64)]
 # A `Read` type also takes arrays that cannot be written, such as Arrow's buffers and memory maps.
-ReadBytes = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C", readonly=True)]
-ReadFloat32s = Annotated[NDArray[np.float32], types.Array(types.float32, 1, "C", readonly=True)]
-ReadFloat64s = Annotated[NDArray[np.float64], types.Array(types.float64, 1, "C", readonly=True)]
-ReadInt32s = Annotated[NDArray[np.int32], types.Array(types.int32, 1, "C", readonly=True)]
-ReadInt64s = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C", readonly=True)]
-ReadUInt32s = Annotated[NDArray[np.uint32], types.Array(types.uint32, 1, "C", readonly=True)]
-ReadUInt64s = Annotated[NDArray[np.uint64], types.Array(types.uint64, 1, "C", readonly=True)]
+ReadBytes = Annotated[NDArray[np.uint8], Vector(np.uint8, False)]
+ReadFloat32s = Annotated[NDArray[np.float32], Vector(np.float32, False)]
+ReadFloat64s = Annotated[NDArray[np.float64], Vector(np.float64, False)]
+ReadInt32s = Annotated[NDArray[np.int32], Vector(np.int32, False)]
+ReadInt64s = Annotated[NDArray[np.int64], Vector(np.int64, False)]
+ReadUInt32s = Annotated[NDArray[np.uint32], Vector(np.uint32, False)]
+ReadUInt64s = Annotated[NDArray[np.uint64], Vector(np.uint64, False)]
 
-_SCALARS = {
-    int: types.int64,
-    bool: types.boolean,
-    float: types.float64,
-    np.float32: types.float32,
-    np.uint64: types.uint64,
-}
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"contract", "reassoc", "nsz", "arcp"},  # all but the flags that assume there is no NaN
-    "_nrt": False,  # no reference counts: threads would contend for them on every slice
-    "no_cfunc_wrapper": True,
-}
+_CONTIGUOUS, _WRITABLE = 0x1, 0x400  # NumPy's flags
+kernels: list["Kernel"] = []  # all that have been imported
 
-_njit: Any = numba.njit  # its stubs leave out the options below
-_loaders: list[Callable[[], object]] = []
+
+class Helper:
+    """A function that only kernels can call. `form` is the name of its decorator."""
+
+    def __init__(self, function: Callable[..., Any], form: str) -> None:
+        self.function, self.form = function, form
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` into the kernels that call it."""
-    return cast(Callable[P, R], _njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Callable[P, R], Helper(function, "helper"))
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """A helper for inner loops, which must vectorise across the call."""
-    return cast(Callable[P, R], _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(Callable[P, R], Helper(function, "inlined"))
+
+
+def instruction(function: Callable[Concatenate[Any, P], R]) -> Callable[P, R]:
+    """A helper that writes its own LLVM code, with the builder that it is given first.
+
+    It gets each other argument as an LLVM value of the annotated type. An array is annotated `Any`, and
+    comes as the pointer to its data.
+    """
+    return cast(Callable[P, R], Helper(function, "instruction"))
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Make `function` callable from Python; it is loaded from the cache, or compiled, on first use."""
-    dispatcher = _njit(**_OPTIONS)(function)
-    ready = threading.Event()
+    """Make `function` callable from Python; it is loaded from the cache, or compiled, on first use.
 
-    def load() -> None:
-        with numba.core.compiler_lock.global_compiler_lock:
-            if not ready.is_set():
-                dispatcher._cache = KernelCache(function)
-                dispatcher.compile(tuple(_field_types(function)))
-                dispatcher.disable_compile()
-                ready.set()
-
-    @wraps(function)
-    def call(*arguments: P.args, **keywords: P.kwargs) -> R:
-        if not ready.is_set():
-            load()
-        return dispatcher(*arguments, **keywords)
-
-    _loaders.append(load)
-    return call
+    It takes arrays, numbers and named tuples of those, by position, and returns None or integers.
+    """
+    compiled = Kernel(function)
+    kernels.append(compiled)
+    return cast(Callable[P, R], wraps(function)(lambda *arguments: compiled.call(arguments)))
 
 
-def load_imported_kernels() -> int:
-    """Load or compile every kernel that has been imported, and count them."""
-    for load in _loaders:
-        load()
-    return len(_loaders)
-
-
-def _field_types(annotated: Any) -> list[Any]:
+def annotations(annotated: Any) -> dict[str, Any]:
+    """The types of a function's arguments or a named tuple's fields, with an array's as a `Vector`."""
     hints = get_type_hints(annotated, include_extras=True)
-    return [_numba_type(hint) for name, hint in hints.items() if name != "return"]
+    return {name: getattr(hint, "__metadata__", [hint])[0] for name, hint in hints.items()}
 
 
-def _numba_type(hint: Any) -> Any:
-    if hasattr(hint, "__metadata__"):
-        return hint.__metadata__[0]
-    if hasattr(hint, "_fields"):
-        return types.BaseTuple.from_types(_field_types(hint), hint)
-    return _SCALARS[hint]
+class Kernel:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, self.stored = function, StoredCode(function)
+        self._entry: Any = None
+        self._lock = threading.Lock()
+
+    def load(self) -> None:
+        with self._lock:
+            if self._entry:
+                return
+            hints = annotations(self.function)
+            returned = hints.pop("return")
+            self._results = ctypes.c_int64 * (len(get_args(returned)) or returned is int)
+            self._nested = [_is_record(hint) for hint in hints.values()]
+            fields = list(_fields(hints))
+            self._arrays = [
+                (place, name, np.dtype(hint.dtype), _CONTIGUOUS | _WRITABLE * hint.writable)
+                for place, (name, hint) in enumerate(fields)
+                if isinstance(hint, Vector)
+            ]
+            c_types = [
+                ctypes.py_object if isinstance(hint, Vector) else np.ctypeslib.as_ctypes_type(hint)
+                for _, hint in fields
+            ]
+            self._memory, address = link(self.stored.fetch())
+            self._entry = ctypes.CFUNCTYPE(ctypes.c_int32, *c_types, ctypes.c_void_p)(address)
+
+    def call(self, arguments: tuple[Any, ...]) -> Any:
+        if not self._entry:
+            self.load()
+        values: list[Any] = []
+        for value, nested in zip(arguments, self._nested, strict=True):
+            values += value if nested else (value,)
+        for place, name, dtype, flags in self._arrays:
+            array = values[place]
+            is_vector = isinstance(array, np.ndarray) and array.ndim == 1
+            if not (is_vector and array.dtype == dtype and array.flags.num & flags == flags):
+                wanted = f"{'writable, ' * bool(flags & _WRITABLE)}contiguous vector of {dtype}"
+                raise TypeError(f"{self.function.__name__} takes {name} as a {wanted}.")
+        results = self._results()
+        if self._entry(*values, results):
+            raise IndexError(f"{self.function.__name__} went out of bounds, or was given a step of zero.")
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+
+def _is_record(hint: Any) -> bool:
+    return isinstance(hint, type) and issubclass(hint, tuple)
+
+
+def _fields(hints: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The arguments as the machine code takes them, with each named tuple spread out."""
+    for name, hint in hints.items():
+        yield from annotations(hint).items() if _is_record(hint) else [(name, hint)]

@@ -30,6 +30,8 @@ def thread_count(n_jobs: Any) -> int:
     if not isinstance(jobs, Integral) or jobs == 0:
         cause = f" cannot be {jobs!r}. Give a number of cores, or -1 for all of them."
         raise InputError(Parameter("n_jobs"), cause, kind="parameter")
+    if jobs == 1:
+        return 1
     cores = _cores(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)
     return min(int(jobs), cores) if int(jobs) > 0 else max(cores + 1 + int(jobs), 1)
 

@@ -16,7 +16,7 @@ from thalweg._compiled.jit import (
 )
 
 f32 = np.float32
-_DAMPED = np.concatenate([[0], 1 + np.log(np.arange(1, 256))]).astype(np.float32)
+DAMPED = np.concatenate([[0], 1 + np.log(np.arange(1, 256))]).astype(np.float32)
 FAMILIAR = 0.4  # a text with a smaller share of known terms is faded towards saying nothing
 
 
@@ -106,8 +106,8 @@ def weigh_rows(
         terms, weighed = indices[indptr[row] : indptr[row + 1]], values[indptr[row] : indptr[row + 1]]
         words = letters = f32(1e-30)
         for place in range(len(terms)):
-            count = np.uint64(np.int32(min(weighed[place], f32(len(_DAMPED) - 1))))
-            weighed[place] = _DAMPED[count] * scales[np.uint64(terms[place])]
+            count = np.uint64(np.int32(min(weighed[place], f32(len(DAMPED) - 1))))
+            weighed[place] = DAMPED[count] * scales[np.uint64(terms[place])]
         for place in range(len(terms)):
             words += max(weighed[place], f32(0)) ** 2
             letters += min(weighed[place], f32(0)) ** 2

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from thalweg._compiled.jit import Int32s, ReadBytes, ReadUInt32s, ReadUInt64s, UInt64s, helper, inlined
 
 WORD, PHRASE, LETTERS = 1, 2, 3
-_SPACE, _LETTER, _SINGLE, _MARK = range(4)
-_VALUE = (1 << 30) - 1
-_BASE = np.uint64(0x9E3779B97F4A7C15)
-_ODD = np.uint64(0xD6E8FEB86659FD93)
-_EDGE = np.uint64(32)
+SPACE, LETTER, SINGLE, MARK = range(4)
+VALUE = (1 << 30) - 1
+BASE = np.uint64(0x9E3779B97F4A7C15)
+ODD = np.uint64(0xD6E8FEB86659FD93)
+EDGE = np.uint64(32)
 
 
 class Grams(NamedTuple):
@@ -93,8 +93,8 @@ def _decode(text: ReadBytes, at: int) -> tuple[int, int]:
 
 @inlined
 def _key(value: np.uint64, kind: int) -> np.uint64:
-    value = (value ^ (value >> np.uint64(32))) * _ODD
-    value = (value ^ (value >> np.uint64(32))) * _ODD
+    value = (value ^ (value >> np.uint64(32))) * ODD
+    value = (value ^ (value >> np.uint64(32))) * ODD
     return (value ^ (value >> np.uint64(32))) << np.uint64(2) | np.uint64(kind)
 
 
@@ -105,21 +105,21 @@ def _split(text: ReadBytes, table: ReadUInt32s, scratch: Scratch) -> int:
     Word boundaries are unpredictable, so the loop selects and overwrites rather than branches on them.
     """
     hashes, starts, stops = scratch.hashes, scratch.starts, scratch.stops
-    count, previous, value, at = 0, _SPACE, np.uint64(0), 0
+    count, previous, value, at = 0, SPACE, np.uint64(0), 0
     while at < len(text):
         point, following = _decode(text, at)
         entry = np.int64(table[np.uint64(point)])
-        kind, letter = entry >> 30, np.uint64(entry & _VALUE)
-        if kind == _MARK:
-            if previous != _SPACE:
+        kind, letter = entry >> 30, np.uint64(entry & VALUE)
+        if kind == MARK:
+            if previous != SPACE:
                 value += letter
                 hashes[count], stops[count] = value, following
         else:
-            continues = (kind == _LETTER) & (previous == _LETTER)
+            continues = (kind == LETTER) & (previous == LETTER)
             starts[np.uint64(count + 1)] = at
-            count += int((kind != _SPACE) & (not continues))
-            value = (value & (np.uint64(0) - np.uint64(continues))) * _BASE + letter
-            token = np.uint64(count * (kind != _SPACE))
+            count += int((kind != SPACE) & (not continues))
+            value = (value & (np.uint64(0) - np.uint64(continues))) * BASE + letter
+            token = np.uint64(count * (kind != SPACE))
             hashes[token], stops[token] = value, following
             previous = int(kind)
         at = following
@@ -130,19 +130,19 @@ def _split(text: ReadBytes, table: ReadUInt32s, scratch: Scratch) -> int:
 def _add_letter_runs(text: ReadBytes, table: ReadUInt32s, grams: Grams, scratch: Scratch, found: int) -> int:
     """Append the runs of letters in one token, whose two edges count as letters."""
     letters, length, at = scratch.letters, 1, 0
-    letters[0] = _EDGE
+    letters[0] = EDGE
     while at < len(text):
         point, at = _decode(text, at)
-        if table[point] >> 30 == _MARK:
-            letters[length - 1] += np.uint64(table[point] & _VALUE)
+        if table[point] >> 30 == MARK:
+            letters[length - 1] += np.uint64(table[point] & VALUE)
         else:
-            letters[length] = table[point] & _VALUE
+            letters[length] = table[point] & VALUE
             length += 1
-    letters[length] = _EDGE
+    letters[length] = EDGE
     for first in range(length):
         value = np.uint64(0)
         for size in range(1, min(grams.longest, length + 1 - first) + 1):
-            value = value * _BASE + letters[first + size - 1]
+            value = value * BASE + letters[first + size - 1]
             if size >= grams.shortest:
                 scratch.keys[found], scratch.origins[found] = _key(value, LETTERS), 0
                 found += 1
@@ -185,7 +185,7 @@ def find_terms(text: ReadBytes, table: ReadUInt32s, grams: Grams, scratch: Scrat
         phrases = max(tokens - length + 1, 0)
         heads, tails, made, places = keys[shorter:], keys[length - 1 :], keys[found:], origins[found:]
         for token in range(phrases):
-            made[token] = _key(heads[token] * _BASE + tails[token], PHRASE)
+            made[token] = _key(heads[token] * BASE + tails[token], PHRASE)
             places[token] = 4 * token + 4 + length
         shorter, found = found, found + phrases
     if grams.longest:
