@@ -10,16 +10,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from thalweg._features.text.row_kernels import _DAMPED as DAMPED
-from thalweg._features.text.row_kernels import FAMILIAR
-from thalweg._features.text.tokens import _BASE as BASE
-from thalweg._features.text.tokens import _EDGE as EDGE
-from thalweg._features.text.tokens import _LETTER as LETTER
-from thalweg._features.text.tokens import _MARK as MARK
-from thalweg._features.text.tokens import _ODD as ODD
-from thalweg._features.text.tokens import _SPACE as SPACE
-from thalweg._features.text.tokens import _VALUE as VALUE
-from thalweg._features.text.tokens import LETTERS, PHRASE, WORD, Grams, characters
+from thalweg._features.text.row_kernels import DAMPED, FAMILIAR
+from thalweg._features.text.tokens import (
+    BASE,
+    EDGE,
+    LETTER,
+    LETTERS,
+    MARK,
+    ODD,
+    PHRASE,
+    SPACE,
+    VALUE,
+    WORD,
+    Grams,
+    characters,
+)
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._model.onnx.graph import Value, concatenate
 
