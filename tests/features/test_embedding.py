@@ -46,9 +46,7 @@ def model():
 def embedded(model, monkeypatch):
     """Every text that reaches the encoder."""
     texts, run = [], pretrained._run
-    monkeypatch.setattr(
-        pretrained, "_run", lambda net, own, threads: texts.extend(own) or run(net, own, threads)
-    )
+    monkeypatch.setattr(pretrained, "_run", lambda net, own, *more: texts.extend(own) or run(net, own, *more))
     return texts
 
 

@@ -1,6 +1,6 @@
-"""A sentence encoder's vectors as inputs: a stretch for each text column, after the columns' own blocks."""
+"""A sentence encoder's vectors as inputs: a stretch for each text column, after the columns' own inputs."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from hashlib import blake2b
 from typing import Any
 
@@ -32,7 +32,7 @@ class CachingPretrained(Pretrained):
         return np.array(vectors, np.float32).reshape(len(texts), len(self.probe))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pretrained, (self.name, self.revision, self.probe)
+        return Pretrained, _settings(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class EmbeddingEncoder:
 
     def without_cache(self) -> "EmbeddingEncoder":
         """Without the vectors of a fit's texts, which a finished model must not hold."""
-        return replace(self, source=Pretrained(self.source.name, self.source.revision, self.source.probe))
+        return replace(self, source=Pretrained(*_settings(self.source)))
 
     def encode(self, columns: list[pa.Array], threads: int) -> Rows:
         texts, codes = distinct_texts(columns)
@@ -71,9 +71,11 @@ class EmbeddingEncoder:
 class EmbeddingFitter:
     """The text columns of a training table, embedded."""
 
-    def __init__(self, name: str, columns: list[pa.Array], threads: int, progress: Progress) -> None:
-        found = Pretrained.fetch(name)
-        self.source = CachingPretrained(found.name, found.revision, found.probe)
+    def __init__(
+        self, name: str, columns: list[pa.Array], threads: int, progress: Progress, prompt: str | None = None
+    ) -> None:
+        found = Pretrained.fetch(name, prompt)
+        self.source = CachingPretrained(*_settings(found))
         texts, self.codes = distinct_texts(columns)
         self.vectors = _unit(self.source.embed(texts, threads, progress))
         self.cut, self.limit = self.source.count_cut(texts)
@@ -89,10 +91,14 @@ class EmbeddingFitter:
                 # Unit vectors lie at a mean squared distance of 1 − |centre|² from their centre.
                 spread = max(1 - float(centres[column] @ centres[column]), 0.01) ** 0.5
                 gains[column] = 1 / spread
-        block = EmbeddingEncoder(
+        encoder = EmbeddingEncoder(
             self.source, centres, gains, _length(context) if alone and not context.plain else 1.0
         )
-        return block, block.rows(self.vectors, self.codes)
+        return encoder, encoder.rows(self.vectors, self.codes)
+
+
+def _settings(source: Pretrained) -> tuple[Any, ...]:
+    return tuple(getattr(source, field.name) for field in fields(Pretrained))
 
 
 def _length(context: FitContext) -> float:

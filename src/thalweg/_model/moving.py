@@ -9,8 +9,8 @@ from thalweg._model.model import Model
 
 def with_encoder_at(model: Model, place: Any) -> Model:
     """`place` is a folder or a name. The probe vector stays, so another encoder is still refused."""
-    if not (block := model.encoder.embedding):
+    if not (embedding := model.encoder.embedding):
         raise InputError("This model was trained without an embedding. Leave --embedding out.")
-    encoder = replace(model.encoder, embedding=replace(block, source=block.source.moved(place)))
+    encoder = replace(model.encoder, embedding=replace(embedding, source=embedding.source.moved(place)))
     parameters = (model.summary.parameters or {}) | {"embedding": str(place)}
     return replace(model, encoder=encoder, summary=replace(model.summary, parameters=parameters))

@@ -6,6 +6,7 @@ continued model differ only in where the descent starts.
 
 from dataclasses import dataclass, replace
 
+from thalweg._compiled.ahead import compile_ahead
 from thalweg._compiled.threads import serial_blas
 from thalweg._errors import InputError, locating_rows
 from thalweg._interrupts import Interrupted
@@ -26,6 +27,8 @@ from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.optimize.trainer import initialise, retrain, train
 from thalweg._training.progress import Log, Observer
 
+ENGINE = "thalweg._engines.fused.engine"
+
 
 @dataclass(frozen=True)
 class FitResult:
@@ -43,6 +46,7 @@ def fit(
 ) -> FitResult:
     """Ctrl-C after the first step raises `Interrupted`, with the best model so far."""
     log, run = Log(observer, source.locate), None
+    compile_ahead(ENGINE, options.threads)
     with serial_blas(), locating_rows(source.locate):
         data = prepare(source.inputs, options, log, start)
         class_costs(data.targets.labels, options)

@@ -13,6 +13,8 @@ from thalweg._cli.output.terminal import plain
 from thalweg._cli.training import large
 from thalweg._cli.training.examples import Examples, Layout, lay_out
 from thalweg._cli.training.request import Request
+from thalweg._compiled.ahead import compile_ahead
+from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError, import_extra
 from thalweg._interrupts import Interrupted, deferred_interrupts
 from thalweg._messages import Row
@@ -77,6 +79,7 @@ class Run:
         return replace(result, model=model)
 
     def _fit_here(self, display: ProgressDisplay, checkpoint: Checkpoint) -> FitResult:
+        compile_ahead(pipeline.ENGINE, thread_count(self.request.parameters.get("n_jobs")))
         source = self.request.open(self.files)
         room = large.room_for_rows() if self.stream is None else 0 if self.stream else math.inf
         size = sum(path.stat().st_size for path in map(Path, self.files) if path.is_file())

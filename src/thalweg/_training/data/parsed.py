@@ -1,6 +1,6 @@
 """The first stage: the rows are parsed and tokenised, once for however many splits of them follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +9,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._errors import InputError
+from thalweg._features.embedding import EmbeddingFitter
 from thalweg._features.encoder import read_input
 from thalweg._features.extending import ExtendingFitter
 from thalweg._features.fitter import TableFitter
-from thalweg._messages import ColumnName, Message
+from thalweg._messages import ColumnName, Either, Message, Parameter
 from thalweg._schema.column import role_setting
 from thalweg._schema.frames import index_warnings
 from thalweg._schema.roles import shown_decimal
@@ -78,17 +79,25 @@ def prepare(inputs: FitInputs, options: Options, log: Log, start: WarmStart | No
     for note in notes:
         log.note(note, warning=True)
     if options.embedding:
-        fitter = _embedded(fitter, options.embedding, log)
+        fitter = _embedded(fitter, options.embedding, options.embedding_prompt, log)
+    elif options.embedding_prompt:
+        raise InputError(
+            Parameter("embedding_prompt"), " is for a sentence encoder. Set ", Parameter("embedding"), " too."
+        )
     return ParsedData(inputs, options, X, fitter, targets)
 
 
-def _embedded(fitter: TableFitter, name: str, log: Log) -> TableFitter:
+def _embedded(fitter: TableFitter, name: str, prompt: str | None, log: Log) -> TableFitter:
     def progress(done: int, total: int) -> None:
         log.observer.advance(done, total, f"{done:,} of {total:,} distinct texts")
 
+    if not fitter.texts:
+        cure = Either('roles={"NAME": "text"}', "--roles NAME=text")
+        cause = "An embedding is for text, and no column has that role. Leave the embedding out, or name the "
+        raise InputError(cause, "text column with ", cure, ".")
     log.observer.stage("Embedding")
-    fitter = fitter.embedded(name, progress)
-    if (embedding := fitter.embedding) and embedding.cut:
+    embedding = EmbeddingFitter(name, list(fitter.texts), fitter.threads, progress, prompt)
+    if embedding.cut:
         cause = f"Cut {embedding.cut:,} of {len(embedding.vectors):,} distinct texts to the encoder's "
         log.note(Message(cause, f"{embedding.limit:,} tokens. All their words still count as words."))
-    return fitter
+    return replace(fitter, embedding=embedding)
