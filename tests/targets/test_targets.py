@@ -1,6 +1,3 @@
-import json
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,6 +8,7 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from thalweg._errors import InputError
+from thalweg._model.io.packing import from_tree, to_tree
 from thalweg._targets.tasks import MAX_CLASSES, Labels, guess_task, has_label, learn_labels, split_labels
 
 INDICATORS = np.array([[1, 0, 1], [0, 0, 0], [0, 1, 1]], np.int8)
@@ -19,8 +17,9 @@ INDICATORS = np.array([[1, 0, 1], [0, 0, 0], [0, 1, 1]], np.int8)
 def learn(y, regression=False, **settings):
     """The labels as a model file would bring them back."""
     labels, _ = learn_labels(y, regression, **settings)
-    stored = Labels.from_json(json.loads(json.dumps(labels.to_json())))
+    stored = from_tree(to_tree(labels), Labels)
     assert stored == labels
+    assert stored.is_sound()
     return stored
 
 
@@ -78,12 +77,12 @@ def test_later_label_lists_are_not_mistaken_for_indicators():
         (["a", "b"], "binary", 1, "sigmoid"),
         (["a", "b", "c"], "multiclass", 3, "softmax"),
         ([["a"], ["a", "b"]], "multilabel", 2, "sigmoid"),
-        ([[0.5, 1], [2, 3]], "regression", 2, "identity"),
+        ([[0.5, 1], [2, 3]], "regression", 2, "linear"),
     ],
 )
 def test_the_task_decides_the_head(y, task, outputs, head):
     labels = learn(y, task == "regression")
-    assert (labels.task, labels.outputs, labels.head) == (task, outputs, head)
+    assert (labels.task, labels.outputs, labels.usual_objective.output_activation) == (task, outputs, head)
     assert labels.encode(y).shape == (len(y), outputs)
 
 
@@ -96,7 +95,7 @@ def test_one_means_the_second_class_and_the_threshold_is_obeyed():
 def test_case_and_outer_spaces_merge_with_a_note():
     labels, (note,) = learn_labels(["Spam", "spam ", "Spam", "ham"], False)
     assert labels.classes == ("Spam", "ham")
-    assert "'Spam', 'spam '" in note
+    assert "'Spam', 'spam '" in str(note)
     assert labels.encode(["SPAM", " Ham"]).toarray().tolist() == [[0], [1]]
 
 
@@ -173,7 +172,7 @@ def test_regression_targets_may_be_spelled():
         (["1", "tall"], "'tall' in row 2"),
         ([1, np.inf], "row 2"),
         (["1", "NA"], "row 2"),
-        (["1,234", "2,345"], "--decimal"),
+        (["1,234", "2,345"], "decimal="),
         ([[1], [1, 2]], "differ in length"),
         (np.array([1j]), "Complex"),
         ([], "no rows"),
@@ -184,11 +183,6 @@ def test_unusable_numbers_are_refused(y, message):
         learn_labels(y, True)
 
 
-def test_the_commands_fields_are_stored():
-    labels = replace(learn([["a"], ["b"]]), separator="|", name="tags")
-    assert Labels.from_json(labels.to_json()) == labels
-
-
 @pytest.mark.parametrize(
     "damage",
     [
@@ -196,18 +190,14 @@ def test_the_commands_fields_are_stored():
         {"task": "multiclass"},
         {"classes": ["b", "a"]},
         {"classes": ["A", "a"]},
-        {"classes": [["a"], ["b"]]},
-        {"classes": "ab"},
         {"dtype": "U999999999"},
         {"dtype": "int8"},
         {"form": "lists"},
-        {"separator": 1},
-        {"extra": 1},
+        {"separator": ""},
     ],
 )
 def test_damaged_labels_are_refused(damage):
-    with pytest.raises(InputError, match="damaged"):
-        Labels.from_json(learn(["a", "b"]).to_json() | damage)
+    assert not from_tree(to_tree(learn(["a", "b"])) | damage, Labels).is_sound()
 
 
 def test_only_blank_cells_lack_a_class():

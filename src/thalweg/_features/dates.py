@@ -8,6 +8,7 @@ import pyarrow as pa
 from thalweg._features import scaling
 from thalweg._features.interface import ColumnEncoder, FitContext
 from thalweg._features.numeric import (
+    REACH,
     Floats,
     NumberEncoder,
     NumberFitter,
@@ -69,5 +70,10 @@ class DateFitter(NumberFitter):
         if "hour" not in varied:
             varied.discard("day")
         parts = tuple(part for part in DATE_PARTS if part in varied or part == "time")
-        encoder = DateEncoder(parts, tuple(NumberEncoder.fit(values[part], context) for part in parts))
+        # Every later row is past the training range, so a season must not pass for a trend.
+        known = scaling.sample_of(np.flatnonzero(context.rows & ~np.isnan(self.values)))
+        steady = scaling.is_monotone(self.values[known], context.sides[known])
+        reaches = dict.fromkeys(("time", "day"), REACH if steady else 0.0)
+        encoders = (NumberEncoder.fit(values[part], context, reaches.get(part, 0.0)) for part in parts)
+        encoder = DateEncoder(parts, tuple(encoders))
         return encoder, encoder.rows(self.values)

@@ -7,7 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from thalweg._features import scaling
 from thalweg._features.interface import ColumnEncoder, FitContext, bits
-from thalweg._features.rows import Rows, from_lists, from_slots
+from thalweg._features.rows import Rows, from_lists, from_slots, stack
 from thalweg._schema.cells import FEW
 from thalweg._schema.column import Column
 from thalweg._schema.lazy import sparse
@@ -23,12 +23,14 @@ from thalweg._schema.numbers import read_numbers
 
 Floats = NDArray[np.float64]
 
-# Stored models depend on these three.
+# Stored models depend on these four.
 SCORE_SCALE = 1.5  # of a number that also has bins
 RANK_SCALE = 1.75  # a rank runs evenly from minus this to this
 CLIP = 3.0
+WILD = 100.0  # so many steps past the outer knot, a value is a slip and carries no trend on
 
 _FEW_VALUES = 8  # up to which a Python loop is quicker than setting up NumPy's
+REACH = 2.0  # which for even values is half the training range
 _BINS = (4, 16, 64)
 _ROWS_A_BIN = 20
 _ROWS_AN_EXACT_VALUE = 8
@@ -61,12 +63,23 @@ def by_distinct_value(encode: Callable[[Floats], Rows], values: Floats) -> Rows:
     return encode(encoded.dictionary.to_numpy()).take(encoded.indices.to_numpy())
 
 
+class Trend(NamedTuple):
+    """At edge + t·step, with 0 < t ≤ reach, the inputs at `indices` are `at_edge` + t·`slopes`."""
+
+    edge: float
+    step: float
+    indices: list[int]
+    at_edge: list[float]
+    slopes: list[float]
+
+
 @dataclass(frozen=True, eq=False)
 class NumberEncoder(ColumnEncoder):
     """The inputs are the standard score, a flag for a gap, the rank, each level's knots, and exact values.
 
     At each level a number is shared between the two knots on either side of it, so that the network can
     draw any broken line. A value that recurs often, such as a price point or a code, has an input as well.
+    Past the outer knots, the inputs go on changing as they did across the outer coarse bin.
     """
 
     centre: float
@@ -77,14 +90,14 @@ class NumberEncoder(ColumnEncoder):
     exact: Floats
     exact_scale: float
     scale: float  # of all the inputs
-    reach: float = 0.0  # how far past the outer knots a trend carries on, in widths of the outer coarse bin
+    reach: float = 0.0  # how far a trend carries on, in steps as wide as the outer coarse bin
 
     @property
     def width(self) -> int:
         return 3 + sum(map(len, self.knots)) + len(self.exact)
 
     @classmethod
-    def fit(cls, values: Floats, context: FitContext) -> NumberEncoder:
+    def fit(cls, values: Floats, context: FitContext, reach: float = REACH) -> NumberEncoder:
         known = np.flatnonzero(context.rows & ~np.isnan(values))
         ordered, rows = np.sort(values[known]), scaling.sample_of(known)
         knots, exact = ((), ordered[:0]) if context.plain else _knots(ordered)
@@ -103,6 +116,7 @@ class NumberEncoder(ColumnEncoder):
             exact if exact_scale else exact[:0],
             exact_scale,
             context.scale,
+            reach,
         )
 
     def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
@@ -110,8 +124,41 @@ class NumberEncoder(ColumnEncoder):
 
     def rows(self, values: Floats) -> Rows:
         if len(values) <= _FEW_VALUES:
-            return from_lists([self._row(value) for value in values.tolist()])
-        return by_distinct_value(self._rows, values)
+            return from_lists([self._carried_on(value) for value in values.tolist()])
+        return by_distinct_value(self._rows_carried_on, values)
+
+    @cached_property
+    def trends(self) -> list[Trend]:
+        """Below and above. They leave out the score, which carries on by itself, and the exact values."""
+        trends = []
+        coarse = self._lists[0] if self.knots and self.reach else []
+        for edge, inner in (coarse[:2], coarse[:-3:-1]) if coarse else ():
+            outer, before = dict(self._row(edge)), dict(self._row(inner))
+            indices = sorted(i for i in outer.keys() | before.keys() if 0 < i < self.width - len(self.exact))
+            at_edge = [outer.get(index, 0.0) for index in indices]
+            slopes = [outer.get(index, 0.0) - before.get(index, 0.0) for index in indices]
+            trends.append(Trend(edge, edge - inner, indices, at_edge, slopes))
+        return trends
+
+    def _carried_on(self, value: float) -> list[tuple[int, float]]:
+        row = self._row(value)
+        for edge, step, *inputs in self.trends:
+            if 0 < (steps := (value - edge) / step) < WILD:
+                t = min(steps, self.reach)
+                return [row[0], *((index, at + t * slope) for index, at, slope in zip(*inputs, strict=True))]
+        return row
+
+    def _rows_carried_on(self, values: Floats) -> Rows:
+        parts, order = [self._rows(values)], np.arange(len(values), dtype=np.int32)
+        for edge, step, indices, at_edge, slopes in self.trends:
+            with np.errstate(over="ignore", invalid="ignore"):
+                steps = (values - edge) / step
+            if len(past := np.flatnonzero((steps > 0) & (steps < WILD))):
+                score = self.scale * (standardise(values[past], self.centre, self.spread) * SCORE_SCALE)
+                entries = at_edge + np.minimum(steps[past, None], self.reach) * slopes
+                order[past] = sum(len(part.indptr) - 1 for part in parts) + np.arange(len(past))
+                parts.append(from_slots([np.full(len(past), i) for i in (0, *indices)], [score, *entries.T]))
+        return stack(parts).take(order) if len(parts) > 1 else parts[0]
 
     @cached_property
     def _lists(self) -> list[list[float]]:

@@ -1,6 +1,6 @@
-"""How tall inputs are. The descent learns an input faster the taller it is, noise included.
+"""The scales of inputs. The descent learns an input faster the larger it is, noise included.
 
-So inputs that show something of the target, beyond what coarser ones do, are tall, and the rest are low.
+So inputs that show something of the target, beyond what coarser ones do, are large, and the rest small.
 """
 
 from __future__ import annotations
@@ -12,14 +12,12 @@ from thalweg._schema.lazy import sparse
 
 _MOST_ROWS, _MOST_SIDES = 30_000, 8
 _LARGEST = 0.8
-_FLOORS = (
-    0.4,
-    0.15,
-    0.07,
-)  # for coarse, middling and fine bins, since an effect may show only in interactions
+# For coarse, middling and fine bins, since an effect may show only in interactions.
+_FLOORS = (0.4, 0.15, 0.07)
 _PER_F_RATIO = 0.06
 _COLUMN_FLOOR, _CLEAR_F_RATIO = 0.15, 16.0
 _EXACT_F_RATIO = 3.0
+_STRETCHES = 5
 
 
 def sample_of(rows: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -50,8 +48,17 @@ def explained(group: NDArray[np.intp], sides: sparse.csr_array) -> float:
     return excess / (excess + max(len(group), 1))
 
 
+def is_monotone(values: NDArray[np.float64], sides: sparse.csr_array) -> bool:
+    """Whether the mean side rises, or falls, from each fifth of the values to the next."""
+    if len(values) < 10 * _STRETCHES:
+        return False
+    ordered = (sides @ np.arange(sides.shape[1]))[np.argsort(values, kind="stable")]
+    steps = np.diff([stretch.mean() for stretch in np.array_split(ordered, _STRETCHES)])
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
 def bin_scales(ratios: list[float]) -> tuple[float, ...]:
-    """A height for each level. The coarsest is always the same, since the straight line does its work."""
+    """A scale for each level. The coarsest is always the same, since the straight line does its work."""
     earned = [0.0] + [min(_PER_F_RATIO * max(ratio - 1, 0) ** 0.5, _LARGEST) for ratio in ratios[1:]]
     return tuple(round(max(pair), 3) for pair in zip(earned[: len(ratios)], _FLOORS, strict=False))
 
@@ -62,9 +69,9 @@ def exact_scale(ratio: float) -> float:
 
 
 def column_scales(scores: NDArray[np.float64], sides: sparse.csr_array) -> NDArray[np.float64]:
-    """For a wide matrix of standard scores: low where a column's mean is the same on every side.
+    """For a wide matrix of standard scores: small where a column's mean is the same on every side.
 
-    If that is so of all the columns, they are all tall.
+    If that is so of all the columns, they are all large.
     """
     sizes = sides.sum(axis=0)
     between = np.sum((sides.T @ scores)[sizes > 0] ** 2 / sizes[sizes > 0, None], axis=0)
@@ -75,5 +82,5 @@ def column_scales(scores: NDArray[np.float64], sides: sparse.csr_array) -> NDArr
 
 
 def category_scale(categories: int) -> float:
-    """Like fine bins, many categories are low."""
+    """Like fine bins, many categories get a small scale."""
     return float(np.clip((16 / max(categories, 1)) ** 0.5, 0.15, 1))

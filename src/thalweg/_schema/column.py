@@ -2,13 +2,14 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from thalweg._messages import Either, Message
 from thalweg._schema.cells import check_choice
 from thalweg._wording import quoted
 
 ROLES = ("text", "number", "category", "date", "ignore")
+NO_NOTE = Message()
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,14 @@ class Column:
     name: str
     role: str
     style: str = ""
-    note: Message = field(default_factory=Message)
+    note: Message = NO_NOTE
     unit: str | None = None  # if its numbers are quantities; empty for those such as 8.7M, which have none
     lenient: bool = False  # whether every cell that cannot be read counts as missing
     order: int = 0  # by which the columns are sorted among the network's inputs
 
     def __post_init__(self) -> None:
-        check_choice(f"The role of column {quoted(self.name)}", self.role, ROLES)
+        if self.role not in ROLES:
+            check_choice(f"The role of column {quoted(self.name)}", self.role, ROLES)
 
 
 def used_places(columns: Sequence[Column]) -> list[int]:

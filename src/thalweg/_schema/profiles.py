@@ -6,7 +6,7 @@ Every measure is taken over all the distinct values, so the rows' order cannot c
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -26,7 +26,7 @@ from thalweg._schema.cells import (
     matches,
     plain,
 )
-from thalweg._schema.column import role_setting
+from thalweg._schema.column import NO_NOTE, role_setting
 from thalweg._schema.dates import DATES, is_dated, typed_dates
 from thalweg._schema.lazy import pc
 from thalweg._schema.numbers import NUMBERS, PlainNumbers, is_numeric, typed_numbers
@@ -49,7 +49,7 @@ class Profile:
     """Numbers and dates have `readings` or else `values`. An identifier has a `spare` role."""
 
     role: str
-    note: Message = field(default_factory=Message)
+    note: Message = NO_NOTE
     readings: Readings | None = None
     values: np.ndarray | None = None
     shows_point: bool = False  # whether the `values` were written with one
