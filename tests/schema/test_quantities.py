@@ -44,7 +44,7 @@ WRITINGS = {
     "heights": (lambda n: f"{n // 12}'{n % 12}\"", lambda n: n / 12),
     "temperatures": (lambda n: f"{n * 1.8 + 32:.1f} °F" if n > 3000 else f"{n}°C", lambda n: n),
     "fractions": (lambda n: f"{n} 1/2 cups" if n % 2 else f"{n}½ cup", lambda n: n + 0.5),
-    "rough": (lambda n: f"{n:,}+" if n % 2 else f"about {n}", lambda n: n),
+    "rough": (lambda n: f"{n:,},000+" if n % 2 else f"about {n}k", lambda n: n * 1000),
     "a few ranges": (lambda n: f"{n - 5} - {n + 5}" if n % 5 == 0 else str(n), lambda n: n),
     "salaries": (lambda n: f"${n - 5}-{n + 5}k" if n % 2 else f"${n - 5}K to ${n + 5}K", lambda n: n * 1000),
 }

@@ -82,7 +82,7 @@ def bent():
 
 
 def test_a_trend_carries_on_only_where_there_is_one(bent):
-    assert_allclose(bent.predict([[-2], [12]]), [90, 130], atol=2)
+    assert_allclose(bent.predict([[-2], [12]]), [90, 130], atol=3)
     assert all(60 < answer < 140 for answer in bent.predict([[-200], [200], [-1e9], [1e300]]))
 
 

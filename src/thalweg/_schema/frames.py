@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from thalweg._errors import InputError
 from thalweg._messages import Message
-from thalweg._schema.cells import FEW, few_cells
+from thalweg._schema.cells import FEW, few_cells, plain
 from thalweg._schema.lazy import is_sparse
 from thalweg._wording import quoted
 
@@ -143,6 +143,9 @@ def as_table(X: Any) -> pa.Table:
         return unnamed([as_column(X)], ["text"])
     if isinstance(X, pa.Table) or hasattr(X, "__arrow_c_stream__"):
         table = X if isinstance(X, pa.Table) else pa.table(X)
+        for place, kind in enumerate(table.schema.types):
+            if pa.types.is_dictionary(kind) and table.column(place).num_chunks > 1:
+                table = table.set_column(place, table.field(place).name, as_column(table.column(place)))
         names = _unique(table.column_names)
         return table if names == table.column_names else table.rename_columns(names)
     if isinstance(X, Iterator):
@@ -235,7 +238,9 @@ def _valid(text: str) -> str:
 def as_column(cells: Any) -> pa.Array | pa.ChunkedArray:
     """One column in Arrow. Cells of mixed types become strings, as in a CSV file."""
     if isinstance(cells, _ARROW_ARRAYS):
-        return cells
+        # With one dictionary for all the chunks, Arrow can take rows from any of them.
+        pieces = isinstance(cells, pa.ChunkedArray) and cells.num_chunks > 1
+        return plain(cells).dictionary_encode() if pieces and pa.types.is_dictionary(cells.type) else cells
     if is_from(cells, "polars", "Series"):
         return as_column(cells.to_list()) if str(cells.dtype) in ("Object", "Int128") else cells.to_arrow()
     kind = getattr(getattr(cells, "dtype", None), "kind", "O")
