@@ -117,9 +117,9 @@ def _letters(baseline: Baseline, column: int, own: TextEncoder, terms: NDArray[A
     encoder = baseline.model.encoder
     x = own.encode(own.spellings.take(terms), encoder.used[column], 1).matrix(own.width)
     rows = np.repeat(np.arange(len(terms)), np.diff(x.indptr))
-    own = x.indices == terms[rows]
-    unit = np.bincount(rows, x.data * own, len(terms))
-    kept = ~own & (term_kinds(own.keys[terms]) == WORD)[rows] & (unit[rows] != 0)
+    itself = x.indices == terms[rows]
+    unit = np.bincount(rows, x.data * itself, len(terms))
+    kept = ~itself & (term_kinds(own.keys[terms]) == WORD)[rows] & (unit[rows] != 0)
     shares = np.divide(x.data, unit[rows], out=np.zeros(x.nnz), where=kept)
     return baseline.first_sums(
         sparse.csr_array((shares, x.indices, x.indptr), x.shape), encoder.starts[column]
