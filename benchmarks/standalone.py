@@ -75,7 +75,9 @@ def feed(session, X):
 def agreement(data, names, rows, folder):
     options, worst = onnxruntime.SessionOptions(), 0.0
     options.intra_op_num_threads = 1
-    print(f"{'set':16}{'test rows':>10}{'largest gap':>13}{'type':>9}{'MB':>7}{'CPU ms a row':>14}")
+    print("The largest difference from Thalweg in each output:")
+    heads = f"{'predictions':>13}{'novelty':>9}{'intervals':>11}"
+    print(f"{'set':16}{'test rows':>10}{heads}{'type':>9}{'MB':>7}{'CPU ms a row':>14}")
     for name in names or sorted(path.parent.name for path in data.glob("*/train.csv.gz")):
         (X, y), (X_test, _) = read(data, name, "train", rows), read(data, name, "test", rows)
         numeric = pd.api.types.is_numeric_dtype(y)
@@ -86,11 +88,28 @@ def agreement(data, names, rows, folder):
         graph = export(model, folder)
         session = onnxruntime.InferenceSession(graph, options)
         arrays, started = feed(session, X_test), time.process_time()
-        (found,) = session.run(["prediction" if regression else "probabilities"], arrays)
-        each = 1000 * (time.process_time() - started) / len(found)
-        gap = abs(found - (model.predict if regression else model.predict_proba)(X_test)).max()
-        size, worst = graph.stat().st_size / 1e6, np.maximum(worst, gap)
-        print(f"{name:16}{len(found):10,}{gap:13.1e}{found.dtype!s:>9}{size:7.1f}{each:14.3f}", flush=True)
+        found = dict(
+            zip((each.name for each in session.get_outputs()), session.run(None, arrays), strict=True)
+        )
+        each = 1000 * (time.process_time() - started) / len(X_test)
+        own = found["prediction" if regression else "probabilities"]
+        gaps = [
+            abs(own - (model.predict if regression else model.predict_proba)(X_test)).max(),
+            np.nan,
+            np.nan,
+        ]
+        if "novelty" in found:
+            gaps[1] = abs(found["novelty"] - model.novelty(X_test)).max()
+        if "lower" in found:
+            gaps[2] = abs(
+                np.column_stack([found["lower"], found["upper"]]) - model.predict_interval(X_test)
+            ).max()
+        worst = np.max([worst, gaps[0], np.nanmax(gaps)])
+        shown = [f"{gap:.1e}".replace("nan", "") for gap in gaps]
+        figures = (
+            f"{shown[0]:>13}{shown[1]:>9}{shown[2]:>11}{own.dtype!s:>9}{graph.stat().st_size / 1e6:7.1f}"
+        )
+        print(f"{name:16}{len(X_test):10,}{figures}{each:14.3f}", flush=True)
     if not worst <= TOLERANCE:
         sys.exit(f"The largest gap, {worst:.1e}, is over {TOLERANCE:.0e}.")
 

@@ -3,15 +3,17 @@
 /** A row is an object with a cell for each input, or a bare string for a model of one text. */
 export async function predict(ort, session, rows) {
   const { classes, ...outputs } = await session.run(feeds(ort, session, rows));
+  const labels = Array.from(classes?.data ?? [], classes?.type === "bool" ? Boolean : plain);
   return rows.map((_, row) => {
     const answer = {};
-    for (const [name, { data, dims }] of Object.entries(outputs)) {
+    for (const [name, { data, dims, type }] of Object.entries(outputs)) {
       const width = dims[1] ?? 1;
-      const cells = Array.from(data.slice(row * width, (row + 1) * width), plain);
-      const byClass = classes && width === classes.size && dims.length === 2;
-      answer[name] = byClass
-        ? Object.fromEntries(cells.map((cell, place) => [classes.data[place], cell]))
-        : dims.length === 2 ? cells : cells[0];
+      const cells = Array.from(data.slice(row * width, (row + 1) * width), type === "bool" ? Boolean : plain);
+      if (name === "decision") answer[name] = labels[cells[0]] ?? null;
+      else if (dims.length === 1) answer[name] = cells[0];
+      else if (!classes) answer[name] = cells;
+      else if (type === "bool") answer[name] = labels.filter((_, place) => cells[place]);
+      else answer[name] = Object.fromEntries(labels.map((label, place) => [label, cells[place]]));
     }
     return answer;
   });

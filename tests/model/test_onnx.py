@@ -1,5 +1,6 @@
 import json
 import unicodedata
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -33,9 +34,9 @@ def export(tmp_path_factory):
     """A model through the command, as a session. Every graph must be valid, and of standard operators."""
     folder = tmp_path_factory.mktemp("graphs")
 
-    def session_of(model, standalone):
+    def session_of(model, standalone, *more):
         model.save(folder / "m.thalweg")
-        flags = ["-o", str(folder / "m.onnx"), *["--standalone"] * standalone]
+        flags = ["-o", str(folder / "m.onnx"), *["--standalone"] * standalone, *more]
         assert not main(["export", str(folder / "m.thalweg"), *flags])
         graph = onnx.load(folder / "m.onnx")
         onnx.checker.check_model(graph, full_check=True)
@@ -106,6 +107,8 @@ def assert_agrees(session, model, X):
         top = np.sort(outputs["probabilities"])[:, -2:]
         pairs = zip(chosen, model.predict(X), top[:, 1] - top[:, 0] < 1e-5, strict=True)
         assert all(own == expected or (tie and prediction.ndim == 1) for own, expected, tie in pairs)
+    if "novelty" in outputs:
+        np.testing.assert_allclose(outputs["novelty"], model.novelty(X), rtol=0, atol=1e-4)
     return names(session.get_inputs())
 
 
@@ -285,3 +288,85 @@ def test_a_text_model_holds_no_float64_unless_its_predictions_are_large(export):
         np.testing.assert_allclose(
             run(session, model, AWKWARD)["prediction"], model.predict(AWKWARD), rtol=1e-6
         )
+
+
+@pytest.fixture(scope="module")
+def mixed(table):
+    """Training rows of every role but dates, and new rows of which some are strange or blank."""
+    X, y = table
+    random = np.random.default_rng(1)
+    notes = [f"{'up' if value + random.normal() > 0 else 'down'} w{random.integers(40)}" for value in y]
+    X = X.append_column("note", [notes])
+    odd = {
+        "amount": [None, 1e300, 2000.0, -400.0],
+        "town": ["Oslo", None, "7", "Århus"],
+        "flag": [None, 0, 7, 1],
+        "prediction": ["a", None, "b", "z"],
+        "note": ["", "qqq zzz", None, "up"],
+    }
+    roles = {"note": "text", "amount": "number", "flag": "number"}
+    return (
+        X,
+        y,
+        pa.concat_tables([X[:200], pa.table(odd, X.schema)]),
+        {"roles": roles, "epochs": 4, "random_state": 0},
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "rule", [{"precision": 0.85}, {"costs": {0: 6, 1: 1, 2: 1}}, {"precision": 0.9999}], ids=str
+)
+def test_the_rule_the_sets_and_novelty_are_carried(export, mixed, rule):
+    X, y, new, settings = mixed
+    model = thalweg.Classifier(**settings, **rule).fit(X, np.digitize(y, [0, 1]))
+    session = export(model, True, "--interval", "0.8")
+    assert_agrees(session, model, new)
+    outputs = run(session, model, new)
+    assert list(outputs) == ["probabilities", "prediction", "classes", "novelty", "decision", "set"]
+    decided = list(model.decide(new))
+    assert [None if place < 0 else outputs["classes"][place] for place in outputs["decision"]] == decided
+    assert decided != list(model.predict(new))
+    sets = list(map(sorted, model.predict_set(new, 0.8)))
+    assert [outputs["classes"][row].tolist() for row in outputs["set"]] == sets
+    assert names(export(model, False).get_outputs()) == ["probabilities", "prediction"]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("targets", [1, 2])
+def test_intervals_are_carried(export, mixed, targets):
+    X, y, new, settings = mixed
+    model = thalweg.Regressor(**settings).fit(X, y + 0.5 if targets == 1 else np.column_stack([y, 3 - y]))
+    for flags, coverage in (((), 0.9), (("--interval", "0.5"), 0.5)):
+        session = export(model, True, *flags)
+        outputs = run(session, model, new)
+        assert list(outputs) == ["prediction", "novelty", "lower", "upper"]
+        bounds = np.stack([outputs["lower"], outputs["upper"]], axis=-1)
+        np.testing.assert_allclose(bounds, model.predict_interval(new, coverage), rtol=0, atol=1e-4)
+    assert_agrees(session, model, new)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("width", [3, 110, 140])
+def test_a_matrix_has_novelty_too(export, width):
+    x = np.random.default_rng(0).normal(size=(400, width))
+    model = thalweg.Classifier(epochs=2, random_state=0).fit(x, x[:, 0] + x[:, 1] > 0)
+    x[::7, 2], x[::5] = np.nan, 3 * x[::5]
+    session = export(model, True)
+    assert "novelty" in names(session.get_outputs())
+    assert_agrees(session, model, x)
+
+
+def test_what_a_graph_cannot_carry_is_refused_with_the_cure(goldens, tmp_path, capsys, monkeypatch):
+    def refusal(*flags):
+        assert main(["export", str(goldens["binary_text"].path), "-o", str(tmp_path / "m.onnx"), *flags]) == 2
+        assert not (tmp_path / "m.onnx").exists()
+        return " ".join(capsys.readouterr().err.split())
+
+    assert "Add --standalone" in refusal("--interval", "0.9")
+    assert "Train it again" in refusal("--standalone", "--interval", "0.9")
+    # Only the presence of a sentence encoder is read, so none need be installed.
+    model = thalweg.load(goldens["binary_text"].path)._model
+    model = replace(model, encoder=replace(model.encoder, embedding=object()))
+    monkeypatch.setattr("thalweg._cli.applying.load_model", lambda path: model)
+    assert "sentence encoder" in refusal("--standalone")

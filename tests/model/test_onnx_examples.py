@@ -58,6 +58,25 @@ def test_node_classifies_texts(model, tmp_path):
     assert_answers(list(map(json.loads, ran.stdout.splitlines())), model, TEXTS)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_node_gives_decisions_sets_and_novelty(tmp_path):
+    random = np.random.default_rng(0)
+    words = random.choice(["fine", "dull", "film", "plot", "cast"], (1500, 4))
+    mood = (words == "fine").sum(axis=1) - (words == "dull").sum(axis=1) + random.normal(0, 0.4, 1500)
+    texts = [" ".join(row) for row in words]
+    model = thalweg.Classifier(precision=0.9, epochs=3, random_state=0).fit(
+        texts, np.where(mood > 0, "up", "down")
+    )
+    ran = node(export(model, tmp_path), rows=texts[:40])
+    answers = list(map(json.loads, ran.stdout.splitlines()))
+    assert [answer["decision"] for answer in answers] == list(model.decide(texts[:40]))
+    assert {answer["decision"] for answer in answers} == {"up", "down", None}
+    assert [answer["set"] for answer in answers] == list(map(sorted, model.predict_set(texts[:40])))
+    np.testing.assert_allclose(
+        [answer["novelty"] for answer in answers], model.novelty(texts[:40]), atol=1e-4
+    )
+
+
 def test_node_classifies_rows_of_every_kind_of_column_and_names_a_missing_one(tmp_path):
     seconds = [1_700_000_000 + 400_000 * day for day in range(19)] + [None]
     cells = {"note": TEXTS * 4, "price": [None, *range(19)], "town": ["Århus", "Elm", None, "Elm"] * 5}

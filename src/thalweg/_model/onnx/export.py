@@ -6,16 +6,16 @@ from operator import add
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from onnx import ModelProto, helper
 
 from thalweg import __version__
 from thalweg._errors import InputError
 from thalweg._model.model import Model
 from thalweg._model.onnx.columns import product
-from thalweg._model.onnx.graph import Graph, Value, concatenate
+from thalweg._model.onnx.graph import Graph
 from thalweg._model.onnx.inputs import from_encoded, from_raw, needs_encoding
-from thalweg._targets.labels import Labels
+from thalweg._model.onnx.outputs import OUTPUTS, STANDALONE_OUTPUTS, declare_predictions, declare_trust
+from thalweg._model.trust.prediction import lacking
 
 _ACTIVATIONS = {
     "linear": "Identity",
@@ -25,15 +25,14 @@ _ACTIVATIONS = {
     "exp": "Exp",
     "softmax": "Softmax",
 }
-_OUTPUTS = ("probabilities", "prediction")
-_STANDALONE_OUTPUTS = (*_OUTPUTS, "classes")
 _OPSETS = {"": 19, "ai.onnx.ml": 4}
+_USUAL_COVERAGE = 0.9
 _MOST_BYTES = 2_000_000_000  # Protocol Buffers stop at 2³¹
 _MOST_IN_FLOAT32 = 30  # a regression's larger terms would round by too much of the 1e-4 that is promised
 
 
-def to_onnx(model: Model, standalone: bool = False) -> ModelProto:
-    """Its `doc_string` says what it takes."""
+def to_onnx(model: Model, standalone: bool = False, coverage: float | None = None) -> ModelProto:
+    """Its `doc_string` says what it takes. `coverage` is that of a standalone graph's intervals or sets."""
     if sum(layer.nbytes for layer in model.weights) > _MOST_BYTES:
         raise InputError("An ONNX file holds up to 2 GB, and this model is larger. Train a narrower one.")
     if standalone and model.encoder.embedding:
@@ -41,7 +40,7 @@ def to_onnx(model: Model, standalone: bool = False) -> ModelProto:
             "This model has a sentence encoder, which a standalone graph cannot hold. Train it again without "
             "--embedding, or export it without --standalone, for a graph that takes model.encode(X)."
         )
-    graph = Graph(_precision(model), _STANDALONE_OUTPUTS) if standalone else Graph(np.float64, _OUTPUTS)
+    graph = Graph(_precision(model), STANDALONE_OUTPUTS) if standalone else Graph(np.float64, OUTPUTS)
     if standalone or not needs_encoding(model.encoder):
         first = from_raw(graph, model.encoder, model.weights[0])
     else:
@@ -49,9 +48,16 @@ def to_onnx(model: Model, standalone: bool = False) -> ModelProto:
     z = reduce(add, first.products) + model.biases[0]
     for weights, biases in zip(model.weights[1:], model.biases[1:], strict=True):
         z = product(z.op(_ACTIVATIONS[model.activation]), weights) + biases
-    _declare_outputs(graph, model.labels, z.op(_ACTIVATIONS[model.recipe.output_activation]))
-    if standalone and model.labels.task != "regression":  # JavaScript cannot read a graph's metadata
-        graph.output("classes", graph.constant(_classes(model.labels)), len(model.labels.classes))
+    outputs = declare_predictions(model.labels, z.op(_ACTIVATIONS[model.recipe.output_activation]))
+    metadata = {
+        "task": model.labels.task,
+        "classes": json.dumps(model.labels.classes),
+        "columns": json.dumps(first.columns),
+    }
+    if standalone:
+        coverage = _coverage(model, coverage)
+        declare_trust(model, first, z, outputs, coverage)
+        metadata |= {"coverage": str(coverage)} if coverage else {}
 
     exported = helper.make_model_gen_version(
         helper.make_graph(graph.nodes, "thalweg", graph.inputs, graph.outputs, graph.constants),
@@ -60,8 +66,7 @@ def to_onnx(model: Model, standalone: bool = False) -> ModelProto:
         producer_version=__version__,
         doc_string=first.takes,
     )
-    lists = {"classes": json.dumps(model.labels.classes), "columns": json.dumps(first.columns)}
-    helper.set_model_props(exported, {"task": model.labels.task, **lists})
+    helper.set_model_props(exported, metadata)
     return exported
 
 
@@ -75,20 +80,12 @@ def _precision(model: Model) -> Any:
     return np.float32 if small else np.float64
 
 
-def _declare_outputs(graph: Graph, labels: Labels, outputs: Value) -> None:
-    count = len(labels.classes)
-    if labels.task == "regression" and labels.form == "vector":
-        return graph.output("prediction", graph.op("Squeeze", outputs, [1]), "rows")
-    if labels.task == "regression":
-        return graph.output("prediction", outputs, "rows", count)
-    if labels.task == "binary":
-        outputs = concatenate([1 - outputs, outputs], 1)
-    graph.output("probabilities", outputs, "rows", count)
-    if labels.task == "multilabel":
-        return graph.output("prediction", outputs > 0.5, "rows", count)
-    return graph.output("prediction", graph.constant(_classes(labels))[outputs.argmax()], "rows")
-
-
-def _classes(labels: Labels) -> NDArray[Any]:
-    classes = np.array(labels.classes)
-    return classes if classes.dtype.kind in "bif" else np.array(list(map(str, labels.classes)), object)
+def _coverage(model: Model, asked: float | None) -> float | None:
+    """If none is asked for, it is the usual one, provided that the model can promise it."""
+    quantiles = [model.sets] if model.sets else [own.quantiles for own in model.intervals]
+    if asked is None:
+        return _USUAL_COVERAGE if quantiles and quantiles[0].levels[-1] >= _USUAL_COVERAGE else None
+    if not quantiles:
+        raise lacking(model, "intervals" if model.labels.task == "regression" else "sets of labels")
+    quantiles[0].at(asked)  # which refuses what cannot be promised
+    return asked

@@ -57,6 +57,9 @@ class Value:
     def unsqueeze(self, axis: int) -> "Value":
         return self.graph.op("Unsqueeze", self, [axis])
 
+    def squeeze(self, axis: int) -> "Value":
+        return self.graph.op("Squeeze", self, [axis])
+
     def reduce(self, kind: str, axis: int, keepdims: bool = False) -> "Value":
         return self.graph.op(f"Reduce{kind}", self, [axis], keepdims=int(keepdims))
 

@@ -54,7 +54,7 @@ def text_product(encoder: TextEncoder, data: Value, offsets: Value, weights: NDA
         else:
             x = counts.astype(np.float32)
         rows = graph.constant(weights)[places].astype(graph.dtype)
-        return [graph.op("Reshape", x.astype(graph.dtype).unsqueeze(0) @ rows, [width]), *sizes]
+        return [(x.astype(graph.dtype).unsqueeze(0) @ rows).squeeze(0), *sizes]
 
     return graph.repeat(_size(offsets) - 1, row_product, [width, 1, 1])
 
@@ -164,7 +164,7 @@ def _places(terms: Value, keys: NDArray[np.int64]) -> tuple[Value, Value]:
     candidates = graph.constant(np.append(keys, [4] * most))[starts.unsqueeze(1) + np.arange(most)]
     # No key is 4, so at most one candidate matches. This is its place in the bucket, from 1.
     matches = candidates.equals(terms.unsqueeze(1)).astype(np.float32)
-    found = graph.op("Squeeze", matches @ np.arange(1, most + 1)[:, None], [1]).astype(np.int64)
+    found = (matches @ np.arange(1, most + 1)[:, None]).squeeze(1).astype(np.int64)
     return starts + found - 1, found > 0
 
 
