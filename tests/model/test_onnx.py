@@ -165,7 +165,10 @@ def test_a_table_goes_in_as_raw_columns_with_gaps_strangers_and_other_cases(
 def test_a_regression_keeps_its_precision_far_from_zero(export, table, standalone):
     X, y = table
     model = thalweg.Regressor(**QUICK).fit(X, 1e6 + y)
-    assert_agrees(export(model, standalone), model, X)
+    session = export(model, standalone)
+    assert_agrees(session, model, X)
+    beyond = np.geomspace(100, 1e6, len(X)) * (-1) ** np.arange(len(X))
+    assert_agrees(session, model, X.set_column(0, "amount", [beyond]))
 
 
 @pytest.mark.filterwarnings("ignore")
