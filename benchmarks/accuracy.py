@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sets import Set, peers, read_set
+from sets import Set, for_trees, peers, read_set
 from sklearn.metrics import roc_auc_score
 
 TEXTS = ["Title", "Review Text"]
@@ -42,10 +42,9 @@ def lightgbm_auc(data: Set) -> float:
     """Defaults, with native categories."""
     from lightgbm import LGBMClassifier
 
-    X = pd.concat([data.X, data.X_test]).set_axis(range(data.X.shape[1]), axis=1)
-    X = X.astype({column: "category" for column in X if X[column].dtype.kind not in "if"})
-    model = LGBMClassifier(verbose=-1).fit(X[: len(data.X)], data.y)
-    return roc_auc_score(data.y_test == model.classes_[1], model.predict_proba(X[len(data.X) :])[:, 1])
+    X, X_test = for_trees(data.X, data.X_test)
+    model = LGBMClassifier(verbose=-1).fit(X, data.y)
+    return roc_auc_score(data.y_test == model.classes_[1], model.predict_proba(X_test)[:, 1])
 
 
 def main() -> None:

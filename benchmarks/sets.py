@@ -37,21 +37,33 @@ def peers(folder: Path) -> pd.DataFrame:
     return pd.read_csv(folder / "peers.csv")
 
 
+def read_rows(folder: Path, part: str) -> tuple[pd.DataFrame, Any]:
+    """X and y of a set's "train" or "test" file."""
+    rows = pd.read_csv(folder / f"{part}.csv.gz", keep_default_na=False, na_values=[""])
+    return rows.drop(columns="label"), rows.label.to_numpy()
+
+
+def for_trees(*frames: pd.DataFrame) -> list[pd.DataFrame]:
+    """With dates as numbers, and other strings as categories that all the frames share."""
+    X = pd.concat(frames, keys=range(len(frames)))
+    for name in X.select_dtypes(exclude=["number", "bool"]):
+        is_date = X[name].astype(str).str.match(r"\d{4}-\d\d-\d\d").all()
+        X[name] = (
+            pd.to_datetime(X[name], utc=True).astype("int64")
+            if is_date
+            else X[name].fillna("").astype("category")
+        )
+    return [X.set_axis(range(X.shape[1]), axis=1).loc[part] for part in range(len(frames))]
+
+
 def read_set(folder: Path, name: str, tuning: bool = False) -> Set:
     """When `tuning`, a fifth of the training file stands in for the test file, which is not read."""
-
-    def read(part: str) -> pd.DataFrame:
-        return pd.read_csv(folder / name / f"{part}.csv.gz", keep_default_na=False, na_values=[""])
-
-    metric, train = peers(folder).set_index("set").metric[[name]].iloc[0], read("train")
+    metric, (X, y) = peers(folder).set_index("set").metric[[name]].iloc[0], read_rows(folder / name, "train")
     if tuning:
-        held = np.random.default_rng(0).random(len(train)) < 0.2
-        train, test = train[~held], train[held]
+        held = np.random.default_rng(0).random(len(X)) < 0.2
+        X, y, X_test, y_test = X[~held], y[~held], X[held], y[held]
     else:
-        test = read("test")
-
-    def split(rows: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
-        y = [cell.split("|") for cell in rows.label] if metric == "precision@1" else rows.label.to_numpy()
-        return rows.drop(columns="label"), y
-
-    return Set(name, metric, *split(train), *split(test))
+        X_test, y_test = read_rows(folder / name, "test")
+    if metric == "precision@1":
+        y, y_test = ([cell.split("|") for cell in part] for part in (y, y_test))
+    return Set(name, metric, X, y, X_test, y_test)

@@ -45,7 +45,9 @@ def problem(network, is_sparse, rows=50, seed=0):
         sparse.csr_array(y.astype(float)),
         random.uniform(0.5, 1.5, rows),
     )
-    return examples, random.normal(scale=0.2, size=network.n_parameters).astype(np.float32)
+    theta = random.normal(scale=0.2, size=network.n_parameters).astype(np.float32)
+    network.gate_values(theta)[:] += 0.6
+    return examples, theta
 
 
 def assert_engines_agree(network, method, is_sparse, seed=0, rows=50):
@@ -84,6 +86,15 @@ def test_every_loss_and_output_activation_agrees(objective, outputs):
     outputs += objective.output_activation == "softmax"
     network = Network((40, 9, outputs), "tanh", objective)
     assert_engines_agree(network, Method(Rule("sgd"), 16), is_sparse=True)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize("optimizer", RULES)
+def test_gates_and_a_linear_path_agree(optimizer, is_sparse):
+    network = Network((40, 115, 20, 3), "relu", HEADS["softmax"], gates=(1, 30, 9), linear_units=3)
+    gates = {"gate_rate": 5, "gate_decay": 0.3, "gate_shrinkage": 2}
+    method = Method(Rule(optimizer, epsilon=1e-4), 16, 0.2, 0.1, weight_decay=0.1, head_rate=0.5, **gates)
+    assert_engines_agree(network, method, is_sparse)
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

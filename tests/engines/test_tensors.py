@@ -59,6 +59,11 @@ def test_every_activation_head_and_depth_agrees(device, activation, head):
         assert_agrees(Network(widths, activation, HEADS[head]), Method(Rule("sgd"), 8), is_sparse=False)
 
 
+def test_gates_and_a_linear_path_agree(device):
+    network = Network((30, 9, 5, 3), "relu", HEADS["softmax"], gates=(1, 20, 9), linear_units=3)
+    assert_agrees(network, Method(Rule("sgd"), 8, 0.2, gate_rate=3, gate_shrinkage=0.1), is_sparse=True)
+
+
 @each_objective
 def test_every_loss_and_output_activation_agrees(device, objective):
     assert_agrees(Network((30, 9, 3), "tanh", objective), Method(Rule("sgd"), 8), is_sparse=False)

@@ -83,6 +83,18 @@ def test_losses_have_their_values_by_hand(objective, expected):
     assert objective.value(np.array([[0, 0.5]]), np.array([[3.0, 0]])) == pytest.approx([expected])
 
 
+@pytest.mark.parametrize("hidden", [(), (4,), (4, 3)])
+def test_gates_and_a_linear_path_have_their_gradient_and_fold_into_a_plain_network(hidden):
+    network, _, x, y = problem("relu", hidden=hidden)
+    network = replace(network, gates=(2, 3), linear_units=2)
+    theta = np.random.default_rng(0).normal(size=network.n_parameters)
+    loss, gradient, z = network.backward(theta, x, y)
+    np.testing.assert_allclose(
+        gradient, nudged(lambda theta: network.loss(theta, x, y), theta), atol=1e-7 * loss
+    )
+    np.testing.assert_allclose(network.plain.forward(network.folded(theta), x)[0][-1], z)
+
+
 def test_the_gradient_follows_dropout_masks():
     network, theta, x, y = problem(hidden=(4, 3))
     masks = [2.0 * (np.random.default_rng(0).random((len(y), width)) < 0.5) for width in (4, 3)]

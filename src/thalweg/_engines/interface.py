@@ -11,6 +11,8 @@ from scipy import sparse
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import Rule
 
+LEAST_GATE = 0.01
+
 Matrix = NDArray[Any] | sparse.csr_array
 
 
@@ -36,6 +38,9 @@ class Method:
     The rule "hybrid" is row-wise Adagrad on the first layer's weights, and Adam at `head_rate` times the
     rate on everything else. When `lazy`, a sparse input that is absent from a batch is left wholly alone:
     its momentum does not carry it on, and it does not decay. Biases never decay.
+
+    Gates step at `gate_rate` times the biases' rate, and each step also lowers them by that rate times
+    `gate_shrinkage`, as an L1 penalty would. None falls below LEAST_GATE, from where it can still recover.
     """
 
     rule: Rule
@@ -46,6 +51,9 @@ class Method:
     lazy: bool = True
     head_rate: float = 1.0
     fixed_biases: bool = False
+    gate_rate: float = 1.0
+    gate_decay: float = 0.0
+    gate_shrinkage: float = 0.0
 
 
 @dataclass

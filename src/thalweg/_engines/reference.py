@@ -8,7 +8,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._engines import noise
-from thalweg._engines.interface import CLASSIFICATION_LOSSES, HITS, LOSS, SQUARES, Examples, Method, State
+from thalweg._engines.interface import (
+    CLASSIFICATION_LOSSES,
+    HITS,
+    LEAST_GATE,
+    LOSS,
+    SQUARES,
+    Examples,
+    Method,
+    State,
+)
 from thalweg._maths.losses import Objective
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS, rowwise_adagrad, step
@@ -92,3 +101,10 @@ def apply_gradient(
                     rule, g[rows], first[rows], second[rows], state.steps
                 )
                 theta[rows] = step(theta[rows], direction, dense_rate, decay)
+    if network.gates:
+        gates, g, first, second = map(network.gate_values, (state.theta, gradient, state.first, state.second))
+        direction, first[:], second[:] = optimizer.update(rule, g, first, second, state.steps)
+        moved = step(
+            gates, direction + method.gate_shrinkage, dense_rate * method.gate_rate, method.gate_decay
+        )
+        gates[:] = array_namespace(moved).clip(moved, LEAST_GATE)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
+import numpy as np
 from array_api_compat import array_namespace
 
 from thalweg._maths.activations import ACTIVATIONS, Array
@@ -16,15 +18,21 @@ class Network:
 
     `x` has a row per example, and may be a SciPy CSR array when θ is NumPy's. `weight` has a number
     per row. `masks` has an already scaled dropout mask per hidden layer.
+
+    Two devices help training, and `plain` is the same function without them. Each run of inputs whose length
+    is in `gates` is multiplied by a parameter of its own, at the end of θ. The first `linear_units` of each
+    hidden layer have no activation, and so make a linear path from the inputs to the outputs.
     """
 
     widths: tuple[int, ...]  # inputs, *hidden, outputs
     activation: str
     objective: Objective
+    gates: tuple[int, ...] = ()
+    linear_units: int = 0
 
     @property
     def n_parameters(self) -> int:
-        return sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(self.widths))
+        return sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(self.widths)) + len(self.gates)
 
     def split(self, theta: Array) -> tuple[list[Array], list[Array]]:
         """Each layer's (fan_in, fan_out) weights and its biases, as views of θ."""
@@ -42,16 +50,49 @@ class Network:
         parts = [part for layer in zip(weights, biases, strict=True) for part in layer]
         return xp.concat([xp.reshape(part, (-1,)) for part in parts])
 
+    def gate_values(self, theta: Array) -> Array:
+        """A view of θ."""
+        return theta[theta.shape[0] - len(self.gates) :]
+
+    @cached_property
+    def gate_of_input(self) -> Array:
+        return np.repeat(np.arange(len(self.gates)), self.gates)
+
+    def gated(self, theta: Array) -> tuple[list[Array], list[Array]]:
+        """As `split`, but each input's row of weights is multiplied by its gate."""
+        weights, biases = self.split(theta)
+        if self.gates:
+            weights[0] = weights[0] * self.gate_values(theta)[self.gate_of_input][:, None]
+        return weights, biases
+
+    @property
+    def plain(self) -> "Network":
+        hidden = (width + self.linear_units for width in self.widths[1:-1])
+        return Network((self.widths[0], *hidden, self.widths[-1]), self.activation, self.objective)
+
+    def folded(self, theta: Array) -> Array:
+        """The θ of `plain`. A linear unit becomes two ReLUs, since z = relu(z) − relu(−z)."""
+        if not (self.gates or self.linear_units):
+            return theta
+        (weights, biases), xp, units = self.gated(theta), array_namespace(theta), self.linear_units
+        for layer in range(len(weights) - 1):
+            weights[layer] = xp.concat([weights[layer], -weights[layer][:, :units]], axis=1)
+            biases[layer] = xp.concat([biases[layer], -biases[layer][:units]])
+            weights[layer + 1] = xp.concat([weights[layer + 1], -weights[layer + 1][:units, :]])
+        return self.join(weights, biases)
+
     def forward(
         self, theta: Array, x: Array, masks: Sequence[Array] | None = None
     ) -> tuple[list[Array], list[Array]]:
         """Z = A·W + b, and f(Z) is the next layer's A. Returns every layer's Z and every layer's A."""
-        weights, biases = self.split(theta)
+        weights, biases = self.gated(theta)
         logits, inputs = [x @ weights[0] + biases[0]], [x]
         for layer in range(1, len(weights)):
             a = ACTIVATIONS[self.activation].function(logits[-1])
             if masks is not None:
                 a = a * masks[layer - 1]
+            if self.linear_units:
+                a[:, : self.linear_units] = logits[-1][:, : self.linear_units]
             inputs.append(a)
             logits.append(a @ weights[layer] + biases[layer])
         return logits, inputs
@@ -73,10 +114,11 @@ class Network:
         delta = self.objective.gradient(logits[-1], y) / y.shape[0]
         deltas = [delta if weight is None else delta * weight[:, None]]
         for layer in reversed(range(len(weights) - 1)):
-            delta = (deltas[0] @ weights[layer + 1].T) * ACTIVATIONS[self.activation].derivative(
-                logits[layer]
-            )
-            deltas.insert(0, delta if masks is None else delta * masks[layer])
+            above = deltas[0] @ weights[layer + 1].T
+            delta = above * ACTIVATIONS[self.activation].derivative(logits[layer])
+            delta = delta if masks is None else delta * masks[layer]
+            delta[:, : self.linear_units] = above[:, : self.linear_units]
+            deltas.insert(0, delta)
         return deltas
 
     def backward(
@@ -95,6 +137,11 @@ class Network:
         for layer, delta in enumerate(self.deltas(theta, logits, y, weight, masks)):
             weight_gradients[layer][...] = inputs[layer].T @ delta
             bias_gradients[layer][...] = xp.sum(delta, axis=0)
+        if self.gates:  # the first layer's gradient is so far that of gate × W
+            totals = xp.cumulative_sum(xp.sum(weight_gradients[0] * self.split(theta)[0][0], axis=1))
+            ends = totals[np.cumsum(self.gates) - 1]
+            self.gate_values(gradient)[...] = xp.concat([ends[:1], ends[1:] - ends[:-1]])
+            weight_gradients[0] *= self.gate_values(theta)[self.gate_of_input][:, None]
         return self._mean_loss(logits[-1], y, weight), gradient, logits[-1]
 
     def _mean_loss(self, z: Array, y: Array, weight: Array | None) -> float:

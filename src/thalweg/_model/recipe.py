@@ -51,6 +51,10 @@ class Recipe:
     accumulator: NotNegative = 0.0
     beta2: Share = 0.999
     fixed_biases: bool = False
+    gate_rate: NotNegative = 0.0  # of each column's gate, as a multiple of the rate; 0 is no gates
+    gate_decay: NotNegative = 0.0
+    gate_shrinkage: NotNegative = 0.0
+    linear_units: Count = 0  # of each hidden layer, which make a linear path from the inputs to the outputs
 
     @property
     def textbook(self) -> bool:
@@ -63,10 +67,17 @@ class Recipe:
     def method(self) -> Method:
         rule = Rule(self.optimizer, self.momentum, self.beta2, accumulator=self.accumulator)
         shares = self.dropout, self.input_dropout, self.weight_decay
-        return Method(rule, self.batch_size, *shares, not self.textbook, self.head_rate, self.fixed_biases)
+        gates = self.gate_rate, self.gate_decay, self.gate_shrinkage
+        return Method(
+            rule, self.batch_size, *shares, not self.textbook, self.head_rate, self.fixed_biases, *gates
+        )
 
-    def network(self, inputs: int, outputs: int) -> Network:
-        return Network((inputs, *self.hidden, outputs), self.activation, self.objective)
+    def network(self, inputs: int, outputs: int, columns: tuple[int, ...] = ()) -> Network:
+        """`columns` has the number of each one's inputs."""
+        gates = columns if self.gate_rate else ()
+        return Network(
+            (inputs, *self.hidden, outputs), self.activation, self.objective, gates, self.linear_units
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

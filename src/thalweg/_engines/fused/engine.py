@@ -7,16 +7,17 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numba.extending import get_cython_function_address
 from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._compiled.instructions import atomic_advance, atomic_increment, atomic_read, call_address
 from thalweg._compiled.jit import Float64s, Int64s, inlined, kernel
+from thalweg._compiled.products import MOST_TILED, blas_address
 from thalweg._compiled.threads import in_parallel
 from thalweg._engines.fused.layout import TOTALS_STRIDE, Data, Parameters, Settings, Shape, Work
 from thalweg._engines.fused.losses import compare
 from thalweg._engines.fused.passes import backward, forward, summon
+from thalweg._engines.fused.rows import AHEAD
 from thalweg._engines.fused.updates import update
 from thalweg._engines.interface import SQUARES, Examples, Method, State, aligned_zeros, step_cost
 from thalweg._maths.activations import ACTIVATIONS
@@ -86,7 +87,9 @@ class FusedEngine:
             raise ValueError(f"Rows of shape {x.shape} and {examples.y.shape} do not fit {network}.")
         self.network, self.method, self.rows = network, method, len(examples)
         batch = min(method.batch_size, self.rows)
-        self.shares = _shares(step_cost(network, examples, batch), batch) if threads else 1
+        self.shares = (
+            _shares(step_cost(network, examples, batch), batch) if threads and not network.gates else 1
+        )
         self.threads = min(threads, self.shares)
 
         buffered = widths * batch
@@ -101,25 +104,32 @@ class FusedEngine:
             output_activation=list(OUTPUT_ACTIVATIONS).index(network.objective.output_activation),
             loss=list(LOSSES).index(network.objective.loss),
             quantile=float(network.objective.quantile),
+            gate_of_input=_plain(network.gate_of_input + network.n_parameters - len(network.gates), np.int32),
+            linear_units=network.linear_units,
             sparse=sparse.issparse(x),
-            blas=_addresses()[0],
+            blas=blas_address() if _needs_blas(network, sparse.issparse(x), batch) else 0,
         )
         weight = np.ones(self.rows) if examples.weight is None else examples.weight
         self.data = Data(*_csr_arrays(x), *_csr_arrays(examples.y), _plain(weight, np.float32))
         lengths = np.diff(self.data.indptr)
-        entries = int(np.partition(lengths, -batch)[-batch:].sum()) + 1 if self.shape.sparse else 1
+        entries = AHEAD + 1 + (int(np.partition(lengths, -batch)[-batch:].sum()) if self.shape.sparse else 0)
         self.work = Work(
             inputs=aligned_zeros(places[-1]),
             derivatives=aligned_zeros(places[-1]),
             deltas=aligned_zeros(places[-1]),
             gradients=aligned_zeros(self.shares * max(_GRADIENT_BLOCK, 64 * widths[1:].max())),
-            columns=np.empty(entries, np.int32),
+            columns=np.zeros(entries, np.int32),
             values=np.empty(entries, np.float32),
             firsts=np.zeros(batch, np.int64),
             lasts=np.zeros(batch, np.int64),
-            heads=np.zeros(self.shares * widths[0], np.int32),
-            links=np.empty(3 * self.shares * (entries + 1), np.int32),
-            touched=np.empty(self.shares * (entries + 1), np.int32),
+            counts=np.zeros(self.shares * widths[0], np.int32),
+            touched=np.zeros(
+                self.shares * (entries if method.lazy else max(entries, widths[0] + 1)), np.int32
+            ),
+            own=np.empty(2 * self.shares * entries, np.int32),
+            sorted_rows=np.zeros(self.shares * entries, np.int32),
+            sorted_values=np.empty(self.shares * entries, np.float32),
+            gate_gradients=np.zeros(len(network.gates), np.float32),
             totals=np.zeros(self.shares * TOTALS_STRIDE),
         )
 
@@ -140,6 +150,9 @@ class FusedEngine:
             input_dropout=float(method.input_dropout),
             lazy=method.lazy,
             fixed_biases=method.fixed_biases,
+            gate_rate=float(method.gate_rate),
+            gate_decay=float(method.gate_decay),
+            gate_shrinkage=float(method.gate_shrinkage),
             seed=state.seed,
             shares=self.shares,
         )
@@ -148,13 +161,21 @@ class FusedEngine:
         arguments = (
             self.shape, settings, self.data, parameters, self.work, _plain(order, np.int64),
             method.batch_size, _plain(rates, np.float64), state.steps, counters,
-            _addresses()[1],
+            _give_way(),
         )  # fmt: skip
         in_parallel(lambda k: _run_batches(*arguments, k * self.shares // threads), range(threads), threads)
         state.steps += len(rates)
         return self.work.totals.reshape(self.shares, -1)[:, : SQUARES + len(self.network.widths) - 1].sum(
             axis=0
         )
+
+
+def _needs_blas(network: Network, is_sparse: bool, batch: int) -> bool:
+    """Whether any product is too large for tiles. Most are not, and SciPy's BLAS is slow to import."""
+    layers = list(pairwise(network.widths))[is_sparse:]
+    return any(
+        fan_in * fan_out > _GRADIENT_BLOCK or batch * fan_out > MOST_TILED for fan_in, fan_out in layers
+    )
 
 
 def _shares(cost: float, batch: int) -> int:
@@ -175,11 +196,10 @@ def _csr_arrays(matrix: Any) -> tuple[NDArray[np.int64], NDArray[np.int32], NDAr
 
 
 @cache
-def _addresses() -> tuple[int, int]:
-    """Of BLAS's sgemm, and of the system call that lets another thread run."""
+def _give_way() -> int:
+    """The address of the system call that lets another thread run."""
     if sys.platform == "win32":
         give_way = ctypes.windll.kernel32.SwitchToThread
     else:
         give_way = ctypes.CDLL(None).sched_yield
-    blas = get_cython_function_address("scipy.linalg.cython_blas", "sgemm")
-    return blas, ctypes.cast(give_way, ctypes.c_void_p).value or 0
+    return ctypes.cast(give_way, ctypes.c_void_p).value or 0

@@ -18,12 +18,14 @@ TOTALS_STRIDE = 128  # of each share's sums, which must not share a cache line w
 
 class Shape(NamedTuple):
     widths: Int64s
-    starts: Int64s  # of each layer's weights in θ; its biases follow them
+    starts: Int64s  # of each layer's weights in θ; its biases follow them. The last is the gates'
     places: Int64s  # of each layer's inputs in the `Work` buffers; the last is the network's output
     activation: int
     output_activation: int
     loss: int
     quantile: float
+    gate_of_input: Int32s  # its gate's place in θ; empty if there are none
+    linear_units: int
     sparse: bool
     blas: int  # the address of sgemm
 
@@ -52,6 +54,9 @@ class Settings(NamedTuple):
     input_dropout: float
     lazy: bool
     fixed_biases: bool
+    gate_rate: float
+    gate_decay: float
+    gate_shrinkage: float
     seed: int
     shares: int  # the parts into which each batch is split
 
@@ -74,8 +79,11 @@ class Work(NamedTuple):
     values: Float32s
     firsts: Int64s
     lasts: Int64s
-    # For each share, a linked list of entries for each input that it updates.
-    heads: Int32s
-    links: Int32s
-    touched: Int32s
+    # For each share, the entries of the inputs that it updates, sorted by input.
+    counts: Int32s  # zeros, between steps
+    touched: Int32s  # the inputs that the batch has
+    own: Int32s  # the share's entries, and then each one's row
+    sorted_rows: Int32s
+    sorted_values: Float32s
+    gate_gradients: Float32s
     totals: Float64s

@@ -14,8 +14,8 @@ from thalweg._engines.fused.elementwise import (
     salt,
 )
 from thalweg._engines.fused.layout import ONE, ZERO, Data, Settings, Shape, Work
+from thalweg._engines.fused.rows import sum_rows
 
-_AHEAD = 12
 _FIRST_FLOATS = 64  # of a row; the processor fetches the rest unasked
 
 
@@ -40,54 +40,63 @@ def summon(shape: Shape, data: Data, rows: Int64s, coming: Int64s) -> None:
 
 
 @helper
-def _gather_dense(shape: Shape, data: Data, work: Work, rows: Int64s, low: int, high: int) -> None:
-    width = shape.widths[0]
+def _dense_layer(
+    shape: Shape, data: Data, theta: Float32s, work: Work, rows: Int64s, low: int, high: int,
+    share: float, salted: int,
+) -> None:  # fmt: skip
+    """Z = X·W, after gates and input dropout."""
+    inputs, width = shape.widths[0], shape.widths[1]
     for row in range(low, high):
-        source, target = data.values[rows[row] * width :], work.inputs[row * width :]
-        for j in range(width):
+        source, target = data.values[rows[row] * inputs :], work.inputs[row * inputs :]
+        for j in range(inputs):
             target[j] = source[j]
+        for j in range(len(shape.gate_of_input)):
+            target[j] *= theta[np.uint64(shape.gate_of_input[j])]
+    x, z = work.inputs[low * inputs : high * inputs], work.inputs[shape.places[1] + low * width :]
+    if share > 0:
+        drop(share, salted, low * inputs, x, work.derivatives[low * inputs :])
+    multiply(shape.blas, (high - low, inputs, width), x, inputs, False, theta, z)
 
 
 @helper
-def _gather_sparse(
-    shape: Shape, data: Data, work: Work, rows: Int64s, low: int, high: int, share: float, salted: int
-) -> None:
-    """Copy the entries that survive input dropout, to where they would lie if all had survived."""
+def _sparse_layer(
+    shape: Shape, data: Data, theta: Float32s, work: Work, rows: Int64s, low: int, high: int,
+    share: float, salted: int,
+) -> None:  # fmt: skip
+    """Z = X·W, reading only the rows of W that the batch names.
+
+    A row's entries that survive input dropout are copied to where they would lie if all had survived.
+    """
     limit, scale, start = np.uint32(cutoff(share)), np.float32(1 / (1 - share)), 0
+    inputs, width = shape.widths[0], shape.widths[1]
     for row in range(high):
         first, last = data.indptr[rows[row]], data.indptr[rows[row] + 1]
         if row >= low:
-            coming = data.indptr[rows[min(row + 2, high - 1)]]
-            prefetch(data.indices, coming)
-            prefetch(data.values, coming)
-            columns, values, entry = data.indices[first:last], data.values[first:last], start
+            coming = rows[min(row + 2, high - 1)]
+            for place in range(
+                data.indptr[coming],
+                min(data.indptr[coming + 1], data.indptr[coming] + _FIRST_FLOATS * 4),
+                LANES,
+            ):
+                prefetch(data.indices, place)
+                prefetch(data.values, place)
+            columns, values, kept = data.indices[first:last], data.values[first:last], work.values[start:]
             for k in range(len(columns)):
-                work.columns[np.uint64(entry)], work.values[np.uint64(entry)] = columns[k], values[k] * scale
-                entry += (values[k] != 0) & (draw(row * shape.widths[0] + columns[k], salted) >= limit)
+                kept[k] = values[k] * scale if draw(row * inputs + columns[k], salted) >= limit else ZERO
+            entry = start
+            for k in range(len(columns)):
+                value = kept[k]
+                work.columns[np.uint64(entry)], work.values[np.uint64(entry)] = columns[k], value
+                entry += value != 0
+            for k in range(entry - start if len(shape.gate_of_input) else 0):
+                kept[k] *= theta[
+                    np.uint64(shape.gate_of_input[np.uint64(work.columns[np.uint64(start + k)])])
+                ]
             work.firsts[row], work.lasts[row] = start, entry
         start += last - first
-
-
-@helper
-def _sparse_layer(shape: Shape, theta: Float32s, work: Work, low: int, high: int) -> None:
-    """Z = X·W, reading only the rows of W that the batch's words name."""
-    width, z = shape.widths[1], work.inputs[shape.places[1] :]
     for row in range(low, high):
-        columns = work.columns[work.firsts[row] : work.lasts[row]]
-        values = work.values[work.firsts[row] : work.lasts[row]]
-        if width == 1:
-            total = ZERO
-            for k in range(len(columns)):
-                total += values[k] * theta[np.uint64(columns[k])]
-            z[row] = total
-            continue
-        for j in range(width):
-            z[np.uint64(row * width + j)] = 0
-        for k in range(len(columns)):
-            coming = columns[np.uint64(min(k + _AHEAD, len(columns) - 1))] * width
-            for j in range(0, width, LANES):
-                prefetch(theta, coming + j)
-            blend(ONE, z, row * width, values[k], theta, columns[k] * width, width)
+        at = shape.places[1] + row * width
+        sum_rows(theta, width, work.columns, work.values, work.firsts[row], work.lasts[row], work.inputs, at)
 
 
 @helper
@@ -98,27 +107,32 @@ def forward(
     """Z = A·W + b and A ← f(Z), layer by layer, for rows[low:high]."""
     layers, salted = len(shape.widths) - 1, salt(settings.seed, step, 0)
     if shape.sparse:
-        _gather_sparse(shape, data, work, rows, low, high, settings.input_dropout, salted)
-        _sparse_layer(shape, theta, work, low, high)
+        _sparse_layer(shape, data, theta, work, rows, low, high, settings.input_dropout, salted)
     else:
-        _gather_dense(shape, data, work, rows, low, high)
+        _dense_layer(shape, data, theta, work, rows, low, high, settings.input_dropout, salted)
     for layer in range(layers):
-        fan_in, fan_out = shape.widths[layer], shape.widths[layer + 1]
-        below, above = shape.places[layer] + low * fan_in, shape.places[layer + 1] + low * fan_out
-        z = work.inputs[above : above + (high - low) * fan_out]
-        if layer > 0 or not shape.sparse:
-            a, share = work.inputs[below : below + (high - low) * fan_in], settings.dropout
-            if layer == 0:
-                share = settings.input_dropout
-            if share > 0:
-                drop(share, salt(settings.seed, step, layer), low * fan_in, a, work.derivatives[below:])
-            multiply(
-                shape.blas, (high - low, fan_in, fan_out), a, fan_in, False, theta[shape.starts[layer] :], z
-            )
+        fan_in, fan_out, start = shape.widths[layer], shape.widths[layer + 1], shape.starts[layer]
+        at = shape.places[layer + 1] + low * fan_out
+        z, derivatives, spare = (
+            work.inputs[at : at + (high - low) * fan_out],
+            work.derivatives[at:],
+            work.deltas[at:],
+        )
+        if layer > 0:
+            a = work.inputs[shape.places[layer] + low * fan_in :]
+            multiply(shape.blas, (high - low, fan_in, fan_out), a, fan_in, False, theta[start:], z)
         for row in range(high - low):
-            blend(ONE, z, row * fan_out, ONE, theta, shape.starts[layer] + fan_in * fan_out, fan_out)
+            blend(ONE, z, row * fan_out, ONE, theta, start + fan_in * fan_out, fan_out)
         if layer < layers - 1:
-            activate(shape.activation, z, work.derivatives[above:])
+            for unit in range(shape.linear_units):
+                for j in range(unit, len(z), fan_out):
+                    spare[j] = z[j]
+            activate(shape.activation, z, derivatives)
+            if settings.dropout > 0:
+                drop(settings.dropout, salt(settings.seed, step, layer + 1), low * fan_out, z, derivatives)
+            for unit in range(shape.linear_units):
+                for j in range(unit, len(z), fan_out):
+                    z[j], derivatives[j] = spare[j], ONE
 
 
 @helper

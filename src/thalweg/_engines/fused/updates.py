@@ -20,7 +20,8 @@ from thalweg._engines.fused.layout import (
     Shape,
     Work,
 )
-from thalweg._engines.interface import SQUARES
+from thalweg._engines.fused.rows import sum_rows
+from thalweg._engines.interface import LEAST_GATE, SQUARES
 
 f32 = np.float32
 _TINY = f32(1e-30)  # running sums are flushed below this, before they decay into slow subnormals
@@ -90,9 +91,16 @@ def _move(step: Step, parameters: Parameters, at: int, gradient: Float32s) -> An
 
 
 @inlined
-def _move_input(step: Step, parameters: Parameters, row: Any, gradient: Float32s) -> Any:
-    """Step one input's row of the first layer."""
+def _move_input(
+    shape: Shape, step: Step, parameters: Parameters, work: Work, row: Any, gradient: Float32s
+) -> Any:
+    """Step one input's row of the first layer, and add the row's part to its gate's gradient."""
     width = len(gradient)
+    if len(shape.gate_of_input):
+        weights, gate, total = parameters.theta[row * width :], shape.gate_of_input[row], ZERO
+        for j in range(width):
+            total += weights[j] * gradient[j]
+        work.gate_gradients[gate - shape.starts[-1]] += total / parameters.theta[gate]
     if step.optimizer != HYBRID:
         return _move(step, parameters, row * width, gradient)
     squares = sum_of_squares(gradient, width)
@@ -103,50 +111,76 @@ def _move_input(step: Step, parameters: Parameters, row: Any, gradient: Float32s
 
 
 @helper
+def _sort_entries(shape: Shape, settings: Settings, work: Work, rows: int, share: int) -> int:
+    """A counting sort of this share's entries by input. Returns how many inputs are to be stepped.
+
+    Each one's count is left as the end of its entries. No loop branches on the data: what is not wanted is
+    written all the same, and overwritten by the next.
+    """
+    inputs, room, mask = shape.widths[0], len(work.columns), settings.shares - 1
+    counts, touched = (
+        work.counts[share * inputs :],
+        work.touched[share * (len(work.touched) // settings.shares) :],
+    )
+    own, own_rows, size, count = work.own[2 * share * room :], work.own[(2 * share + 1) * room :], 0, 0
+    for row in range(rows):
+        for entry in range(work.firsts[row], work.lasts[row]):
+            own[np.uint64(size)], own_rows[np.uint64(size)] = entry, row
+            size += (work.columns[np.uint64(entry)] >> 4) & mask == share
+    for k in range(size):
+        column = np.uint64(work.columns[np.uint64(own[k])])
+        earlier = counts[column]
+        touched[np.uint64(count)], counts[column] = column, earlier + 1
+        count += earlier == 0
+    if not settings.lazy:
+        count = 0
+        for index in range(inputs):
+            touched[count] = index
+            count += (index >> 4) & mask == share
+    start = share * room
+    for k in range(count):
+        column = np.uint64(touched[k])
+        counts[column], start = start, start + counts[column]
+    for k in range(size):
+        entry = np.uint64(own[k])
+        column = np.uint64(work.columns[entry])
+        place = np.uint64(counts[column])
+        work.sorted_rows[place], work.sorted_values[place], counts[column] = (
+            own_rows[k],
+            work.values[entry],
+            place + np.uint64(1),
+        )
+    return count
+
+
+@helper
 def _update_sparse(
     shape: Shape, settings: Settings, step: Step, parameters: Parameters, work: Work, rows: int, share: int,
     gradient: Float32s,
 ) -> float:  # fmt: skip
-    """Step this share's inputs. Each one's gradient is summed along a list of its entries in the batch."""
-    inputs, width, room = shape.widths[0], shape.widths[1], len(work.columns) + 1
-    heads, links, touched = (
-        work.heads[share * inputs :],
-        work.links[3 * share * room :],
-        work.touched[share * room :],
+    """Step this share's inputs. Each one's gradient is the sum of Δ's rows, weighted by its entries."""
+    width, deltas, count = (
+        shape.widths[1],
+        work.deltas[shape.places[1] :],
+        _sort_entries(shape, settings, work, rows, share),
     )
-    deltas, linked, count = work.deltas[shape.places[1] :], 1, 0
-    # Entries are linked without branching: one that belongs to another share is overwritten by the next.
-    for row in range(rows):
-        for entry in range(work.firsts[row], work.lasts[row]):
-            column = np.uint64(work.columns[np.uint64(entry)])
-            mine, earlier = (column >> np.uint64(4)) & np.uint64(settings.shares - 1) == share, heads[column]
-            link = np.uint64(3 * linked)
-            links[link], links[link + np.uint64(1)], links[link + np.uint64(2)] = earlier, entry, row
-            heads[column], touched[np.uint64(count)] = linked * mine, column
-            count += mine & (earlier == 0)
-            linked += mine
-
-    squares = 0.0
-    for index in range(count if settings.lazy else inputs):
-        column = np.uint64(index)
-        if settings.lazy:
-            column, coming = np.uint64(touched[index]), touched[np.uint64(min(index + _AHEAD, count - 1))]
-            prefetch(parameters.second, coming)
-            for j in range(coming * width, (coming + 1) * width, LANES):
-                prefetch(parameters.theta, j)
-                if step.optimizer != HYBRID:
-                    prefetch(parameters.first, j)
-                    prefetch(parameters.second, j)
-        elif (index >> 4) & (settings.shares - 1) != share:
-            continue
-        link, heads[column], keep = np.uint64(3 * heads[column]), 0, ZERO
-        if link == 0:
-            blend(ZERO, gradient, 0, ZERO, gradient, 0, width)
-        while link:
-            value, row = work.values[np.uint64(links[link + np.uint64(1)])], links[link + np.uint64(2)]
-            blend(keep, gradient, 0, value, deltas, row * width, width)
-            link, keep = np.uint64(3 * links[link]), ONE
-        squares += _move_input(step, parameters, np.int64(column), gradient)
+    ends, touched = (
+        work.counts[share * shape.widths[0] :],
+        work.touched[share * (len(work.touched) // settings.shares) :],
+    )
+    start, squares = share * len(work.columns), 0.0
+    for index in range(count):
+        column, coming = np.uint64(touched[index]), touched[np.uint64(min(index + _AHEAD, count - 1))]
+        prefetch(parameters.second, coming)
+        for j in range(coming * width, (coming + 1) * width, LANES):
+            prefetch(parameters.theta, j)
+            if step.optimizer != HYBRID:
+                prefetch(parameters.first, j)
+                prefetch(parameters.second, j)
+        end, ends[column] = np.int64(ends[column]), 0
+        sum_rows(deltas, width, work.sorted_rows, work.sorted_values, start, end, gradient, 0)
+        squares += _move_input(shape, step, parameters, work, np.int64(column), gradient)
+        start = end
     return squares
 
 
@@ -165,8 +199,6 @@ def update(
         fan_in, fan_out, start = shape.widths[layer], shape.widths[layer + 1], shape.starts[layer]
         deltas, squares = work.deltas[shape.places[layer + 1] :], 0.0
         if layer == 0 and shape.sparse:
-            for j in range(fan_out):
-                gradients[j] = 0
             squares += _update_sparse(
                 shape, settings, input_step, parameters, work, rows, share, gradients[:fan_out]
             )
@@ -176,10 +208,10 @@ def update(
                 block = min(room // fan_out, stop - low)
                 a = work.inputs[shape.places[layer] + low :]
                 multiply(shape.blas, (block, rows, fan_out), a, fan_in, True, deltas, gradients)
-                if layer == 0 and settings.optimizer == HYBRID:
+                if layer == 0 and (settings.optimizer == HYBRID or len(shape.gate_of_input)):
                     for j in range(block):
                         gradient = gradients[j * fan_out : (j + 1) * fan_out]
-                        squares += _move_input(input_step, parameters, low + j, gradient)
+                        squares += _move_input(shape, input_step, parameters, work, low + j, gradient)
                 else:
                     squares += _move(
                         weight_step, parameters, start + low * fan_out, gradients[: block * fan_out]
@@ -192,3 +224,10 @@ def update(
             blend(ONE, gradients, 0, ONE, deltas, row * fan_out + low, high - low)
         squares += _move(bias_step, parameters, start + fan_in * fan_out + low, gradients[: high - low])
         totals[SQUARES + layer] += squares
+
+    gate_step = _step(settings, dense_rate * settings.gate_rate, settings.gate_decay, t)
+    _move(gate_step, parameters, shape.starts[-1], work.gate_gradients)
+    gates = parameters.theta[shape.starts[-1] :]
+    for j in range(len(gates)):
+        gates[j] = max(gates[j] - gate_step.rate * f32(settings.gate_shrinkage), f32(LEAST_GATE))
+        work.gate_gradients[j] = 0

@@ -89,6 +89,10 @@ ADAM_BETA2 = 0.99  # short runs need a short memory
 TABLE_WEIGHT_DECAY = {
     "adam": 0.1
 }  # decay is multiplied by the rate, so it suits only the rate it was set for
+# Under Adam, a column's gate sets how fast its weights move, so an idle column learns little noise.
+GATES: dict[str, Any] = {"gate_rate": 10.0, "gate_decay": 0.3, "weight_decay": 0.5}
+MOST_GATED_ENTRIES = 5000  # a row; past that a batch from disk may be summed in pieces, which know no gates
+MOST_LINEAR_UNITS = 16  # one for each output, or else there is no linear path
 # The layers above the words get a gradient from every row, so they go slower and can average for longer.
 ROWWISE_SETTINGS: dict[str, Any] = {"head_rate": 0.03, "accumulator": 1e-6, "beta2": 0.999}
 # Adagrad's steps ignore an input's size, so words yield to longer sentence vectors only at a lower rate.
@@ -96,7 +100,6 @@ VECTOR_SLOWDOWN = 1.5
 
 TEXT_BATCH, LARGE_TEXT_BATCH, LARGE_TEXT_ROWS = 32, 128, 200_000  # small batches give rare words more steps
 LARGEST_TABLE_BATCH = 512  # up to here it is √rows, past which a larger batch is no faster
-CLUSTER_BATCH_FACTOR = 6  # times √rows, since an exchange costs the same wait however few its rows
 FEWEST_STEPS = 8  # in an epoch, however few the rows
 
 MOST_WORK = 4e11  # of a member's run, in multiply-adds: a few seconds

@@ -36,7 +36,6 @@ class DataTraits:
     early_stopping: bool  # whether there is a validation set to stop by
     long_texts: bool = False
     vector_length: float = 1.0  # of a sentence encoder's inputs, where they outweigh the words
-    distributed: bool = False
     floor: bool = False  # whether a layer of ReLUs will follow the trained ones
 
     @property
@@ -115,7 +114,7 @@ def _standard(options: Options, traits: DataTraits) -> dict[str, Any]:
         "activation": "relu" if traits.floor else preset.activation,
         "hidden": shape.hidden,
         "members": presets.DENSE_MEMBERS if traits.kind == "dense" else shape.members,
-        "batch_size": batch_size(traits.rows, traits.is_text, traits.distributed),
+        "batch_size": batch_size(traits.rows, traits.is_text),
         "dropout": preset.dropout,
         "input_dropout": _input_dropout(traits),
         "weight_decay": 0.0 if traits.is_text else presets.TABLE_WEIGHT_DECAY.get(optimizer, 0.0),
@@ -124,13 +123,15 @@ def _standard(options: Options, traits: DataTraits) -> dict[str, Any]:
     }
     if options.schedule is None and (options.epochs is None or options.learning_rate is None):
         settings["averaging"] = preset.averaging
+    if ours and not traits.is_text and options.hidden is None and options.activation in (None, "relu"):
+        settings["linear_units"] = traits.outputs * (traits.outputs <= presets.MOST_LINEAR_UNITS)
+        if options.batch_size is None and traits.entries <= presets.MOST_GATED_ENTRIES:
+            settings |= presets.GATES
     return settings | (_rowwise(options, traits, optimizer) if OPTIMIZERS[optimizer].rowwise else {})
 
 
-def batch_size(rows: int, is_text: bool, distributed: bool = False) -> int:
+def batch_size(rows: int, is_text: bool) -> int:
     most = max(rows // presets.FEWEST_STEPS, 1)
-    if distributed:
-        return min(2 ** round(math.log2(presets.CLUSTER_BATCH_FACTOR * rows**0.5)), most)
     if is_text:
         return min(presets.TEXT_BATCH if rows < presets.LARGE_TEXT_ROWS else presets.LARGE_TEXT_BATCH, most)
     return min(2 ** round(math.log2(rows**0.5)), presets.LARGEST_TABLE_BATCH)

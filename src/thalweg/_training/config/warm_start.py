@@ -87,6 +87,7 @@ class WarmStart:
             few = rows < _FEW_ROWS and (rowwise or trained < _FEW_ROWS)
             usual = max(settings["batch_size"], presets.TEXT_BATCH)
             settings["batch_size"] = batch_size(rows, is_text=True) if few else usual
+        settings |= {"gate_rate": 0.0, "linear_units": 0}  # a finished network has them folded in
         once = replace(
             Recipe(**settings), epochs=1, members=1, averaging=0.0, patience=0, schedule="constant"
         )

@@ -11,6 +11,7 @@ from scipy import sparse
 from thalweg._engines.interface import Examples
 from thalweg._errors import InputError
 from thalweg._features.balance import Balance
+from thalweg._features.dates import DateEncoder
 from thalweg._features.encoder import Encoder
 from thalweg._features.interface import FitContext
 from thalweg._features.matrices import is_mostly_zero, stored_as
@@ -50,6 +51,17 @@ class EncodedDataset:
         """Those of `examples` to train on."""
         return self.split.training
 
+    @property
+    def column_widths(self) -> tuple[int, ...]:
+        """The runs of inputs that share a gate. Each part of a date counts as a column."""
+        if self.encoder.matrix:
+            return (1,) * self.encoder.n_inputs
+        columns = [own for own in (*self.encoder.encoders, self.encoder.embedding) if own]
+        parts = [
+            part for own in columns for part in (own.encoders if isinstance(own, DateEncoder) else [own])
+        ]
+        return tuple(part.width for part in parts if part.width)
+
     @cached_property
     def traits(self) -> DataTraits:
         x, matrix, embedding = self.examples.x, self.encoder.matrix, self.encoder.embedding
@@ -72,7 +84,6 @@ class EncodedDataset:
             early_stopping=bool(self.validation) and self.split.steers,
             long_texts=kind != "table" and not matrix and words_alone and words > _LONG_TEXT,
             vector_length=embedding.length if embedding else 1.0,
-            distributed=self.data.inputs.distributed,
             floor=bool(self.scale and self.scale.floor),
         )
 

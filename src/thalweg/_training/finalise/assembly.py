@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
-from thalweg._model.model import LabelledData, Model
+from thalweg._model.model import Model
 from thalweg._training.config.warm_start import changed_settings
 from thalweg._training.finalise import layers, summary
 from thalweg._training.finalise.counting import count_features
@@ -13,6 +12,16 @@ from thalweg._training.optimize.trainer import TrainedRun
 from thalweg._training.progress import Log
 
 _FOLLOW_THE_ROWS = ("learning_rate", "hidden", "output_activation", "huber_delta")
+
+
+def finished_layers(run: TrainedRun, refit: TrainedRun | None = None) -> layers.Layers:
+    """A plain network's weights and biases, in the target's units. They may be views of the run's own."""
+    final = refit or run
+    merged = layers.merged(final.problem.network, final.state.result())
+    layers.fold_calibration(merged, final.problem.centre, run.state.inverse_temperature)
+    if final.dataset.scale:
+        layers.fold_scale(merged, final.dataset.scale, final.problem.recipe.output_activation)
+    return merged
 
 
 def finalise(run: TrainedRun, log: Log, refit: TrainedRun | None = None) -> Model:
@@ -23,10 +32,7 @@ def finalise(run: TrainedRun, log: Log, refit: TrainedRun | None = None) -> Mode
     final = refit or run
     dataset, problem, recipe = final.dataset, final.problem, final.problem.recipe
     described = summary.fitted_recipe(run, refit), summary.history(run), summary.summarise(run, log)
-    weights, biases = merged = layers.merged(problem.network, final.state.result())
-    layers.fold_calibration(merged, problem.centre, run.state.inverse_temperature)
-    if dataset.scale:
-        layers.fold_scale(merged, dataset.scale, recipe.output_activation)
+    weights, biases = finished_layers(run, refit)
     words = run.dataset.traits.is_text and run.dataset.traits.scaled
     if words and weights[0].dtype == np.float32 and not recipe.textbook and recipe.init != "given":
         layers.round_to_bfloat16(weights[0], problem.threads)
@@ -50,21 +56,9 @@ def _continuing(earlier: Model, model: Model, run: TrainedRun) -> Model:
         loss=latest.loss,
         baseline_loss=latest.baseline_loss,
         layer_gradients=earlier.summary.layer_gradients + latest.layer_gradients,
+        held_out_rows=latest.held_out_rows,
+        notes=latest.notes if latest.held_out_rows else earlier.summary.notes,
         scale=latest.scale,
         parameters=latest.parameters,
     )
     return replace(model, recipe=recipe, history=history, summary=told, surface=earlier.surface)
-
-
-def held_out_data(run: TrainedRun, log: Log) -> LabelledData | None:
-    """The validation rows as they were given, with the model that has not seen them."""
-    dataset, data = run.dataset, run.dataset.data
-    if not dataset.validation:
-        return None
-    spare = replace(run, state=replace(run.state, kept=[theta.copy() for theta in run.state.result()]))
-    model = replace(finalise(spare, log), encoder=dataset.encoder)  # which has cached any sentence vectors
-    if data.inputs.X_val is not None:
-        return LabelledData(model, data.inputs.X_val, data.inputs.y_val, held_out=True)
-    held = np.flatnonzero(dataset.split.validation)
-    X = data.X.take(held) if isinstance(data.X, pa.Table) else data.X[held]
-    return LabelledData(model, X, model.labels.decode(data.targets.y[held].toarray()), held_out=True)

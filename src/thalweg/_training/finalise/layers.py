@@ -19,6 +19,7 @@ def merged(network: Network, members: list[NDArray[Any]]) -> Layers:
 
     A lone member's layers are views of its θ.
     """
+    network, members = network.plain, [network.folded(theta) for theta in members]
     if len(members) == 1:
         return network.split(members[0])
     layers = [network.split(theta) for theta in members]

@@ -27,7 +27,7 @@ def fitted_recipe(run: TrainedRun, refit: TrainedRun | None) -> FittedRecipe:
     if total and total > len(dataset.rows) and run.runner:
         fraction = float(f"{1 - run.runner.rows / total:.2g}")
     outcome: dict[str, Any] = {
-        "hidden": tuple(width * recipe.members for width in recipe.hidden)
+        "hidden": tuple(width * recipe.members for width in run.problem.network.plain.widths[1:-1])
         + (dataset.labels.outputs,) * dataset.traits.floor,
         "learning_rate": state.rate,
         "batch_size": "full" if _is_full_batch(run) else recipe.batch_size,
@@ -65,10 +65,7 @@ def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
                 f"the loss rose at {run.rate.rate:g} and the run {what}, though {run.rate.reason}"
             )
     if options.batch_size is None:
-        where = ", when each step is an exchange" * traits.distributed
-        reasons["batch_size"] = (
-            "every row, each step" if _is_full_batch(run) else f"for {traits.rows:,} rows{where}"
-        )
+        reasons["batch_size"] = "every row, each step" if _is_full_batch(run) else f"for {traits.rows:,} rows"
     if options.epochs is None and recipe.patience:
         stopped = state.outcome == "stopped"
         ending = "the held-out loss had stopped falling" if stopped else "the limit for data of this size"

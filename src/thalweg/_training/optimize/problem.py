@@ -85,7 +85,7 @@ def set_up(dataset: EncodedDataset, recipe: Recipe, level: bool = False) -> Prob
     """The descent that `recipe` describes. If `level`, it starts by favouring no class."""
     data, examples, rows = dataset.data, dataset.examples, np.flatnonzero(dataset.rows)
     recipe = replace(recipe, **dataset.traits.loss_settings)  # a model of two classes may have met a third
-    network = recipe.network(dataset.encoder.n_inputs, dataset.labels.outputs)
+    network = recipe.network(dataset.encoder.n_inputs, dataset.labels.outputs, dataset.column_widths)
     regression = dataset.labels.task == "regression"
     centre = _constant_guess(recipe.objective, examples, dataset.rows, regression)
     if start := data.start:
@@ -153,4 +153,10 @@ def _new_state(
                 w *= np.sqrt(np.bincount(x.indices, minlength=len(w)) / x.shape[0])[:, None]
         if not recipe.textbook:
             biases[-1][:] = centre
+        if units := network.linear_units:  # the path starts as a linear model with no weights
+            for w in weights[:-1]:
+                w[:, :units] = 0
+            for w in weights[1:]:
+                w[:units] = np.eye(units, w.shape[1]) * (np.arange(w.shape[1]) < units)
+    network.gate_values(theta)[:] = 1
     return State.on(theta, recipe.seed + member)

@@ -20,13 +20,16 @@ def stable_limit(problem: Problem, state: State, products: int = 30) -> float:
     """c/λ at `state`, for a batch of the training rows.
 
     For adaptive optimizers, λ is the curvature after their rescaling, which the state's sums give once it
-    has taken some steps. Inputs that the batch lacks are left out: they have no curvature.
+    has taken some steps. Inputs that the batch lacks are left out: they have no curvature. Gates are
+    held still.
     """
-    recipe, network, x = problem.recipe, problem.network, problem.examples.x
+    recipe, network, x = problem.recipe, replace(problem.network, gates=()), problem.examples.x
     entries = x.size / x.shape[0]
     row_work = entries * network.widths[1] + replace(network, widths=network.widths[1:]).n_parameters
     batch = problem.examples.take(problem.spread(int(max(min(recipe.batch_size, _MOST_WORK / row_work), 16))))
     x, y, present = batch.x.astype(np.float64), batch.y.toarray(), np.arange(network.widths[0])
+    if problem.network.gates:
+        x = x @ sparse.diags_array(problem.network.gate_values(state.theta)[problem.network.gate_of_input])
     if sparse.issparse(x):
         present, indices = np.unique(x.indices, return_inverse=True)
         x = sparse.csr_array((x.data, indices, x.indptr), (len(batch), len(present)))
