@@ -15,7 +15,7 @@ import thalweg
 
 
 def make_texts(classes: int, each: int, seed: int) -> tuple[list[str], list[str]]:
-    """A class has 8 cues, which it shares with others. A text has 3 draws of them, and 9 words by Zipf's law."""
+    """A class has 8 cues, which others share. A text has 3 draws of them, and 9 words by Zipf's law."""
     cues = np.random.default_rng(0).integers(3 * classes, size=(classes, 8))
     random = np.random.default_rng(seed)
     letters = np.random.default_rng(0).integers(ord("a"), ord("z") + 1, (3 * classes + 5000, 6), np.uint8)
@@ -61,9 +61,8 @@ def main() -> None:
     seconds = time.process_time() - started
     print(f"| Thalweg | {model.score(*test):.4f} | {seconds:.1f} |", flush=True)
     for epochs in () if arguments.no_peer else (25, 100):
-        print(
-            f"| fastText, hierarchical softmax, rate 1, {epochs} epochs | {fasttext_result(train, test, epochs)} |"
-        )
+        result = fasttext_result(train, test, epochs)
+        print(f"| fastText, hierarchical softmax, rate 1, {epochs} epochs | {result} |")
 
 
 if __name__ == "__main__":

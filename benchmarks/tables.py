@@ -1,4 +1,4 @@
-"""Tables beside the peers in peers.csv, by 1 − ROC AUC for two classes, log loss for more, and RMSE for numbers.
+"""Tables beside peers.csv, by 1 − ROC AUC for two classes, log loss for more, and RMSE for numbers.
 
 python benchmarks/tables.py TABLES [SET ...] [--effort thorough] [--seeds 1] [--time-catboost]
 
@@ -78,8 +78,9 @@ def main() -> None:
         )
         rows[name] = {**(ours / theirs), "time": seconds / peer_seconds}
         errors = " | ".join("" if np.isnan(value) else f"{value:.4g}" for value in (ours, *theirs))
+        times = f"{seconds:.1f} | {peer_seconds:.1f}"
         print(
-            f"| {name} | {MEASURES[tasks[name]]} | {errors} | {rows[name]['catboost']:.2f} | {seconds:.1f} | {peer_seconds:.1f} |",
+            f"| {name} | {MEASURES[tasks[name]]} | {errors} | {rows[name]['catboost']:.2f} | {times} |",
             flush=True,
         )
     table = pd.DataFrame(rows).T

@@ -93,6 +93,19 @@ TABLE_WEIGHT_DECAY = {
 GATES: dict[str, Any] = {"gate_rate": 10.0, "gate_decay": 0.3, "weight_decay": 0.5}
 MOST_GATED_ENTRIES = 5000  # a row; past that a batch from disk may be summed in pieces, which know no gates
 MOST_LINEAR_UNITS = 16  # one for each output, or else there is no linear path
+
+# Unlike members for a thorough fit. Each changes the default's settings, and keeps its depth and activation.
+TABLE_VARIATIONS: dict[str, dict[str, Any]] = {
+    "gates and a linear path": {},
+    "shrunk gates": {"gate_rate": 30.0, "gate_shrinkage": 0.1},
+    "no gates": {"gate_rate": 0.0, "linear_units": 0, "weight_decay": 0.1},
+    "no dropout": {"dropout": 0.0},
+}
+TEXT_VARIATIONS: dict[str, dict[str, Any]] = {
+    "usual": {},
+    "more words dropped": {"input_dropout": 0.6},
+}
+
 # The layers above the words get a gradient from every row, so they go slower and can average for longer.
 ROWWISE_SETTINGS: dict[str, Any] = {"head_rate": 0.03, "accumulator": 1e-6, "beta2": 0.999}
 # Adagrad's steps ignore an input's size, so words yield to longer sentence vectors only at a lower rate.

@@ -1,7 +1,7 @@
 """Resolving every "auto" from the data's properties."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -37,6 +37,7 @@ class DataTraits:
     long_texts: bool = False
     vector_length: float = 1.0  # of a sentence encoder's inputs, where they outweigh the words
     floor: bool = False  # whether a layer of ReLUs will follow the trained ones
+    variation: dict[str, Any] = field(default_factory=dict)  # settings in place of the default's
 
     @property
     def loss_settings(self) -> dict[str, Any]:
@@ -66,7 +67,8 @@ def most_terms(hidden: tuple[int, ...] | None, outputs: int, text_columns: int) 
 def resolve(options: Options, traits: DataTraits) -> Recipe:
     """The recipe, with the optimizer's usual rate if the rate is left to us."""
     chosen = _COMMON | (_textbook(traits) if options.textbook else _standard(options, traits))
-    given = {field.name: getattr(options, field.name, None) for field in fields(Recipe)}
+    chosen |= traits.variation
+    given = {own.name: getattr(options, own.name, None) for own in fields(Recipe)}
     if isinstance(options.init, tuple):
         given |= {"init": "given", "hidden": _given_widths(options, traits)}
     if options.init == "zeros" and options.hidden is None:
@@ -89,6 +91,17 @@ def resolve(options: Options, traits: DataTraits) -> Recipe:
             "Choose narrower hidden layers."
         )
     return Recipe(**(settings | ({} if options.epochs is not None else _length(traits, settings))))
+
+
+def variations(options: Options, traits: DataTraits) -> dict[str, dict[str, Any]]:
+    """The changes to the default recipe that give unlike members. What the caller set stays as it is."""
+    found: dict[Recipe, str] = {}
+    listed = presets.TEXT_VARIATIONS if traits.is_text else presets.TABLE_VARIATIONS
+    usual = resolve(options, replace(traits, variation={}))
+    for name, settings in listed.items():
+        if usual.gate_rate or not settings.get("gate_rate"):
+            found.setdefault(resolve(options, replace(traits, variation=settings)), name)
+    return {name: listed[name] for name in found.values()}
 
 
 def _parameters(*widths: int) -> int:

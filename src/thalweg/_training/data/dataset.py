@@ -1,6 +1,6 @@
 """The third stage: an encoder is fitted on the training rows, and all rows become the network's inputs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +22,7 @@ from thalweg._targets.encoded import check_domain, mean_one
 from thalweg._targets.labels import Labels
 from thalweg._targets.scale import TargetScale, is_wild, wild_limits
 from thalweg._training.config.objective import choose_objective
-from thalweg._training.config.resolve import DataTraits, most_terms
+from thalweg._training.config.resolve import DataTraits, most_terms, variations
 from thalweg._training.data.parsed import ParsedData
 from thalweg._training.data.split import Split
 from thalweg._training.progress import Log
@@ -41,6 +41,7 @@ class EncodedDataset:
     scale: TargetScale | None
     balance: Balance | None
     validation: Examples | None = None
+    variation: dict[str, Any] = field(default_factory=dict)  # of the default recipe
 
     @property
     def labels(self) -> Labels:
@@ -85,7 +86,15 @@ class EncodedDataset:
             long_texts=kind != "table" and not matrix and words_alone and words > _LONG_TEXT,
             vector_length=embedding.length if embedding else 1.0,
             floor=bool(self.scale and self.scale.floor),
+            variation=self.variation,
         )
+
+    def varied(self, variation: dict[str, Any]) -> "EncodedDataset":
+        return replace(self, variation=variation)
+
+    def variations(self) -> dict[str, "EncodedDataset"]:
+        """These rows, for each of several unlike recipes. The default is first."""
+        return {name: self.varied(own) for name, own in variations(self.data.options, self.traits).items()}
 
 
 def encode(data: ParsedData, split: Split, log: Log, balance: Balance | None = None) -> EncodedDataset:

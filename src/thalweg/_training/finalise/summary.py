@@ -75,6 +75,12 @@ def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
     if recipe.members > 1:
         shape = ",".join(map(str, recipe.hidden))
         reasons["hidden"] = f"{recipe.members} networks of {shape}, trained side by side and merged"
+    if recipe.gate_rate:
+        reasons["gate_rate"] = (
+            "a gate on each column learns how much it matters, and is folded into the first layer"
+        )
+    if recipe.linear_units:
+        reasons["linear_units"] = "a linear path runs from the inputs to each output, as two ReLUs a layer"
     if traits.floor:
         floor = "the last layer holds predictions at zero or above, as the targets were"
         reasons["hidden"] = "; ".join(filter(None, [reasons.get("hidden"), floor]))
