@@ -12,16 +12,32 @@ def unavailable(reason):
 
 @pytest.fixture(scope="module")
 def browser():
-    """Headless Chromium. Playwright holds this thread's event loop, so it stops after each module."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        unavailable("browser tests need chromium on the PATH")
+    """Headless Chromium or, with THALWEG_BROWSER=firefox, the system's Firefox through WebDriver BiDi.
+
+    Playwright holds this thread's event loop, so it stops after each module.
+    """
+    name = os.environ.get("THALWEG_BROWSER", "chromium")
+    program = next(filter(None, map(shutil.which, [name, f"{name}-browser", f"{name}-esr"])), None)
+    if program is None:
+        unavailable(f"browser tests need {name} on the PATH")
     try:
         from playwright.sync_api import sync_playwright
     except ImportError:
         unavailable("browser tests need playwright")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        channel = "moz-firefox" if name == "firefox" else None
+        yield getattr(playwright, name).launch(executable_path=program, channel=channel)
+
+
+def pytest_collection_modifyitems(config, items):
+    """`chromium_only` tests need touch, printing or a colour scheme, which BiDi cannot emulate."""
+    if os.environ.get("THALWEG_BROWSER") == "firefox":
+        items[:] = [item for item in items if "chromium_only" not in getattr(item, "fixturenames", ())]
+
+
+@pytest.fixture
+def chromium_only():
+    pass
 
 
 @pytest.fixture
@@ -29,13 +45,13 @@ def open_page(browser):
     """`open_page(path, width=1280)` shows a file. Any console error, dialog or request fails the test."""
     pages, faults = [], []
 
-    def open_file(path, width=1280):
+    def open_file(path, width=1280, **emulated):
         address = path.resolve().as_uri()
-        page = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
+        page = browser.new_page(viewport={"width": width, "height": 900}, offline=True, **emulated)
         pages.append(page)
 
         def on_request(request):
-            if request.url != address and not request.url.startswith(("data:", "blob:")):
+            if request.url != address and not request.url.startswith(("data:", "blob:", "about:")):
                 faults.append(f"request: {request.url}")
 
         def on_dialog(dialog):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -58,9 +60,9 @@ def test_every_preset_descends_and_ends_as_in_python(page, name):
                 losses, outcome = page.evaluate(
                     """([name, rate, optimizer, steps]) => {
                         const surface = SURFACES[name];
-                        const path = descend(surface, surface.start, rate, steps, optimizer, 0.9);
-                        const outcome = outcomeAt(surface, path, steps, rate, optimizer, 0.9);
-                        return [path.map(({loss}) => loss), outcome];
+                        const path = follow(surface, surface.start, rate, steps, optimizer, 0.9);
+                        const outcome = outcomeAt(surface, path, steps, optimizer, 0.9);
+                        return [path.slice(0, steps + 1).map(({loss}) => loss), outcome];
                     }""",
                     [name, rate, optimizer, steps],
                 )
@@ -95,6 +97,7 @@ def test_the_readings_are_pythons(page, name):
 
 def test_the_presets_do_what_their_names_say(page):
     endings = {"Bounces": "oscillating", "Blows up": "diverged", "Crawls": "descending"}
+    endings["Wanders"] = "oscillating"
     for name in SURFACES:
         page.click(f"button[value={name}]")
         page.press("[name=time]", "End")
@@ -127,7 +130,7 @@ def test_the_rate_follows_its_slider_and_survives_nonsense_and_overflow(page):
     page.fill("[name=log-rate]", "-2")
     assert page.input_value("#rate") == "0.01"
     before = shown(page, "#sgd")
-    for nonsense in ["", "-1"]:
+    for nonsense in ["", "-1", "fast"]:
         page.fill("#rate", nonsense)
         assert shown(page, "#sgd") == before
         assert page.get_attribute("#rate", "aria-invalid") == "true"
@@ -153,12 +156,12 @@ def test_the_neuron_learns_as_in_python(page, batch, steps):
     words = sorted(set(" ".join(REVIEWS).split()))
     x = np.array([[review.split().count(word) for word in words] for review in REVIEWS], dtype=float)
     y = np.array(LABELS, dtype=float)[:, None]
-    network = Network((len(words), 1), "linear", "sigmoid")
+    network = Network((len(words), 1), "linear", Objective("cross_entropy", "sigmoid"))
     theta = np.zeros(network.n_parameters)
 
     page.fill("#neuron [name=batch]", str(batch))
     page.fill("#neuron [name=rate]", "1.5")
-    assert page.inner_text("#neuron .figures").split()[1::2] == ["0", "0", "0.6931", "5/10"]
+    assert page.locator("#neuron .figures dd").all_inner_texts() == ["0", "0", "0.6931", "5/10"]
     for _ in range(3):
         page.click("#neuron [name=epoch]")
         for first in range(0, 10, batch):
@@ -187,7 +190,7 @@ def test_the_chain_rules_product_and_the_nudge_are_pythons(page, activation):
 
 
 def test_clicking_a_line_chooses_its_weight(page):
-    page.click('.edge[data-name="v₃"]')
+    page.click('.edge[data-name="v₃"] rect', force=True)
     assert shown(page, "#network")["partial"] == "∂L/∂v₃"
     assert page.locator(".factors li").count() == 2
 
@@ -195,3 +198,131 @@ def test_clicking_a_line_chooses_its_weight(page):
 def test_nothing_spills_over_a_phones_width(open_page, explorer):
     page = open_page(explorer, width=340)
     assert page.evaluate("document.documentElement.scrollWidth") == 340
+
+
+def numbers(text):
+    return [float(number) for number in re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", text.replace("−", "-"))]
+
+
+def test_the_neurons_numbers_follow_from_those_on_the_screen(page):
+    for _ in range(7):
+        page.click("#neuron [name=step]")
+    rows = [numbers(text) for text in page.locator(".reviews tbody tr").all_inner_texts()]
+    for *terms, z, output, y, error, loss in rows:
+        assert z == pytest.approx(sum(terms), abs=0.005)
+        assert output == pytest.approx(1 / (1 + np.exp(-z)), abs=0.001)
+        assert (error, loss) == pytest.approx((output - y, -np.log(output if y else 1 - output)), abs=0.003)
+    bias, gradient, moved = numbers(page.inner_text(".weights .bias"))
+    errors = [numbers(text)[-2] for text in page.locator(".reviews .next").all_inner_texts()]
+    assert (gradient, moved) == pytest.approx((np.mean(errors), bias - 0.5 * gradient), abs=0.002)
+    page.click("#neuron [name=step]")
+    assert numbers(page.inner_text(".weights .bias"))[0] == moved
+
+
+def test_the_networks_forward_pass_and_update_can_be_redone_by_hand(page):
+    names = {"tanh": np.tanh, "σ": lambda z: 1 / (1 + np.exp(-z)), "ln": np.log}
+
+    def worked_out(text):
+        return eval(re.sub(r"ln ([\d.]+)", r"ln(\1)", text.replace("−", "-").replace("×", "*")), names)
+
+    page.click("#network [name=step]")
+    lines = page.locator(".forward li").all()
+    assert len(lines) == 9
+    for line in lines:
+        (result,) = numbers(line.locator("b").inner_text())
+        assert worked_out(line.locator(".note").inner_text()) == pytest.approx(result, abs=5e-4)
+    readings = shown(page, "#network")
+    assert worked_out(readings["update"].split("=")[1]) == pytest.approx(readings["moved"], abs=2e-4)
+    page.click("#network [name=step]")
+    assert page.text_content('.edge[data-name="w₁₁"]:has(text)') == f"w₁₁{readings['moved']:.3f}"
+
+
+def test_adams_step_can_be_redone_by_hand(page):
+    cells = [numbers(text) for text in page.locator("#adam td.number").all_inner_texts()]
+    theta, g, m_before, m, v_before, v, s, d, after = np.reshape(cells, (-1, 2))
+    assert m == pytest.approx(0.7 * m_before + 0.3 * g, rel=2e-3)
+    assert v == pytest.approx(0.999 * v_before + 0.001 * g**2, rel=2e-3)
+    assert s == pytest.approx((v / (1 - 0.999**26)) ** 0.5, rel=2e-3)
+    assert d == pytest.approx(m / (1 - 0.7**26) / s, rel=2e-3)
+    assert after == pytest.approx(theta - 0.047 * d, rel=2e-3)
+
+
+def test_adams_stable_rate_ignores_a_coordinate_that_never_moves(page):
+    box = page.locator("#adam .map").bounding_box()
+    page.click("#adam .map", position={"x": 40, "y": box["height"] / 2})
+    assert page.text_content("#adam svg").endswith(", 0")
+    assert shown(page, "#adam")["limit"] > 1
+
+
+def test_the_arrow_keys_move_the_rates_second_digit(page):
+    page.press("#rate", "ArrowUp")
+    assert page.input_value("#rate") == "0.048"
+    page.fill("#rate", "0,1")
+    page.press("#rate", "ArrowDown")
+    assert page.input_value("#rate") == "0.099"
+    assert shown(page, "#sgd")["outcome"] == "diverged"
+
+
+def test_back_brings_back_the_results_with_the_controls(page):
+    page.click("button[value=bowl]")
+    page.fill("#rate", "0.2")
+    page.fill("#neuron [name=batch]", "5")
+    page.select_option("[name=activation]", "relu")
+    for section in ["descent", "neuron", "network"]:
+        page.click(f"#{section} [name=step]")
+    before = page.inner_text("main")
+    page.goto("about:blank")
+    page.go_back()
+    assert page.inner_text("main") == before
+    assert (page.input_value("#rate"), page.input_value("[name=activation]")) == ("0.2", "relu")
+
+
+@pytest.mark.parametrize("width", [340, 1280])
+def test_no_label_is_clipped_or_a_negative_zero(open_page, explorer, width):
+    page = open_page(explorer, width=width)
+    assert page.evaluate("[fixed(-0.001, 2), fixed(-0.01, 2)]") == ["0.00", "−0.01"]
+    assert page.locator("main [title]").count() == 0
+    clipped = page.eval_on_selector_all(
+        "svg text",
+        """texts => texts.filter((text) => {
+            const [own, frame] = [text, text.ownerSVGElement].map((node) => node.getBoundingClientRect());
+            const across = Math.min(own.left - frame.left, frame.right - own.right);
+            return Math.min(across, own.top - frame.top, frame.bottom - own.bottom) < -2;
+        }).map((text) => text.textContent)""",
+    )
+    assert clipped == []
+
+
+def test_on_a_phone_step_is_beside_its_results_and_every_preset_shows(open_page, explorer):
+    page = open_page(explorer, width=340)
+    page.click("button[value=valleys]")
+    boxes = [preset.bounding_box() for preset in page.locator(".presets button").all()]
+    assert max(box["x"] + box["width"] for box in boxes) < 340
+    for section, result in [("descent", "#adam .map"), ("neuron", ".weights"), ("network", ".factors")]:
+        page.locator(result).scroll_into_view_if_needed()
+        for part in ["[name=step]", ".status"]:
+            assert 0 < page.locator(f"#{section} {part}").bounding_box()["y"] < 880
+
+
+def test_scrolling_with_a_finger_changes_nothing(open_page, explorer, chromium_only):
+    page = open_page(explorer, width=390, has_touch=True, is_mobile=True)
+    device, before = page.context.new_cdp_session(page), page.inner_text("main")
+    for under in ["[name=log-rate]", "#sgd .map", "#neuron [name=batch]", '.edge[data-name="v₂"] rect']:
+        page.eval_on_selector(under, "node => node.scrollIntoView({block: 'center'})")
+        box, top = page.locator(under).bounding_box(), page.evaluate("scrollY")
+        x, y = box["x"] + 0.9 * box["width"], box["y"] + box["height"] / 2
+        for kind, moved in [("touchStart", 0), ("touchMove", 30), ("touchMove", 60), ("touchMove", 61)]:
+            device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y - moved}]})
+        device.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        assert page.evaluate("scrollY") > top
+    assert page.inner_text("main") == before
+
+
+def test_the_dark_theme_reaches_the_maps(page, chromium_only):
+    brightness = (
+        "[...document.querySelector('#sgd canvas').getContext('2d').getImageData(9, 9, 1, 1).data][1]"
+    )
+    assert page.evaluate(brightness) > 180
+    page.emulate_media(color_scheme="dark")
+    page.wait_for_function(f"() => {brightness} < 120")
+    assert max(numbers(page.evaluate("getComputedStyle(document.body).backgroundColor"))) < 40

@@ -8,7 +8,7 @@ _WIDTH, _HEIGHT, _TOP = 240, 170, 52
 _MOST_POINTS = 400
 
 
-def draw_path(points: _Numbers, losses: _Numbers, outcome: str) -> str:
+def draw_path(points: _Numbers, losses: _Numbers, outcome: str, loss: object = None) -> str:
     """The route on the left, and the loss at each step on the right."""
     points = points.reshape(len(losses), -1)
     steps = np.flatnonzero((np.abs(losses) < 1e300) & (np.abs(points) < 1e150).all(axis=1))

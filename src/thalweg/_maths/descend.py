@@ -1,8 +1,11 @@
 """Gradient descent on any function, keeping every step."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import count
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,7 +16,7 @@ from thalweg._errors import InputError
 from thalweg._maths.activations import Array
 from thalweg._maths.curvature import as_point, gradient_at
 from thalweg._maths.optimizers import OPTIMIZERS, Rule, step
-from thalweg._maths.outcome import is_at_rest, is_minimum, motion
+from thalweg._maths.outcome import is_minimum, outcome
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,13 +24,17 @@ class Path:
     """Where a descent went. `points` and `losses` have a row for the start and one for each step.
 
     `outcome` is "converged" (at rest in a minimum), "saddle" (at rest elsewhere), "diverged" (the loss
-    is growing), "oscillating" (a direction alternates without shrinking) or "descending".
+    is rising for good), "oscillating" (it swings, and will not settle) or "descending".
     After an overflow, the remaining points are NaN and their losses infinite.
     """
 
     points: NDArray[np.float64]
     losses: NDArray[np.float64]
     outcome: str
+    _loss: Callable[[Array], float] | None = None  # for the drawing
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_loss": None}  # a lambda cannot be pickled
 
     def __repr__(self) -> str:
         first, last = self.losses[[0, -1]]
@@ -36,7 +43,7 @@ class Path:
     def _repr_svg_(self) -> str:
         from thalweg._explain.path_drawing import draw_path
 
-        return draw_path(self.points, self.losses, self.outcome)
+        return draw_path(self.points, self.losses, self.outcome, self._loss)
 
 
 def descend(
@@ -51,34 +58,56 @@ def descend(
 ) -> Path:
     """Take `steps` steps θ ← θ − η∇L from `start`, a number or an array.
 
-    `optimizer` is "sgd", "momentum", "adam" or "adagrad"; `momentum` is β, or Adam's β₁.
+    `optimizer` is "sgd", "momentum", "adam" or "adagrad"; `momentum` is β, or Adam's β₁. To name the
+    outcome of a path that has turned back or stopped, the functions are called for some 500 steps more.
 
     >>> descend(lambda w: w**2, lambda w: 2 * w, 1.0, learning_rate=0.1, steps=5).points
     array([1.     , 0.8    , 0.64   , 0.512  , 0.4096 , 0.32768])
     """
     _check_settings(learning_rate, steps, optimizer, momentum)
     rule, theta = Rule(optimizer, momentum), as_point(start, "start")
-    points = np.full((steps + 1, *theta.shape), np.nan)
-    gradients, losses = points.copy(), np.full(steps + 1, np.inf)
-    first = second = np.zeros_like(theta)
+    points, losses = np.full((steps + 1, *theta.shape), np.nan), np.full(steps + 1, np.inf)
+    measure = partial(_loss_at, loss)
+    walk = _walk(measure, gradient, theta, rule, learning_rate)
 
     with np.errstate(all="ignore"):
         for t in range(steps + 1):
-            points[t], losses[t] = theta, _loss_at(loss, theta)
-            if math.isfinite(losses[t]):
-                gradients[t] = _overflowing(lambda point: gradient_at(gradient, point), theta)
-            if not np.isfinite(gradients[t]).all():
+            points[t], losses[t], finite = next(walk)
+            if not finite:
                 if t == 0:
                     raise InputError("The loss or its gradient is not finite at the start. Start elsewhere.")
-                return Path(points, losses, "diverged")
-            direction, first, second = OPTIMIZERS[optimizer].update(rule, gradients[t], first, second, t + 1)
-            theta = np.asarray(step(theta, direction, learning_rate))
+                return Path(points, losses, "diverged", measure)
+        ending = outcome(points, losses, _further(walk), gradient, rule)
+        if ending == "at rest":
+            ending = "converged" if is_minimum(measure, gradient, points[-1, ...]) else "saddle"
+    return Path(points, losses, ending, measure)
 
-        outcome = motion(points, gradients, losses, rule, learning_rate)
-        if is_at_rest(gradient, points, theta, rule, outcome):
-            lowest = is_minimum(lambda point: _loss_at(loss, point), gradient, points[-1, ...])
-            outcome = "converged" if lowest else "saddle"
-    return Path(points, losses, outcome)
+
+def _walk(
+    loss: Callable[[Array], float],
+    gradient: Callable[[Any], ArrayLike],
+    theta: Array,
+    rule: Rule,
+    rate: float,
+) -> Iterator[tuple[Array, float, bool]]:
+    """Each point and its loss, and whether that and the gradient are finite. It ends when they are not."""
+    first = second = np.zeros_like(theta)
+    for t in count(1):
+        value = loss(theta)
+        g = _overflowing(partial(gradient_at, gradient), theta) if math.isfinite(value) else math.inf
+        finite = bool(np.isfinite(g).all())
+        yield theta, value, finite
+        if not finite:
+            return
+        direction, first, second = OPTIMIZERS[rule.name].update(rule, np.asarray(g, float), first, second, t)
+        theta = np.asarray(step(theta, direction, rate))
+
+
+def _further(walk: Iterator[tuple[Array, float, bool]]) -> Iterator[tuple[Array, float]]:
+    """The caller did not ask for these steps, so a function that fails on one only cuts them short."""
+    with suppress(Exception):
+        for point, loss, finite in walk:
+            yield point, loss if finite else math.inf
 
 
 def _loss_at(loss: Callable[[Any], Any], point: Array) -> float:

@@ -1,62 +1,131 @@
-"""Naming how a descent ended, from its last steps. No test here depends on the loss's units."""
+"""Naming how a descent ended. No test here depends on the loss's units.
 
-from collections.abc import Callable
+A few steps cannot tell a swing that will die down from a cycle, or from a path that is running away. So a
+descent that has stopped falling smoothly is followed further, a stretch of steps at a time, and is named
+for what it goes on to do.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.linalg import norm
 
 from thalweg._maths.activations import Array
 from thalweg._maths.curvature import gradient_at, largest_curvature
-from thalweg._maths.optimizers import Rule, stability_bound
+from thalweg._maths.optimizers import Rule
 
-RECENT = 12  # points that show how the path is moving now
+STRETCHES = 16  # that a descent is followed for, at most
 NEARLY = 1 - 1e-6
-ADAPTIVE = ("adam", "adagrad")
 
 
-def motion(points: Array, gradients: Array, losses: Array, rule: Rule, rate: float) -> str:
-    """Whether a path that is still moving has "diverged", is "oscillating", or is "descending"."""
-    points, gradients = (rows[-RECENT:].reshape(-1, points[0].size) for rows in (points, gradients))
-    # Differencing again and again cancels whatever drifts, and leaves the direction that alternates.
-    # Each difference also shows a curvature that the path met, which on a quadratic is at most λ.
-    moves, changes, curvatures = points, gradients, []
-    while len(moves) > 1:
-        moves, changes = np.diff(moves, axis=0) / 2, np.diff(changes, axis=0) / 2
-        for move, change in zip(moves, changes, strict=True):
-            if np.abs(move).max() > 1e-12 * np.abs(points).max() and move @ change > 0:
-                curvatures.append(np.hypot.reduce(change) / np.hypot.reduce(move))
-    slopes = gradients @ (changes[0] / (np.abs(changes).max() or 1))
-    too_fast = rate * max(curvatures, default=0) >= NEARLY * stability_bound(rule)
+class Stretch(NamedTuple):
+    width: float  # the longest side of the box that holds its points
+    swing: float  # the furthest that a coordinate went both forwards and backwards
+    unslowed: bool  # whether its last step was its longest
+    lowest: float  # of its losses
+    highest: float
+    end: Array
 
-    # Under its limit, momentum may swing far uphill, but it comes back.
-    if rule.name == "momentum" and not too_fast and curvatures:
+
+def stretch_length(rule: Rule) -> int:
+    """Enough steps for a swing to shrink to a fifth, since momentum's shrink by √β a step."""
+    beta = rule.momentum if rule.name in ("momentum", "adam") else 0
+    return 32 * round(min(max(0.1 / (1 - beta), 1), 10))
+
+
+def outcome(
+    points: Array, losses: Array, further: Iterator[tuple[Array, float]], gradient: Callable, rule: Rule
+) -> str:
+    """One of "at rest", "diverged", "oscillating" and "descending". `further` yields the steps to come."""
+    length, rounding = stretch_length(rule), 1e-12 * np.abs(points).max()
+    reach = 1e-4 * min(np.ptp(points, axis=0).max(), 1) + 1e-12 * np.abs(points[-1]).max()
+
+    def rests(stretch: Stretch) -> bool:
+        # Adam's steps lengthen as its mean of g² decays, even at the very bottom.
+        calm = not stretch.unslowed or stretch.width <= rounding or rule.name == "adam"
+        return calm and stretch.width <= reach and _is_level(gradient, stretch.end, reach)
+
+    recent = slice(-length - 1, None)
+    swung = _measure(points[recent], losses[recent]).swing > rounding
+    smooth = not swung and (np.diff(losses[recent]) < 0).all()
+    following = list(islice(further, 1))
+    if smooth and not (following and np.abs(following[0][0] - points[-1]).max() <= reach):
         return "descending"
-    latest = losses[-5:]
-    rising = len(latest) > 1 and (np.diff(latest) > 1e-12 * np.abs(latest[1:])).all()
-    if rising and (losses[-1] > losses[0] or (too_fast and rule.name not in ADAPTIVE)):
-        return "diverged"
-    if curvatures and (too_fast or rule.name in ADAPTIVE):
-        alternates = (np.abs(np.diff(np.sign(slopes[-4:]))) == 2).all()
-        earlier, later = np.array_split(np.abs(slopes), 2)
-        if alternates and later.max() >= NEARLY * np.median(earlier):
-            return "oscillating"
-    return "descending"
+
+    ahead: list[Stretch] = []
+    for stretch in _stretches(points[-1], losses[-1], chain(following, further), length):
+        if rests(stretch):
+            if not ahead:
+                return "at rest"
+            starts = range(0, len(points) - length, length // 4)
+            earlier = (_measure(points[k : k + length + 1], losses[k : k + length + 1]) for k in starts)
+            shaken_loose = any(past.lowest <= losses[-1] and rests(past) for past in earlier)
+            return "oscillating" if shaken_loose else "descending"
+        if smooth:
+            return "descending"
+        ahead.append(stretch)
+
+    if _runs_away(ahead, losses[0]):
+        rising = losses[-1] > losses[-2] and all(stretch.lowest >= losses[-1] for stretch in ahead)
+        return "diverged" if rising else "oscillating"
+    swings = np.array([stretch.swing for stretch in ahead[STRETCHES // 2 :]])
+    return "descending" if _dies_down(swings, rounding) else "oscillating"
 
 
-def is_at_rest(gradient: Callable, points: Array, following: Array, rule: Rule, moving: str) -> bool:
-    """Whether the next step, and the way to where the gradient vanishes, are both negligibly short."""
-    if moving != "descending" and rule.name not in ADAPTIVE:
-        return False
-    end = points[-1, ...]
-    reach = 1e-4 * min(np.abs(points - end).max(), 1) + 1e-12 * np.abs(end).max()
-    if np.abs(following - end).max() > reach:
-        return False
-    here = gradient_at(gradient, end)
+def _measure(points: Array, losses: Array) -> Stretch:
+    moves = np.diff(points.reshape(len(points), -1), axis=0)
+    swing = np.minimum(moves.clip(min=0).sum(axis=0), -moves.clip(max=0).sum(axis=0)).max()
+    lengths = np.abs(moves).max(axis=1)
+    unslowed = len(lengths) > 0 and lengths[-1] >= NEARLY * lengths.max()
+    width = np.ptp(points, axis=0).max()
+    return Stretch(width, swing, unslowed, losses.min(), losses.max(), points[-1, ...].copy())
+
+
+def _stretches(
+    point: Array, loss: float, further: Iterator[tuple[Array, float]], length: int
+) -> Iterator[Stretch]:
+    """Each starts where the one before ended."""
+    for _ in range(STRETCHES):
+        steps = [(point, loss), *islice(further, length)]
+        if len(steps) == 1:
+            return
+        yield _measure(*map(np.array, zip(*steps, strict=True)))
+        point, loss = steps[-1]
+
+
+def _is_level(gradient: Callable, point: Array, reach: float) -> bool:
+    """Whether the gradient vanishes within `reach`."""
+    here = gradient_at(gradient, point)
     steepest = np.abs(here).max()
     if steepest == 0:
         return True
-    further = gradient_at(gradient, np.asarray(end - reach * (here / steepest)))
+    further = gradient_at(gradient, np.asarray(point - reach * (here / steepest)))
     return bool(np.abs(further - here).max() >= steepest)
+
+
+def _runs_away(ahead: list[Stretch], start: float) -> bool:
+    """Whether the loss overflows, or passes the start's and keeps rising with no sign of levelling off."""
+    peaks = np.array([stretch.highest for stretch in ahead])
+    if not np.isfinite(peaks).all():
+        return True
+    if len(peaks) < STRETCHES or peaks[-1] <= start:
+        return False
+    rises = np.diff(peaks[STRETCHES // 2 :])
+    return bool(rises.min() > 1e-9 * abs(peaks[STRETCHES // 2]) and rises[-1] > rises[0] / 2)
+
+
+def _dies_down(swings: Array, rounding: float) -> bool:
+    """Whether the swings stop, shrink a hundredfold, or shrink at a pace that lasts.
+
+    On the way into a cycle they shrink too, but ever more slowly.
+    """
+    if len(swings) < 2 or swings.min() <= rounding:
+        return True
+    earlier, later = np.array_split(swings, 2)
+    paces = -np.diff(np.log(swings))
+    return bool(later.max() < earlier.max() / 100 or (paces.min() > 1e-6 and paces[-1] > paces[0] / 2))
 
 
 def is_minimum(loss: Callable[[Array], float], gradient: Callable, point: Array) -> bool:

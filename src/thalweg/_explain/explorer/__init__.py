@@ -12,11 +12,13 @@ from thalweg._explain import ten_reviews
 _SCRIPTS = [
     "surfaces.js",
     "descent.js",
+    "outcome.js",
     "neuron.js",
     "network.js",
     "drawing.js",
     "player.js",
     "terrain.js",
+    "descent_card.js",
     "descent_view.js",
     "neuron_view.js",
     "network_view.js",

@@ -4,7 +4,6 @@
   const root = document.querySelector("#descent");
   const input = (name) => root.querySelector(`input[name="${name}"]`);
   const COLOURS = { sgd: "var(--orange)", momentum: "var(--blue)", adam: "var(--purple)" };
-  const TONES = { converged: "good", saddle: "warn", oscillating: "warn", diverged: "bad", descending: "" };
   let surface, start, rate, step;
 
   const runners = Object.keys(OPTIMIZERS).map((optimizer) => {
@@ -43,42 +42,18 @@
     const presets = Object.entries(surface.presets).map(([text, value]) => choice(text, value, () => setRate(value)));
     root.querySelector(".presets").replaceChildren(...presets);
     show(root, "formula", surface.formula);
+    show(root, "bends", surface.bends);
     show(root, "story", surface.story);
-  }
-
-  function inWords(outcome, path) {
-    if (step >= path.length) return "The numbers grew until they overflowed.";
-    if (outcome === "converged") return "It has come to rest at the bottom.";
-    if (outcome === "saddle") return "It rests where the ground is level, but this is no minimum.";
-    if (outcome === "oscillating") return "It jumps from wall to wall, and the jumps do not shrink.";
-    if (outcome === "diverged") return "Each step lands higher than the one before.";
-    if (step === 0) return "The faint line lies ahead.";
-    const [before, now] = [path[step - 1], path[step]];
-    if (now.loss > before.loss) return "Its last step went uphill.";
-    if (dot(before.gradient, now.gradient) < 0) return "It overshoots, but lands lower.";
-    return "The loss is falling.";
-  }
-
-  // How the whole run ends, so that a rate can be judged without playing it.
-  function fate(outcomeAfter) {
-    const [now, last] = [outcomeAfter(step), outcomeAfter(surface.steps)];
-    if (last === "descending") return step < surface.steps ? `Not there by step ${surface.steps}.` : "";
-    if (last === now) return "";
-    if (last === "diverged") return "It will blow up.";
-    if (last === "oscillating") return "It will not settle.";
-    let arrival = surface.steps;
-    while (arrival > step && outcomeAfter(arrival - 1) === last) arrival -= 1;
-    return `${last === "saddle" ? "Stops on the saddle" : "Converges"} at step ${arrival}.`;
   }
 
   function drawLimits(beta) {
     const slider = input("log-rate");
     const along = scale(Number(slider.min), Number(slider.max), 0, 1);
-    const marks = [["sgd", "plain descent's limit"], ["momentum", "momentum's"]].map(([optimizer, text]) => {
-      const limit = stableRate(surface, surface.floor, optimizer, beta);
+    const marks = [["sgd", "plain limit"], ["momentum", "momentum's"]].map(([optimizer, text]) => {
+      const limit = stableRate(largestCurvature(surface, surface.floor), optimizer, beta);
       const at = along(Math.log10(limit));
       const style = `--own: ${COLOURS[optimizer]}; --at: ${100 * at}%`;
-      const caption = optimizer === "sgd" || root.clientWidth > 560 ? `${text} ${rounded(limit)}` : rounded(limit);
+      const caption = optimizer === "sgd" || root.clientWidth > 480 ? `${text} ${rounded(limit)}` : rounded(limit);
       return { edge: `calc(9px + (100% - 18px) * ${at})`, node: html("span", { class: optimizer, style }, caption) };
     });
     const [plain, heavy] = marks.map(({ edge }) => edge);
@@ -98,20 +73,16 @@
     }
 
     const series = runners.map(({ optimizer, card, terrain }) => {
-      const path = descend(surface, start, rate, surface.steps, optimizer, beta);
-      const outcomeAfter = (steps) => outcomeAt(surface, path, steps, rate, optimizer, beta);
-      const outcome = outcomeAfter(step);
-      const now = path[step] ?? { loss: Infinity, limit: NaN, predicted: NaN, real: NaN };
-      terrain.draw(surface, path, step);
-      show(card, "outcome", outcome).className = `pill ${TONES[outcome]}`;
-      show(card, "words", inWords(outcome, path));
-      show(card, "fate", fate(outcomeAfter));
-      for (const name of ["loss", "limit", "predicted", "real"]) show(card, name, now[name]);
-      return { colour: COLOURS[optimizer], now: step, points: path.map(({ loss }, t) => [t, Math.log10(loss)]) };
+      const path = follow(surface, start, rate, surface.steps, optimizer, beta);
+      const shown = path.slice(0, surface.steps + 1);
+      const outcome = drawCard(card, surface, path, step, { rate, optimizer, beta });
+      terrain.draw(surface, shown, step);
+      show(root, `${optimizer}-status`, `loss ${rounded(path[step]?.loss ?? Infinity)}\n${outcome}`);
+      return { colour: COLOURS[optimizer], now: step, points: shown.map(({ loss }, t) => [t, Math.log10(loss)]) };
     });
     drawChart(root.querySelector(".chart"), series, {
       xTicks: evenTicks(surface.steps, 5),
-      yTicks: [-8, -6, -4, -2, 0, 2, 4].map((power) => [power, rounded(10 ** power, 2)]),
+      yTicks: [-8, -6, -4, -2, 0, 2, 4].map((power) => [power, rounded(Number(`1e${power}`))]),
       xTitle: "step",
       yTitle: "Loss, on a logarithmic scale",
     });
@@ -120,8 +91,18 @@
   input("log-rate").addEventListener("input", ({ target }) => setRate(Number((10 ** target.value).toPrecision(2)), target));
   input("time").addEventListener("input", ({ target }) => (step = target.valueAsNumber));
   input("rate").addEventListener("input", ({ target }) => {
-    if (target.valueAsNumber > 0) setRate(target.valueAsNumber, target);
+    const typed = Number(target.value.replace(",", ".").replace("−", "-"));
+    if (typed > 0 && typed < Infinity) setRate(typed, target);
     else target.setAttribute("aria-invalid", true);
+  });
+  // An arrow key moves the rate's second digit: 0.047 to 0.048, and 0.1 down to 0.099.
+  input("rate").addEventListener("keydown", (event) => {
+    const sign = { ArrowUp: 1, ArrowDown: -1 }[event.key];
+    if (!sign) return;
+    event.preventDefault();
+    const unit = 10 ** (Math.floor(Math.log10(rate * (1 + sign * 1e-9))) - 1);
+    setRate(Number((rate + sign * unit).toPrecision(4)));
+    draw();
   });
   input("rate").addEventListener("blur", () => setRate(rate));
   root.addEventListener("input", draw);
@@ -135,5 +116,11 @@
     isOver: () => step >= surface.steps,
     interval: () => Math.max(50, 260 - 10 * step),
     draw,
+    save: () => [surface.title, start, rate, step],
+    restore([title, ...kept]) {
+      setSurface(Object.values(SURFACES).find((entry) => entry.title === title));
+      [start, rate, step] = kept;
+      setRate(rate);
+    },
   });
 }

@@ -13,13 +13,15 @@ const label = (x, y, text, anchor = "middle", kind = "") => svg("text", { x, y, 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const scale = (from, to, onto, upto) => (value) => onto + ((value - from) / (to - from)) * (upto - onto);
 const toneOf = (value) => (value < 0 ? "var(--orange)" : "var(--blue)");
-const fixed = (value, places) => value.toFixed(places).replace("-", "−");
+const fixed = (value, places) => value.toFixed(places).replace(/^-(?=[0.]*$)/, "").replace("-", "−");
+const bracketed = (text) => (text.startsWith("−") ? `(${text})` : text);
+const numberCell = (text) => html("td", { class: "number" }, text);
 
 function rounded(value, digits = 3) {
   if (Number.isNaN(value)) return "–";
   if (!Number.isFinite(value)) return value > 0 ? "∞" : "−∞";
   const plain = value === 0 || (Math.abs(value) >= 1e-4 && Math.abs(value) < 1e5);
-  const text = plain ? String(Number(value.toPrecision(digits))) : value.toExponential(digits - 2).replace("+", "");
+  const text = plain ? String(Number(value.toPrecision(digits))) : value.toExponential(digits - 1).replace(/\.?0+e/, "e").replace("+", "");
   return text.replaceAll("-", "−");
 }
 
@@ -43,15 +45,15 @@ function arrow([x, y], [dx, dy]) {
 function drawChart(node, series, { xTicks, yTicks, xTitle, yTitle }) {
   const { width, height } = node.getBoundingClientRect();
   const [low, high] = [yTicks[0][0], yTicks.at(-1)[0]];
-  const x = scale(0, xTicks.at(-1)[0], 42, width - 12);
-  const y = scale(low, high, height - 36, 24);
+  const x = scale(0, xTicks.at(-1)[0], 54, width - 16);
+  const y = scale(low, high, height - 40, 28);
   node.replaceChildren(
-    label(0, 11, yTitle, "start"),
-    label(width, height - 2, xTitle, "end"),
-    ...xTicks.map(([value, text]) => label(x(value), height - 19, text)),
+    label(1, 13, yTitle, "start"),
+    label(width - 1, height - 4, xTitle, "end"),
+    ...xTicks.map(([value, text]) => label(x(value), height - 22, text)),
     ...yTicks.flatMap(([value, text]) => [
-      svg("line", { x1: x(0), x2: width - 12, y1: y(value), y2: y(value), class: "grid" }),
-      label(34, y(value) + 4, text, "end"),
+      svg("line", { x1: x(0), x2: width - 16, y1: y(value), y2: y(value), class: "grid" }),
+      label(46, y(value) + 4, text, "end"),
     ]),
     ...series.map(({ colour, points, now }) => {
       const placed = points.map(([a, b]) => [x(a), y(clamp(b, low, high))]);

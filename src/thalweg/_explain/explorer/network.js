@@ -1,10 +1,11 @@
 // A 2-3-1 network on one row. θ is laid out as in _maths/network.py, and its layers are named W, b and v, c.
 
+// Each derivative is written in terms of the unit's z or a, as the page shows it.
 const ACTIVATIONS = {
-  tanh: { value: Math.tanh, slope: (z) => 1 - Math.tanh(z) ** 2 },
-  sigmoid: { value: sigmoid, slope: (z) => sigmoid(z) * (1 - sigmoid(z)) },
-  relu: { value: (z) => Math.max(z, 0), slope: (z) => (z >= 0 ? 1 : 0) },
-  linear: { value: (z) => z, slope: () => 1 },
+  tanh: { value: Math.tanh, derivative: (z, a) => 1 - a * a, formula: (j) => `1 − a${j}²` },
+  sigmoid: { value: sigmoid, derivative: (z, a) => a * (1 - a), formula: (j) => `a${j}(1 − a${j})` },
+  relu: { value: (z) => Math.max(z, 0), derivative: (z) => (z >= 0 ? 1 : 0), formula: (j) => `1 if z${j} ≥ 0, else 0` },
+  linear: { value: (z) => z, derivative: () => 1, formula: () => "1" },
 };
 
 const INPUT = [1.5, -0.8];
@@ -22,26 +23,26 @@ const PARAMETERS = [
 
 function forward(theta, activation, y) {
   const [w, b, v, c] = [[theta.slice(0, 3), theta.slice(3, 6)], theta.slice(6, 9), theta.slice(9, 12), theta[12]];
-  const sums = HIDDEN.map((j) => INPUT[0] * w[0][j] + INPUT[1] * w[1][j] + b[j]);
-  const activations = sums.map(ACTIVATIONS[activation].value);
+  const hidden = HIDDEN.map((j) => INPUT[0] * w[0][j] + INPUT[1] * w[1][j] + b[j]);
+  const activations = hidden.map(ACTIVATIONS[activation].value);
   const z = dot(activations, v) + c;
-  return { v, sums, activations, output: sigmoid(z), loss: crossEntropy(z, y) };
+  return { w, b, v, c, hidden, activations, z, output: sigmoid(z), loss: crossEntropy(z, y) };
 }
 
-// The slopes from the loss back to one parameter, each as [symbol, meaning, value]. Their product is ∂L/∂θ.
+// The derivatives from the loss back to one parameter, each as [symbol, meaning, value]. Their product is ∂L/∂θ.
 function chain(theta, activation, y, { name, layer, from, to }) {
-  const { v, sums, activations, output } = forward(theta, activation, y);
+  const { v, hidden, activations, output } = forward(theta, activation, y);
   const error = ["∂L/∂z", "the error ŷ − y", output - y];
   const last = (z, letter, inputs) =>
     from === undefined
       ? [`∂${z}/∂${name}`, "a bias is added as it is", 1]
       : [`∂${z}/∂${name}`, `the input ${letter}${subscript(from)}`, inputs[from]];
   if (layer === 1) return [error, last("z", "a", activations)];
-  const j = subscript(to);
+  const [j, { derivative, formula }] = [subscript(to), ACTIVATIONS[activation]];
   return [
     error,
     [`∂z/∂a${j}`, `the next weight, v${j}`, v[to]],
-    [`∂a${j}/∂z${j}`, `the slope f′(z${j})`, ACTIVATIONS[activation].slope(sums[to])],
+    [`∂a${j}/∂z${j}`, `f′(z${j}) = ${formula(j)}`, derivative(hidden[to], activations[to])],
     last(`z${j}`, "x", INPUT),
   ];
 }

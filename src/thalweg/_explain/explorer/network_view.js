@@ -1,10 +1,12 @@
-// "The chain rule": the network's diagram, one parameter's factors, and the nudge that checks them.
+// "The chain rule": the network's diagram, its forward pass, one parameter's factors, and the nudge that checks them.
 
 {
   const root = document.querySelector("#network");
   const control = (name) => root.querySelector(`[name="${name}"]`);
   const row = () => [control("activation").value, Number(control("label").value)];
   const [RATE, STEPS] = [0.2, 100];
+  const short = (value) => fixed(value, 4).replace(/\.?0+$/, "");
+  const operand = (value) => bracketed(short(value));
   let theta, steps;
 
   const reset = () => ([theta, steps] = [FIRST_THETA, 0]);
@@ -14,33 +16,42 @@
     steps += 1;
   }
 
-  function drawDiagram(node, chosen, { activations, output, loss }) {
+  function choosable(index, ...marks) {
+    const group = svg("g", { class: "edge", "data-name": PARAMETERS[index].name }, ...marks);
+    group.addEventListener("click", () => {
+      control("parameter").selectedIndex = index;
+      draw();
+    });
+    return group;
+  }
+
+  function drawDiagram(node, chosen, { activations, output }) {
     const { width, height } = node.getBoundingClientRect();
-    const layers = [INPUT, activations, [output]];
-    const radius = width < 400 ? 24 : 29;
+    const [layers, radius] = [[INPUT, activations, [output]], 27];
     const place = (layer, i) => [
-      scale(0, 2, radius + 4, width - radius - 4)(layer),
-      height / 2 + (i - (layers[layer].length - 1) / 2) * (layer === 0 ? 170 : 132),
+      [radius + 2, 0.54 * width, width - radius - 4][layer],
+      height / 2 - 15 + (i - (layers[layer].length - 1) / 2) * (layer === 0 ? 220 : 132),
     ];
     const onRoute = ({ name, layer, from }) => name === chosen.name || (chosen.layer < layer && from === chosen.to);
 
-    const edges = PARAMETERS.flatMap((parameter, index) => {
-      if (parameter.from === undefined) return [];
-      const [[x1, y1], [x2, y2]] = [place(parameter.layer, parameter.from), place(parameter.layer + 1, parameter.to)];
-      const [ends, weight, on] = [{ x1, y1, x2, y2 }, theta[index], onRoute(parameter)];
-      const edge = svg(
-        "g",
-        { class: "edge", "data-name": parameter.name },
-        svg("line", { ...ends, stroke: "transparent", "stroke-width": 24 }),
-        svg("line", { ...ends, stroke: toneOf(weight), "stroke-width": 1.5 + 5 * Math.tanh(Math.abs(weight)), opacity: on ? 1 : 0.2 }),
-      );
-      const aside = 36 * Math.sin(Math.atan2(y2 - y1, x2 - x1));
-      if (on) edge.append(label((x1 + x2) / 2 + aside, (y1 + y2) / 2 - 16, `${parameter.name} = ${fixed(weight, 2)}`, "middle", "strong halo"));
-      edge.addEventListener("pointerdown", () => {
-        control("parameter").selectedIndex = index;
-        draw();
-      });
-      return [edge];
+    const lines = [];
+    const captions = PARAMETERS.map((parameter, index) => {
+      const { name, layer, from, to } = parameter;
+      const [[x2, y2], weight, on] = [place(layer + 1, to), theta[index], onRoute(parameter)];
+      const caption = (x, y) =>
+        choosable(
+          index,
+          svg("rect", { x: x - 22, y: y - 14, width: 44, height: 28, rx: 6, fill: "var(--card)" }),
+          label(x, y - 3, name),
+          label(x, y + 10, fixed(weight, 3), "middle", on ? "strong" : ""),
+        );
+      if (from === undefined) return caption(x2, y2 + radius + 16);
+      const [x1, y1] = place(layer, from);
+      const stroke = { stroke: toneOf(weight), "stroke-width": 1.5 + 5 * Math.tanh(Math.abs(weight)), opacity: on ? 1 : 0.25 };
+      const ends = { x1, y1, x2, y2 };
+      lines.push(choosable(index, svg("line", { ...ends, stroke: "transparent", "stroke-width": 24 }), svg("line", { ...ends, ...stroke })));
+      const along = layer === 0 ? 0.38 : 0.5;
+      return caption(x1 + along * (x2 - x1), y1 + along * (y2 - y1));
     });
 
     const units = layers.flatMap((values, layer) =>
@@ -49,20 +60,37 @@
         const on = layer === 2 || (layer === chosen.layer && i === chosen.from) || (layer > chosen.layer && i === chosen.to);
         return [
           svg("circle", { cx, cy, r: radius, class: on ? "unit on" : "unit" }),
-          label(cx, cy - 4, layer === 2 ? "ŷ" : "xa"[layer] + subscript(i)),
-          label(cx, cy + 12, fixed(value, 2), "middle", "strong"),
+          label(cx, cy - 5, layer === 2 ? "ŷ" : "xa"[layer] + subscript(i)),
+          label(cx, cy + 11, fixed(value, 3), "middle", "strong"),
         ];
       }),
     );
-    node.replaceChildren(
-      ...edges,
-      ...units,
-      label(0, 14, "inputs", "start"),
-      label(width / 2, 14, "a = f(xW + b)"),
-      label(width, 14, "ŷ = σ(av + c)", "end"),
-      label(0, height - 6, "Click a line to choose it", "start"),
-      label(width, height - 6, `Step ${steps}, loss ${fixed(loss, 4)}`, "end", "strong"),
+    node.replaceChildren(...lines, ...units, ...captions);
+  }
+
+  // Each line is [formula, the same with its numbers, result].
+  function forwardLines({ w, b, v, c, hidden, activations, z, output, loss }, activation, y) {
+    const weighted = (inputs, weights, bias) =>
+      [...inputs.map((input, i) => `${operand(input)} × ${operand(weights[i])}`), operand(bias)].join(" + ");
+    return [
+      ...HIDDEN.flatMap((unit) => {
+        const j = subscript(unit);
+        return [
+          [`z${j} = x₁w₁${j} + x₂w₂${j} + b${j}`, weighted(INPUT, [w[0][unit], w[1][unit]], b[unit]), hidden[unit]],
+          [`a${j} = f(z${j})`, `${activation}(${short(hidden[unit])})`, activations[unit]],
+        ];
+      }),
+      ["z = a₁v₁ + a₂v₂ + a₃v₃ + c", weighted(activations, v, c), z],
+      ["ŷ = σ(z) = 1 / (1 + e⁻ᶻ)", `σ(${short(z)})`, output],
+      ["L = −y ln ŷ − (1 − y) ln(1 − ŷ)", y ? `−ln ${short(output)}` : `−ln(1 − ${short(output)})`, loss],
+    ];
+  }
+
+  function list(name, lines) {
+    const items = lines.map(([formula, working, value]) =>
+      html("li", {}, html("span", {}, formula), html("span", { class: "note" }, working), html("b", {}, fixed(value, 4))),
     );
+    root.querySelector(name).replaceChildren(...items);
   }
 
   function draw() {
@@ -75,11 +103,14 @@
     const places = 4 - control("nudge").valueAsNumber;
 
     drawDiagram(root.querySelector(".diagram"), PARAMETERS[index], pass);
-    const lines = factors.map(([symbol, meaning, value]) =>
-      html("li", {}, html("span", {}, symbol), html("span", { class: "note" }, meaning), html("b", {}, fixed(value, 4))),
-    );
-    root.querySelector(".factors").replaceChildren(...lines);
-    show(root, "partial", `∂L/∂${PARAMETERS[index].name}`);
+    list(".forward", forwardLines(pass, ...row()));
+    list(".factors", factors);
+    const { name } = PARAMETERS[index];
+    const moved = theta[index] - RATE * product;
+    show(root, "update", `${name} ← ${name} − η ∂L/∂${name} = ${short(theta[index])} − ${RATE} × ${operand(product)}`);
+    show(root, "moved", moved, fixed(moved, 4));
+    show(root, "status", `Step ${steps}: ŷ = ${fixed(pass.output, 4)}, loss ${fixed(pass.loss, 4)}`);
+    show(root, "partial", `∂L/∂${name}`);
     show(root, "product", product, fixed(product, 6));
     show(root, "nudge", nudge, String(nudge));
     show(root, "before", pass.loss, fixed(pass.loss, places));
@@ -92,5 +123,13 @@
   control("activation").append(...Object.keys(ACTIVATIONS).map((name) => html("option", {}, name)));
   root.addEventListener("input", draw);
   reset();
-  addPlayer(root, { step, reset, draw, isOver: () => steps >= STEPS, interval: () => 120 });
+  addPlayer(root, {
+    step,
+    reset,
+    isOver: () => steps >= STEPS,
+    interval: () => 120,
+    draw,
+    save: () => [theta, steps],
+    restore: (kept) => ([theta, steps] = kept),
+  });
 }

@@ -14,12 +14,12 @@ class Neuron {
     this.losses = [this.loss()];
   }
 
-  sums() {
+  logits() {
     return this.counts.map((x) => dot(x, this.weights) + this.bias);
   }
 
   loss() {
-    return sum(this.sums().map((z, row) => crossEntropy(z, this.labels[row]))) / this.labels.length;
+    return sum(this.logits().map((z, row) => crossEntropy(z, this.labels[row]))) / this.labels.length;
   }
 
   weightOf(word) {
@@ -31,12 +31,17 @@ class Neuron {
     return [...this.labels.keys()].slice(first, first + this.batchSize);
   }
 
-  // w ← w − η Xᵀ(ŷ − y) / B
+  // ∂L/∂w = Xᵀ(ŷ − y) / B on the next batch. The bias is the weight of an input that is always 1.
+  gradient() {
+    const [batch, logits] = [this.nextBatch(), this.logits()];
+    const errors = batch.map((row) => (sigmoid(logits[row]) - this.labels[row]) / batch.length);
+    return { weights: this.words.map((_, j) => dot(batch.map((row) => this.counts[row][j]), errors)), bias: sum(errors) };
+  }
+
   step() {
-    const [batch, sums] = [this.nextBatch(), this.sums()];
-    const errors = batch.map((row) => (sigmoid(sums[row]) - this.labels[row]) / batch.length);
-    this.weights = this.weights.map((w, j) => w - this.rate * dot(batch.map((row) => this.counts[row][j]), errors));
-    this.bias -= this.rate * sum(errors);
+    const gradient = this.gradient();
+    this.weights = this.weights.map((w, j) => w - this.rate * gradient.weights[j]);
+    this.bias -= this.rate * gradient.bias;
     this.steps += 1;
     this.losses.push(this.loss());
   }

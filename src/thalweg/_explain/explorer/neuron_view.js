@@ -10,56 +10,57 @@
   const isOver = () => neuron.steps >= EPOCHS * neuron.stepsPerEpoch;
   const isRight = (z, row) => Number(z > 0) === LABELS[row];
 
+  function term(name, weight, kind = "word") {
+    const tint = `color-mix(in srgb, ${toneOf(weight)} ${40 * Math.tanh(Math.abs(weight) / 1.5)}%, transparent)`;
+    return html("span", { class: kind, style: `background: ${tint}` }, name, html("small", {}, fixed(weight, 3)));
+  }
+
   function review(z, row) {
-    const words = REVIEWS[row].split(" ").flatMap((word) => {
-      const weight = neuron.weightOf(word);
-      const tint = `color-mix(in srgb, ${toneOf(weight)} ${45 * Math.tanh(Math.abs(weight) / 1.5)}%, transparent)`;
-      return [html("span", { class: "word", style: `background: ${tint}` }, word), " "];
-    });
-    const verdict = `${(100 * sigmoid(z)).toFixed(0)}% ${isRight(z, row) ? "✓" : "✗"}`;
+    const terms = REVIEWS[row].split(" ").map((word) => term(word, neuron.weightOf(word)));
+    const [y, right] = [LABELS[row], isRight(z, row)];
     return html(
-      "li",
+      "tr",
       { class: neuron.nextBatch().includes(row) ? "next" : "" },
-      html("span", {}, ...words),
-      html("b", { class: `mark ${isRight(z, row) ? "right" : ""}`, title: LABELS[row] ? "Praise" : "Not praise" }, verdict),
-      html("span", { class: "chance", style: `--at: ${100 * sigmoid(z)}%` }),
+      html("td", { class: "terms" }, ...terms, term("bias", neuron.bias, "word bias")),
+      ...[z, sigmoid(z)].map((value) => numberCell(fixed(value, 3))),
+      html("td", { class: `number mark ${right ? "right" : ""}` }, `${y} ${right ? "✓" : "✗"}`),
+      ...[sigmoid(z) - y, crossEntropy(z, y)].map((value) => numberCell(fixed(value, 3))),
     );
   }
 
-  function drawWeights(node) {
-    const { width, height } = node.getBoundingClientRect();
-    const ranked = neuron.words.map((word) => [word, neuron.weightOf(word)]).sort((a, b) => b[1] - a[1]);
-    const reach = Math.max(1, longest(neuron.weights));
-    const x = scale(-reach, reach, 70, width - 52);
-    const pitch = height / ranked.length;
-    const bars = ranked.flatMap(([word, weight], i) => {
-      const [top, neutral] = [i * pitch, word === NEUTRAL_WORD];
-      const bar = { x: Math.min(x(0), x(weight)), width: Math.abs(x(weight) - x(0)), y: top + 4, height: pitch - 8 };
-      return [
-        svg("rect", { y: top, width, height: pitch, rx: 5, fill: neutral ? "#fdf4dc" : "none" }),
-        svg("rect", { ...bar, rx: 2, fill: toneOf(weight) }),
-        label(6, top + pitch / 2 + 4, word, "start", neutral ? "strong" : ""),
-        label(width - 6, top + pitch / 2 + 4, fixed(weight, 2), "end", neutral ? "strong" : ""),
-      ];
+  function weightRows() {
+    const gradient = neuron.gradient();
+    const words = neuron.words.map((word, j) => [word, neuron.weights[j], gradient.weights[j]]).sort((a, b) => b[1] - a[1]);
+    const reach = Math.max(1, longest([...neuron.weights, neuron.bias]));
+    return [["bias", neuron.bias, gradient.bias], ...words].map(([name, weight, g], place) => {
+      const bar = `margin-left: ${50 + (50 * Math.min(weight, 0)) / reach}%; width: ${(50 * Math.abs(weight)) / reach}%`;
+      return html(
+        "tr",
+        { class: place === 0 ? "bias" : name === NEUTRAL_WORD ? "neutral" : "" },
+        html("td", {}, name),
+        html("td", { class: "bar" }, html("span", { style: `${bar}; background: ${toneOf(weight)}` })),
+        numberCell(fixed(weight, 3)),
+        ...[g, weight - neuron.rate * g].map((value) => numberCell(g === 0 ? "" : fixed(value, 3))),
+      );
     });
-    node.replaceChildren(...bars, svg("line", { x1: x(0), x2: x(0), y2: height, class: "grid" }));
   }
 
   function draw() {
     const { steps, stepsPerEpoch, batchSize, losses } = neuron;
-    const sums = neuron.sums();
-    const right = sums.filter(isRight).length;
+    const logits = neuron.logits();
+    const right = logits.filter(isRight).length;
     show(root, "batch", batchSize);
     show(root, "rate", neuron.rate);
     show(root, "steps", steps);
     show(root, "epochs", steps / stepsPerEpoch);
     show(root, "loss", losses[steps], fixed(losses[steps], 4));
     show(root, "right", right, `${right}/${REVIEWS.length}`);
-    show(root, "neutral", neuron.weightOf(NEUTRAL_WORD), fixed(neuron.weightOf(NEUTRAL_WORD), 2));
+    show(root, "neutral", neuron.weightOf(NEUTRAL_WORD), fixed(neuron.weightOf(NEUTRAL_WORD), 3));
     const pace = stepsPerEpoch === 1 ? "one step, on the exact gradient" : `${stepsPerEpoch} steps, each on a rough estimate of the gradient`;
     show(root, "pace", `With ${batchSize} of ${REVIEWS.length} rows in a batch, an epoch is ${pace}.`);
-    root.querySelector(".reviews").replaceChildren(...sums.map(review));
-    drawWeights(root.querySelector(".weights"));
+    root.querySelector(".reviews tbody").replaceChildren(...logits.map(review));
+    root.querySelector(".weights tbody").replaceChildren(...weightRows());
+    show(root, "status", `Step ${steps}: loss ${fixed(losses[steps], 4)}, with ${right} of ${REVIEWS.length} right`);
     const points = losses.map((loss, step) => [step / stepsPerEpoch, loss]);
     drawChart(root.querySelector(".chart"), [{ colour: "var(--accent)", points, now: steps }], {
       xTicks: evenTicks(Math.max(10, 10 * Math.ceil(steps / stepsPerEpoch / 10)), 5),
@@ -80,5 +81,16 @@
     draw();
   });
   reset();
-  addPlayer(root, { step: () => neuron.step(), interval: () => Math.max(30, 300 - 12 * neuron.steps), reset, isOver, draw });
+  addPlayer(root, {
+    step: () => neuron.step(),
+    reset,
+    isOver,
+    interval: () => Math.max(30, 300 - 12 * neuron.steps),
+    draw,
+    save: () => neuron.steps,
+    restore(steps) {
+      reset();
+      while (neuron.steps < steps) neuron.step();
+    },
+  });
 }

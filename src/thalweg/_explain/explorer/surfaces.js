@@ -1,14 +1,15 @@
 // The losses to descend. `view` is [left, right, bottom, top], and `floor` is the bottom of a valley.
-// Every Hessian here is diagonal, and `curvatures` is its diagonal.
+// Every Hessian here is diagonal, and `curvatures` is its diagonal, which `bends` puts in words.
 
 const SURFACES = {
   parabola: {
     title: "Parabola",
-    formula: "L = w²",
+    formula: "L = w², so ∇L = 2w",
     story: "Each step multiplies w by 1 − 2η. Below 0.5 it creeps, at 0.5 it lands in one step, up to 1 it overshoots yet converges, and past 1 it blows up.",
     loss: ([w]) => w * w,
     gradient: ([w]) => [2 * w],
     curvatures: () => [2],
+    bends: "2",
     start: [1],
     floor: [0],
     view: [-1.8, 1.8, -0.45, 2.9],
@@ -19,11 +20,12 @@ const SURFACES = {
   },
   bowl: {
     title: "Bowl",
-    formula: "L = x² + 3y²",
+    formula: "L = x² + 3y², so ∇L = (2x, 6y)",
     story: "The steepest way down crosses each contour at a right angle, so it seldom points at the bottom. The steeper direction, y, sets the limit of 1/3.",
     loss: ([x, y]) => x * x + 3 * y * y,
     gradient: ([x, y]) => [2 * x, 6 * y],
     curvatures: () => [2, 6],
+    bends: "2 along x and 6 along y",
     start: [-3, 2],
     floor: [0, 0],
     view: [-4, 4, -3, 3],
@@ -34,11 +36,12 @@ const SURFACES = {
   },
   ravine: {
     title: "Ravine",
-    formula: "L = x² + 20y²",
+    formula: "L = x² + 20y², so ∇L = (2x, 40y)",
     story: "The walls are twenty times as curved as the floor. They cap the rate at 0.05, and at that rate the floor is slow going. Momentum raises the cap, and Adam rescales each direction.",
     loss: ([x, y]) => x * x + 20 * y * y,
     gradient: ([x, y]) => [2 * x, 40 * y],
     curvatures: () => [2, 40],
+    bends: "2 along x and 40 along y",
     start: [-2.6, 0.85],
     floor: [0, 0],
     view: [-3, 1.2, -1.575, 1.575],
@@ -49,17 +52,18 @@ const SURFACES = {
   },
   valleys: {
     title: "Two valleys",
-    formula: "L = (x² − 1)² + y²",
+    formula: "L = (x² − 1)² + y², so ∇L = (4x³ − 4x, 2y)",
     story: "The start decides the valley. Start on the ridge, at x = 0, and the descent stops on the saddle, where the gradient is zero too. The slider's limits are those of a valley's floor.",
     loss: ([x, y]) => (x * x - 1) ** 2 + y * y,
     gradient: ([x, y]) => [4 * x * (x * x - 1), 2 * y],
     curvatures: ([x]) => [12 * x * x - 4, 2],
+    bends: "12x² − 4 along x and 2 along y",
     start: [0.1, 1.1],
     floor: [1, 0],
     view: [-1.8, 1.8, -1.35, 1.35],
     rates: [0.003, 2],
     rate: 0.05,
     steps: 150,
-    presets: { Glides: 0.05, Zigzags: 0.22, Bounces: 0.28, "Blows up": 0.7 },
+    presets: { Glides: 0.05, Zigzags: 0.22, Bounces: 0.28, Wanders: 0.42, "Blows up": 0.7 },
   },
 };
