@@ -224,6 +224,11 @@ def test_svmlight_rows_with_no_label_teach_that_none_applies(thalweg, tagged):
     assert thalweg("predict a.thalweg a.svm").column("prediction").count("") == (y.sum(axis=1) == 0).sum() > 9
 
 
+def test_a_few_svmlight_values_cannot_ask_for_a_vast_network(thalweg):
+    Path("a.svm").write_text("1 1:1\n0 16777216:1\n")
+    assert thalweg("train a.svm").refuses("16,777,216", "4,194,304", "without gaps")
+
+
 def test_svmlights_cost_weighs_its_row(thalweg):
     Path("a.svm").write_text("".join(f"+1 cost:9 1:{n}\n-1 1:{n}\n" for n in range(1, 101)))
     thalweg("train a.svm")

@@ -38,6 +38,7 @@ SAVED = {
     "title": "Prices, 2024\n\n" + CLEAN,
     "padded title": "Prices,,\n,,\n" + CLEAN,
     "export details": "# Exported today\nSource:,shop\n" + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
     "padded header": CLEAN.replace("text,price,label", "text , price , label "),
     "separator after the header only": CLEAN.replace("label\n", "label,\n"),
     "separator after a row only": CLEAN.replace("007", "007,"),

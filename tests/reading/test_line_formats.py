@@ -99,6 +99,7 @@ def test_a_fasttext_label_that_runs_on_into_the_text_is_refused(read, content, m
 
 def test_other_marks_may_belong_to_a_fasttext_label_and_get_a_note(source_of):
     assert "':'" in source_of("__label__fry:heat the pan\n__label__fry:stir it\n", "data").notes[0]
+    assert "Line 2 of" in source_of("__label__fry it\n__label__fry\xa0the\xa0egg\n", "data").notes[0]
     assert not source_of("__label__asp.net one\n__label__asp two\n__label__c# three\n", "data").notes
 
 

@@ -38,7 +38,7 @@ class Grammar:
             cell = f'(?:{padding}{_OPENED}"{padding}|(?!{padding}"){cell})'
         self.cell = re.compile(cell)
         self.row = re.compile(f"({cell}(?>{separator}{cell}){{{width - 1}}}){separator}*+\n")
-        self.blank = re.compile(f"[ \t\xa0\x1a{separator}]*+\n\n*+")
+        self.blank = re.compile(f"(?:```)?[ \t\xa0\x1a{separator}]*+\n\n*+")
 
     def without_alignment(self, block: str) -> str:
         """Where spaces separate the cells, any run of spaces and tabs outside quotes is one separator."""

@@ -91,6 +91,12 @@ class FastTextReader(Reader):
                         f"Write it as {LABEL_PREFIX}name, without a space."
                     )
                 labels = dict.fromkeys(label.rstrip(",;:") or label for label in parts[1::2])
-                rows.append(("".join(parts[::2]).strip(), list(labels)))
+                text = "".join(parts[::2]).strip()
+                if not text and not self.notes and len(parts[-2].split()) > 1:
+                    self.note(
+                        f"{self.file.place(number)} has no text, since only ordinary spaces end a label: "
+                        f"{excerpt(parts[-2])}. If that holds the text, put one after the label."
+                    )
+                rows.append((text, list(labels)))
             if rows:
                 yield rows

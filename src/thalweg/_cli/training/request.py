@@ -12,7 +12,7 @@ from thalweg._cli.output.summary import describe_task
 from thalweg._cli.rows import LabelledRows, column_named
 from thalweg._cli.training.examples import Examples, Layout, read_examples
 from thalweg._errors import InputError
-from thalweg._reading import ReadOptions, Source, open_source
+from thalweg._reading import ReadOptions, Source, limits, open_source
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,9 @@ class Request:
             raise InputError(
                 "--class-weight is for classes, and the target is a number. Use --weight COLUMN."
             )
+        if source.sparse is not None:
+            values = sum(len(chunk.flatten()) for chunk in examples.table["indices"].chunks)
+            limits.check_sparse_width(source.sparse.stop - 1, values, source.name)
         return examples
 
     def describe(
