@@ -187,6 +187,18 @@ def test_a_file_that_changes_between_the_passes_is_refused(command, reviews, mon
     assert "m" not in files()
 
 
+def test_counts_train_from_disk_and_a_negative_one_is_named(command):
+    x = np.random.default_rng(0).random(5000)
+    rows, line = pd.DataFrame({"x": x, "y": np.random.default_rng(1).poisson(20 * x)}), "train a.csv -t y"
+    line += " --task regression --loss poisson --stream --epochs 2 -o m"
+    rows.to_csv("a.csv", index=False)
+    command(line)
+    assert thalweg.load("m").score(rows, 20 * x) > 0.9
+    rows.loc[4000, "y"] = -2
+    rows.to_csv("a.csv", index=False)
+    assert "row 4001 is -2" in command(line, status=2)
+
+
 def test_a_full_disk_names_the_cache(command, reviews, monkeypatch):
     class Full(io.BytesIO):
         def write(self, data):

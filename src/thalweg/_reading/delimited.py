@@ -1,9 +1,10 @@
 """CSV and its relatives, parsed by Arrow.
 
-Arrow gets a block of decoded lines at a time. That bounds memory whatever the rows' sizes, lets a pipe's rows
+Arrow gets a block of lines at a time. That bounds memory whatever the rows' sizes, lets a pipe's rows
 through as they arrive, and accounts for a block to its last line before any of its rows is handed on.
 """
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,7 +14,7 @@ from pyarrow import csv
 from thalweg._errors import InputError
 from thalweg._reading import limits
 from thalweg._reading.dialect import NO_DELIMITER, Sample, take_sample
-from thalweg._reading.files import File, Reader, excerpt
+from thalweg._reading.files import File, Reader, count_lines, excerpt
 from thalweg._reading.grammar import QUOTE_CURE, Grammar, quotes_are_plain
 from thalweg._reading.header import filled, find_header, read_header
 
@@ -40,76 +41,73 @@ class DelimitedReader(Reader):
             self.lines_above = sample.starts[0]
         self.schema = pa.schema((name, pa.string()) for name in names)
         self.grammar = Grammar(self.delimiter, file.options.quotes, len(names))
-        self.blanks = " \t\n".replace(self.delimiter, "")
+        self.blanks = b" \t\n".replace(self.delimiter.encode(), b"")
 
     def batches(self) -> Iterator[pa.Table]:
         line = first_line = self.file.options.skip + self.lines_above + 1
         # Each batch costs something for each column, so a wide table gets larger ones.
-        size, carried = min(limits.BATCH_BYTES, max(2 * limits.BATCH_CELLS, 1000 * len(self.schema))), ""
+        size, carried = min(limits.BATCH_BYTES, max(2 * limits.BATCH_CELLS, 1000 * len(self.schema))), b""
         for start, block in self.file.blocks(size):
-            line = max(start, first_line) - carried.count("\n")
-            block = carried + block.split("\n", max(first_line - start, 0))[-1]
+            line = max(start, first_line) - count_lines(carried)
+            block = carried + block.split(b"\n", max(first_line - start, 0))[-1]
             # Blank lines wait for the next block: at the very end they are no rows, even of one column.
             body = len(block.rstrip(self.blanks))
-            end = block.find("\n", body) + 1 if body else 0
+            end = block.find(b"\n", body) + 1 if body else 0
             table, unfinished = self._read_block(block[:end], line)
             if carried := unfinished + block[end:]:
-                line += block.count("\n") - carried.count("\n")
+                line += count_lines(block) - count_lines(carried)
             if len(carried) > limits.MAX_CELL_BYTES:
-                raise InputError(
-                    f"{self.file.place(line)} starts a row that runs on past 16 MB, which is the limit: "
-                    f"{excerpt(carried)}. {QUOTE_CURE}"
+                raise self._unfinished(
+                    line, "starts a row that runs on past 16 MB, which is the limit", carried
                 )
-            if len(self.header) > 1 and all(
-                cell.strip() in block for cell in self.header[:5] if '"' not in cell
-            ):
-                table = self._without_repeated_header(table)
             if table.num_rows:
                 yield table
         if carried.strip():
-            raise InputError(
-                f"{self.file.place(line)} opens a quote that is not closed: {excerpt(carried)}. {QUOTE_CURE}"
-            )
+            raise self._unfinished(line, "opens a quote that is not closed", carried)
 
-    def _read_block(self, block: str, line: int) -> tuple[pa.Table, str]:
+    def _unfinished(self, line: int, fault: str, row: bytes) -> InputError:
+        return InputError(f"{self.file.place(line)} {fault}: {excerpt(row.decode())}. {QUOTE_CURE}")
+
+    def _read_block(self, block: bytes, line: int) -> tuple[pa.Table, bytes]:
         """The block's rows, and its last one as text if the block ends inside a quoted cell."""
-        block, unfinished = self.grammar.without_alignment(block), ""
-        table = self._parse(block)
-        if table is None and self.file.options.quotes and '\\"' in block:
-            table = self._parse("\\".join(part.replace('\\"', '""') for part in block.split("\\\\")))
+        if self.delimiter == " ":
+            block = self.grammar.without_alignment(self.file.decode(line, block)).encode()
+        table, unfinished = self._parse(block), ""
+        if table is None and self.file.options.quotes and b'\\"' in block:
+            table = self._parse(b"\\".join(part.replace(b'\\"', b'""') for part in block.split(b"\\\\")))
             if table is not None:
                 self.note(f'In {self.name}, read \\" as a quote, as Spark and MySQL write it.')
         if table is None:
-            block, unfinished = self.grammar.sift(block, lambda lines: self.file.place(line + lines))
-            table = self._parse(block, sifted=True)
+            text = self.file.decode(line, block)
+            text, unfinished = self.grammar.sift(text, lambda lines: self.file.place(line + lines))
+            table = self._parse(block := text.encode(), sifted=True)
         if table is None:
             raise InputError(f"The rows from line {line:,} of {self.name} cannot be parsed. {QUOTE_CURE}")
-        if self.file.options.quotes and '"' in block and table.num_rows < block.count("\n"):
+        if self.file.options.quotes and b'"' in block and table.num_rows < count_lines(block):
             self._note_swallowed_rows(table)
-        return table, unfinished
+        return self._without_repeated_header(table, block), unfinished.encode()
 
-    def _parse(self, block: str, sifted: bool = False) -> pa.Table | None:
+    def _parse(self, block: bytes, sifted: bool = False) -> pa.Table | None:
         """None unless the whole block is well-formed."""
         if not block:
             return self.schema.empty_table()
-        delimiter = self.delimiter if self.delimiter.isascii() else NO_DELIMITER  # Arrow takes one byte
-        data, quote = block.replace(self.delimiter, delimiter).encode(), self.file.options.quotes and '"'
-        if quote and not sifted and not quotes_are_plain(data, delimiter):
+        delimiter, quote = self.delimiter, self.file.options.quotes and '"'
+        if not delimiter.isascii():  # Arrow takes one byte
+            delimiter, block = NO_DELIMITER, block.replace(delimiter.encode(), NO_DELIMITER.encode())
+        if quote and not sifted and not quotes_are_plain(block, delimiter):
             return None
+        reading = csv.ReadOptions(
+            column_names=self.schema.names, block_size=len(block) + 1, use_threads=False
+        )
+        parsing = csv.ParseOptions(
+            delimiter=delimiter,
+            quote_char=quote,
+            newlines_in_values=True,
+            ignore_empty_lines=len(self.schema) > 1,
+        )
+        converting = csv.ConvertOptions(column_types=self.schema, null_values=[""], strings_can_be_null=True)
         try:
-            table = csv.read_csv(
-                pa.BufferReader(data),
-                csv.ReadOptions(column_names=self.schema.names, block_size=len(data) + 1, use_threads=False),
-                csv.ParseOptions(
-                    delimiter=delimiter,
-                    quote_char=quote,
-                    newlines_in_values=True,
-                    ignore_empty_lines=len(self.schema) > 1,
-                ),
-                csv.ConvertOptions(
-                    column_types=self.schema, null_values=[""], strings_can_be_null=True, check_utf8=False
-                ),
-            )
+            table = csv.read_csv(pa.BufferReader(block), reading, parsing, converting)
         except pa.ArrowInvalid:
             return None
         if delimiter == self.delimiter:
@@ -136,8 +134,11 @@ class DelimitedReader(Reader):
                 f"{excerpt(text, 40)}. If quotes are ordinary characters here, add --no-quotes."
             )
 
-    def _without_repeated_header(self, table: pa.Table) -> pa.Table:
+    def _without_repeated_header(self, table: pa.Table, block: bytes) -> pa.Table:
         """Files that were joined end to end repeat their header."""
+        last = next(filter(None, map(str.strip, reversed(self.header))), "").rpartition('"')[2]
+        if len(self.header) < 2 or not re.search(re.escape(last).encode() + rb"[^\w\n]{0,99}\n", block):
+            return table
         import pyarrow.compute as pc
 
         repeats = np.ones(table.num_rows, bool)

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import sys
 import tempfile
 import weakref
@@ -13,6 +14,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, cast
 
+import numpy as np
 import pyarrow as pa
 
 from thalweg._errors import InputError
@@ -22,6 +24,7 @@ from thalweg._reading.pipes import Pipe
 
 STANDARD_INPUT = "-"
 _GZIP = b"\x1f\x8b"
+_MAY_GO_ON = re.compile(rb"(\r|[\xc0-\xff][\x80-\xbf]*|)\Z")  # a line end or a character, in UTF-8
 
 
 class File:
@@ -89,52 +92,74 @@ class File:
         if not self.arriving:
             yield b""
 
-    def text(self, size: int, wait: bool = True, returns: bool = True) -> Iterator[tuple[int, str]]:
-        """The text below any skipped lines, in pieces, each with the number of the line that it starts in.
+    def pieces(self, size: int, wait: bool = True, returns: bool = True) -> Iterator[tuple[int, bytes]]:
+        """The text below any skipped lines, in whole characters, with the number of each piece's first line.
 
-        Lines end in a line feed. Without `returns`, a lone carriage return is no line end, unless the file
-        has no other kind. Without `wait`, the text stops at what has arrived.
+        It comes as UTF-8 that `decode` has yet to check: making strings would double the time that a CSV file
+        takes. Lines end in a line feed. Without `returns`, a lone carriage return ends no line, unless the
+        file has no other line ends. Without `wait`, the text stops at what has arrived.
         """
-        encoding, line = self.options.encoding, 1
-        unmarked = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        codec, line, held = codecs.lookup(self.options.encoding), 1, b""
+        decoder, mark = codec.incrementaldecoder(), codecs.BOM_UTF8
         if not returns:
             with self.binary() as stream:
                 start = stream.read(2**16)
             returns = b"\r" in start and b"\n" not in start
-        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(unmarked)(), returns)
         for data in self._bytes(size, wait):
             try:
-                piece = decoder.decode(data, final=not data)
+                piece = held + (data if codec.name == "utf-8" else decoder.decode(data, not data).encode())
             except UnicodeError as error:
-                line += data.count(b"\n", 0, getattr(error, "start", 0))
-                raise InputError(
-                    f"{self.name} is not {encoding} text (see line {line:,}). Name its encoding, as in "
-                    "--encoding cp1252 (a CSV file from Excel), --encoding utf-16 or --encoding latin-1."
-                ) from None
-            *skipped, piece = piece.split("\n", max(self.options.skip + 1 - line, 0))
+                raise self._undecodable(error, data, line) from None
+            held = _MAY_GO_ON.findall(piece[-4:])[0] if data else b""
+            if piece := piece.removesuffix(held):
+                piece, mark = piece.removeprefix(mark), b""
+            if b"\r" in piece:
+                piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n" if returns else b"\r")
+            *skipped, piece = piece.split(b"\n", max(self.options.skip + 1 - line, 0))
             line += len(skipped)
             if piece and line > self.options.skip:
-                yield line, piece if returns else piece.replace("\r\n", "\n")
-                line += piece.count("\n")
+                yield line, piece
+                line += count_lines(piece)
 
-    def blocks(
-        self, size: int | None = None, wait: bool = True, returns: bool = True
-    ) -> Iterator[tuple[int, str]]:
-        """Runs of whole lines, each with the number of its first line. Every line ends in a line feed."""
-        unfinished: list[str] = []
-        for line, piece in self.text(size or limits.BATCH_BYTES, wait, returns):
-            end = piece.rfind("\n") + 1
-            if sum(map(len, unfinished)) + (piece.find("\n") if end else len(piece)) > limits.MAX_CELL_BYTES:
+    def blocks(self, size: int, wait: bool = True, returns: bool = True) -> Iterator[tuple[int, bytes]]:
+        """As `pieces`, in whole lines. The last line ends in a line feed too."""
+        unfinished = b""
+        for line, piece in self.pieces(size, wait, returns):
+            end = piece.rfind(b"\n") + 1
+            if len(unfinished) + (piece.find(b"\n") if end else len(piece)) > limits.MAX_CELL_BYTES:
                 raise limits.too_long(self.place(line))
             if end:
-                yield line, "".join([*unfinished, piece[:end]])
-                unfinished.clear()
-            unfinished.append(piece[end:])
-        if any(unfinished) and not self.arriving:
-            yield line + piece.count("\n"), "".join(unfinished) + "\n"
+                yield line, unfinished + memoryview(piece)[:end]
+            unfinished = piece[end:] if end else unfinished + piece
+        if unfinished and not self.arriving:
+            yield line + count_lines(piece), unfinished + b"\n"
+
+    def lines(self, returns: bool) -> Iterator[tuple[int, list[str]]]:
+        """A batch of lines at a time, with the number of the first."""
+        for line, block in self.blocks(limits.BATCH_BYTES, returns=returns):
+            yield line, self.decode(line, block).split("\n")[:-1]
+
+    def decode(self, line: int, piece: bytes) -> str:
+        try:
+            return piece.decode()
+        except UnicodeError as error:
+            raise self._undecodable(error, piece, line) from None
+
+    def _undecodable(self, error: UnicodeError, data: bytes, line: int) -> InputError:
+        line += data.count(b"\n", 0, getattr(error, "start", 0))
+        return InputError(
+            f"{self.name} is not {self.options.encoding} text (see line {line:,}). Name its encoding, as in "
+            "--encoding cp1252 (a CSV file from Excel), --encoding utf-16 or --encoding latin-1."
+        )
 
     def place(self, line: int) -> str:
         return f"Line {line:,} of {self.name}"
+
+
+def count_lines(text: bytes) -> int:
+    return int(
+        np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    )  # a third of `bytes.count`'s time
 
 
 def suffix_of(path: Path) -> str:

@@ -53,9 +53,9 @@ class FolderReader(Reader):
         rows: list[tuple[str, str | None, str]] = []
         size = 0
         for path in self.paths:
-            text = ""
-            for _, piece in File(path, self.options).text(limits.MEGABYTE):
-                if len(text := text + piece) > limits.MAX_CELL_BYTES:
+            file, text = File(path, self.options), ""
+            for piece in file.pieces(limits.MEGABYTE):
+                if len(text := text + file.decode(*piece)) > limits.MAX_CELL_BYTES:
                     raise limits.too_long(str(path))
             name = os.fsencode(path.relative_to(self.folder).as_posix()).decode(errors="backslashreplace")
             rows.append((text, name.partition("/")[0] if "/" in name else None, name))

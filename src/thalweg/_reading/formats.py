@@ -80,8 +80,8 @@ def open_reader(file: File) -> Reader:
 def _head(file: File) -> str:
     """Whole lines from the start: enough to see the layout, and not much more."""
     head = ""
-    for _, block in file.blocks(2**16, wait=False):
-        head += block
+    for block in file.blocks(2**16, wait=False):
+        head += file.decode(*block)
         if head.count("\n") >= _HEAD_LINES or len(head) >= limits.MEGABYTE:
             break
     return head
@@ -89,7 +89,7 @@ def _head(file: File) -> str:
 
 def _text_format(file: File) -> str:
     options = file.options
-    _, start = next(file.text(2**16, wait=False, returns=False), (0, ""))
+    start = file.decode(*next(file.pieces(2**16, wait=False, returns=False), (0, b"")))
     if start.count("\0") > len(start) / 4:
         raise InputError(f"{file.name} is not {options.encoding} text. If it is text, name its --encoding.")
     by_suffix = TABLE_SUFFIXES.get(file.suffix)

@@ -42,8 +42,6 @@ class Grammar:
 
     def without_alignment(self, block: str) -> str:
         """Where spaces separate the cells, any run of spaces and tabs outside quotes is one separator."""
-        if self.delimiter != " ":
-            return block
         quoted = f'(?<![^ \t\n]){_OPENED}"?' if self.quotes and '"' in block else "(?!)"
         parts = re.split(f"({quoted})", "\n" + block)
         parts[::2] = (re.sub(" ?\n ?", "\n", re.sub("[ \t]+", " ", part)) for part in parts[::2])
@@ -54,7 +52,8 @@ class Grammar:
 
         Any other fault is refused. `place` names a line, given how many come before it in the block.
         """
-        kept, position = [], 0
+        kept: list[str] = []
+        position = 0
         while found := self.row.match(block, position) or self.blank.match(block, position):
             kept += found.groups()
             position = found.end()

@@ -29,8 +29,8 @@ class PlainTextReader(Reader):
         self.schema = pa.schema([(file.options.text_column or "text", pa.string())])
 
     def batches(self) -> Iterator[pa.Table]:
-        for _, block in self.file.blocks(returns=False):
-            yield pa.table([block.split("\n")[:-1]], schema=self.schema)
+        for _, lines in self.file.lines(returns=False):
+            yield pa.table([lines], schema=self.schema)
 
 
 class FastTextReader(Reader):
@@ -41,7 +41,8 @@ class FastTextReader(Reader):
     def __init__(self, file: File) -> None:
         super().__init__(file.name)
         self.file = file
-        self.several, counts = False, Counter[str]()
+        self.several = False
+        counts: Counter[str] = Counter()
         for rows in self._rows():
             self.several |= any(len(labels) > 1 for _, labels in rows)
             counts.update(labels[-1] for _, labels in rows if labels)
@@ -61,8 +62,8 @@ class FastTextReader(Reader):
         """Labels that run on into the text, as in `__label__fry,heat it`. `counts` are of lines' last."""
         stems: dict[str, dict[str, str]] = {}
         for label in counts:
-            if mark := _MARK.search(label):
-                stems.setdefault(mark[0], {})[label] = label[: mark.start()]
+            if match := _MARK.search(label):
+                stems.setdefault(match[0], {})[label] = label[: match.start()]
         for mark, found in stems.items():
             usual = 2 * sum(map(counts.__getitem__, found)) >= counts.total()
             suspects = [label for label, stem in found.items() if usual or stem in counts]
@@ -79,9 +80,9 @@ class FastTextReader(Reader):
                 )
 
     def _rows(self) -> Iterator[list[tuple[str, list[str]]]]:
-        for first, block in self.file.blocks(returns=False):
+        for first, lines in self.file.lines(returns=False):
             rows = []
-            for number, line in enumerate(block.split("\n"), first):
+            for number, line in enumerate(lines, first):
                 if not line or line.isspace():
                     continue
                 parts = LABEL.split(line)

@@ -7,7 +7,7 @@ a key whose type varies, rounds long identifiers, and turns labels that look lik
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any
 
 import pyarrow as pa
@@ -19,7 +19,7 @@ from thalweg._reading.files import File, Reader, excerpt
 Record = dict[str, Any]
 
 _BETWEEN_VALUES = re.compile(r"(?>(?:[\s,\ufeff]++|//[^\n]*+\n|```[a-z]*+)*)")
-_RECORD_LINE = re.compile(r'\s*+[{"].*[}"][ \t]*\n')
+_RECORD_LINE = re.compile(rb'\s*+[{"].*[}"][ \t]*\n')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -34,7 +34,7 @@ class JsonReader(Reader):
         super().__init__(file.name)
         self.file = file
         self.kinds: dict[str, set[type]] = {}
-        if file.arriving and not _RECORD_LINE.match(next(file.text(limits.BATCH_BYTES), (0, ""))[1]):
+        if file.arriving and not _RECORD_LINE.match(next(file.pieces(limits.BATCH_BYTES), (0, b""))[1]):
             file.wait_for_end()
         rows = values = 0
         for records in self._records(wait=False):
@@ -116,7 +116,7 @@ def _values(file: File, wait: bool) -> Iterator[list[tuple[Any, int]]]:
     text, line, in_array = "", file.options.skip + 1, False
     values: list[tuple[Any, int]] = []
     alone = not file.arriving  # whether the file may yet turn out to be one object
-    for piece in chain((piece for _, piece in file.text(limits.BATCH_BYTES // 4, wait)), [""]):
+    for piece in chain(starmap(file.decode, file.pieces(limits.BATCH_BYTES // 4, wait)), [""]):
         text, counted, end = text + (piece or "\n"), 0, 0
         while (start := _BETWEEN_VALUES.match(text, end).end()) < len(text):  # type: ignore[union-attr]
             line, counted, end = line + text.count("\n", counted, start), start, start

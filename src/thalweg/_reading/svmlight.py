@@ -61,9 +61,9 @@ class SvmlightReader(Reader):
             yield pa.table([labels, indices, values, costs], schema=self.schema)
 
     def _blocks(self) -> Iterator[tuple[list[re.Match[str]], pa.ListArray, pa.ListArray]]:
-        for first, block in self.file.blocks():
+        for first, lines in self.file.lines(returns=True):
             numbers, rows = [], []
-            for number, line in enumerate(block.split("\n"), first):
+            for number, line in enumerate(lines, first):
                 match = LINE.fullmatch(line)
                 if match is None and not line.isspace():
                     raise InputError(

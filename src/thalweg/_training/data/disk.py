@@ -1,6 +1,5 @@
 """Training on one machine from rows that are encoded once, into a file, and read back a chunk at a time."""
 
-import pickle
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -12,12 +11,13 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy import sparse
 
 from thalweg._compiled.threads import in_parallel
 from thalweg._engines.interface import Examples, State, step_cost
 from thalweg._errors import InputError
 from thalweg._training.data.dataset import EncodedDataset
-from thalweg._training.data.partitions import PartitionedSource, PartitionEncoder, RowTotals, settled, stacked
+from thalweg._training.data.partitions import PartitionedSource, PartitionEncoder, RowTotals, settled
 from thalweg._training.data.reservoir import PartitionReader
 from thalweg._training.optimize import accumulation
 from thalweg._training.optimize.problem import Problem
@@ -110,28 +110,44 @@ def open_on_disk(
 
 
 class Cache:
-    """Runs of rows, each cut into small blocks. It is read, not mapped, so it takes no resident memory."""
+    """Runs of rows, each cut into small blocks. It is read, not mapped, so it takes no resident memory.
+
+    A block is its arrays' bytes end to end, so that many blocks are read straight into one window's arrays.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         self.file, self.totals = file, RowTotals()
         self.runs: list[int] = []  # how many blocks each has
         self.rows: list[int] = []  # of each block
+        self.lengths: list[list[int]] = []  # of each block's arrays
         self.offsets = [0]
 
     def append(self, examples: Examples, totals: RowTotals) -> None:
+        if not self.runs:
+            self.like = examples.take(np.arange(0))
+            self.dtypes = [array.dtype for array in _arrays(examples, 0, 0)]
         blocks = min(-(-totals.size * _BLOCKS // WINDOW_BYTES), len(examples))
         for start, stop in pairwise(len(examples) * cut // blocks for cut in range(blocks + 1)):
-            data = memoryview(pickle.dumps(_between(examples, start, stop), pickle.HIGHEST_PROTOCOL))
-            self.offsets.append(self.offsets[-1] + len(data))
+            arrays = list(map(np.ascontiguousarray, _arrays(examples, start, stop), self.dtypes))
+            for data in (array.view(np.uint8).data for array in arrays):
+                while data:
+                    data = data[self.file.write(data) :]
+            self.offsets.append(self.file.tell())
+            self.lengths.append(list(map(len, arrays)))
             self.rows.append(stop - start)
-            while data:
-                data = data[self.file.write(data) :]
         self.runs.append(blocks)
         self.totals += totals
 
-    def read(self, block: int) -> Examples:
-        self.file.seek(self.offsets[block])
-        return pickle.loads(self.file.read(self.offsets[block + 1] - self.offsets[block]))
+    def read(self, blocks: NDArray[np.intp], start: int, stop: int) -> Examples:
+        """The rows from `start` to `stop` of these blocks, end to end."""
+        ends = np.cumsum([self.lengths[block] for block in blocks], axis=0).tolist()
+        arrays = list(map(np.empty, ends[-1], self.dtypes))
+        for block, highs in zip(blocks, ends, strict=True):
+            self.file.seek(self.offsets[block])
+            for array, length, high in zip(arrays, self.lengths[block], highs, strict=True):
+                self.file.readinto(array[high - length : high].view(np.uint8))  # type: ignore[attr-defined]
+        parts = iter(arrays)
+        return Examples(*(_rebuilt(like, parts, start, stop) for like in vars(self.like).values()))
 
     def shuffled(self, random: np.random.Generator) -> NDArray[np.intp]:
         """An order of the blocks in which every stretch draws evenly on the whole of the data.
@@ -143,9 +159,27 @@ class Cache:
         return np.argsort(np.concatenate(times), kind="stable")
 
 
-def _between(examples: Examples, start: int, stop: int) -> Examples:
-    rows: Any = slice(start, stop)
-    return examples if stop - start == len(examples) else examples.take(rows)
+def _arrays(examples: Examples, start: int, stop: int) -> Iterator[NDArray[Any]]:
+    """Some rows as flat arrays. A sparse matrix gives its rows' lengths, its columns and its values."""
+    for matrix in vars(examples).values():
+        if sparse.issparse(matrix):
+            entries = slice(matrix.indptr[start], matrix.indptr[stop])
+            yield from (
+                np.diff(matrix.indptr[start : stop + 1]),
+                matrix.indices[entries],
+                matrix.data[entries],
+            )
+        elif matrix is not None:
+            yield matrix[start:stop].ravel()
+
+
+def _rebuilt(like: Any, arrays: Iterator[NDArray[Any]], start: int, stop: int) -> Any:
+    """The reverse of `_arrays` for one matrix, of which only the rows from `start` to `stop` are wanted."""
+    if not sparse.issparse(like):
+        return None if like is None else next(arrays).reshape(-1, *like.shape[1:])[start:stop]
+    indptr = np.cumsum(np.append(0, next(arrays)), dtype=np.int32)[start : stop + 1]
+    indices, values = (next(arrays)[indptr[0] : indptr[-1]] for _ in range(2))
+    return sparse.csr_array((values, indices, indptr - indptr[0]), (stop - start, like.shape[1]))
 
 
 class DiskRunner:
@@ -215,11 +249,7 @@ class DiskRunner:
                 cache.shuffled(random) if recipe.shuffle else np.arange(len(cache.rows)),
             )
             self._starts = np.concatenate([[0], np.cumsum(np.take(cache.rows, self._order))])
-        return self.row_weights.applied(stacked(list(self._blocks(start, min(stop, self.rows)))))
-
-    def _blocks(self, start: int, stop: int) -> Iterator[Examples]:
-        for place in range(
-            np.searchsorted(self._starts, start, "right") - 1, np.searchsorted(self._starts, stop)
-        ):
-            block, low = self.cache.read(self._order[place]), self._starts[place]
-            yield _between(block, max(start - low, 0), min(stop - low, len(block)))
+        stop = min(stop, self.rows)
+        first, last = np.searchsorted(self._starts, start, "right") - 1, np.searchsorted(self._starts, stop)
+        low = self._starts[first]
+        return self.row_weights.applied(self.cache.read(self._order[first:last], start - low, stop - low))

@@ -13,10 +13,12 @@ from thalweg._engines.interface import Examples
 from thalweg._errors import InputError, locating_rows
 from thalweg._features.encoder import Encoder
 from thalweg._features.matrices import MatrixFitter, stored_as
+from thalweg._maths.losses import Objective
 from thalweg._schema.categories import read_categories
 from thalweg._schema.frames import as_column
-from thalweg._targets.encoded import Targets, TargetScale, balanced_factors, membership, read_weights
+from thalweg._targets.encoded import Targets, balanced_factors, check_domain, membership, read_weights
 from thalweg._targets.labels import MAX_CLASSES, Labels
+from thalweg._targets.scale import TargetScale
 from thalweg._training.data.dataset import EncodedDataset
 from thalweg._training.data.inputs import FitInputs
 from thalweg._training.data.reservoir import PartitionReader, ReservoirSample, RowBatch, joined
@@ -30,6 +32,7 @@ class HeldOutFilter:
 
     ids: NDArray[np.int64]
     prints: NDArray[np.uint64]
+    checksums: NDArray[np.int64]
     groups: frozenset[str]
     after: float
     inputs: slice  # those that the prints are of
@@ -40,18 +43,30 @@ class HeldOutFilter:
         after = np.inf if held.times is None else _last_before(trained.times, held.times.min())
         # A text's vector varies in its last digits with the texts around it, which would hide a twin.
         inputs = slice(encoder.starts[-1] if encoder.embedding else None)
-        return cls(held.ids, _prints(x, inputs), frozenset(groups), after, inputs)
+        x = x if inputs.stop is None else x[:, inputs]
+        return cls(held.ids, _prints(x), _checksums(x), frozenset(groups), after, inputs)
 
     def among(self, batch: RowBatch, x: Any) -> NDArray[np.bool_]:
-        found = np.isin(batch.ids, self.ids) | np.isin(_prints(x, self.inputs), self.prints)
+        found, x = np.isin(batch.ids, self.ids), x if self.inputs.stop is None else x[:, self.inputs]
+        if len(rows := np.flatnonzero(np.isin(_checksums(x), self.checksums) & ~found)):
+            found[rows] = np.isin(_prints(x if len(rows) == len(batch) else x[rows]), self.prints)
         if self.groups:
             codes, keys, _ = read_categories(as_column(batch.groups))
             found |= np.array([*(key in self.groups for key in keys), False])[codes]
         return found if batch.times is None else found | (batch.times > self.after)
 
 
-def _prints(x: Any, inputs: slice) -> NDArray[np.uint64]:
-    return MatrixFitter(x if inputs.stop is None else x[:, inputs], raw=True).fingerprints()
+def _prints(x: Any) -> NDArray[np.uint64]:
+    return MatrixFitter(x, raw=True).fingerprints()
+
+
+def _checksums(x: Any) -> NDArray[np.int64]:
+    """The sum of each sparse row's columns. It is the same for twins, and costs far less than a print."""
+    sums = np.zeros(x.shape[0], np.int64)
+    if sparse.issparse(x):
+        rows, columns = np.flatnonzero(np.diff(x.indptr)), x.indices * (x.data != 0)
+        sums[rows] = np.add.reduceat(columns, x.indptr[rows], dtype=np.int64)
+    return sums
 
 
 def _last_before(times: NDArray[np.float64], moment: float) -> float:
@@ -91,6 +106,7 @@ class PartitionEncoder:
     reader: PartitionReader
     encoder: Encoder
     labels: Labels
+    objective: Objective
     scale: TargetScale | None
     is_sparse: bool
     shuffle: bool
@@ -106,6 +122,7 @@ class PartitionEncoder:
         for batch in filter(len, self.reader.batches(partition, number)):
             with locating_rows(self.reader.locator(batch.ids)):
                 x, y = self.inputs(batch, threads), self.labels.encode(batch.y)
+                check_domain(self.objective, y)
                 weight = read_weights(batch.sample_weight, len(batch))
             read["rows"] += len(batch)
             kept = Targets(self.labels, y, weight, self.factors).counted()
@@ -165,7 +182,15 @@ class PartitionedSource(DataSource):
             sparse.issparse(dataset.examples.x),
         )
         encoder = PartitionEncoder(
-            self.reader, dataset.encoder, dataset.labels, dataset.scale, is_sparse, shuffle, factors, balanced
+            self.reader,
+            dataset.encoder,
+            dataset.labels,
+            dataset.traits.objective,
+            dataset.scale,
+            is_sparse,
+            shuffle,
+            factors,
+            balanced,
         )
         if not (held := self.sample.take(dataset.split.validation)):
             return encoder

@@ -101,13 +101,16 @@ class PartitionReader(ABC):
         return self.sample_of(self.batches(partition, number))
 
     def sample_of(self, batches: Iterable[RowBatch]) -> ReservoirSample:
-        sample = ReservoirSample(tracks_classes=not self.regression)
+        sample, waiting = ReservoirSample(tracks_classes=not self.regression), []
         for batch in filter(len, batches):
             whole = ReservoirSample(
                 batch, sample.limit, sample.tracks_classes, len(batch), int(_sizes(batch.X).sum())
             )
-            sample = self.merge(sample, self._trimmed(whole))
-        return sample
+            waiting.append(self._trimmed(whole))
+            # Merging copies the sample, so it waits until there is enough to add.
+            if 2 * sum(len(piece.batch or ()) for piece in waiting) >= len(sample.batch or ()):
+                sample, waiting = self.merge(sample, *waiting), []
+        return self.merge(sample, *waiting) if waiting else sample
 
     def merge(self, *samples: ReservoirSample) -> ReservoirSample:
         batches = [sample.batch for sample in samples if sample.batch]
