@@ -20,9 +20,7 @@ pytest.importorskip("onnx")
 if not (EXAMPLES / "node_modules").exists():
     pytest.skip("these tests need npm install in examples/onnx", allow_module_level=True)
 
-TEXTS = ["a fine, warm film", "Dull and slow.", "这家店很好吃 😀", "tre\u0300s ennuyeux", ""]
-LABELS = ["good", "<b>bad</b>", "good", "<b>bad</b>", "none"]
-QUICK = {"epochs": 30, "learning_rate": 0.02, "validation_fraction": 0, "random_state": 0}
+TEXTS = ["fine, fine film", "Dull dull plot", "好 😀 plot", "tre\u0300s fine dull film", ""]
 
 
 def export(model, folder):
@@ -42,14 +40,29 @@ def node(*arguments, rows=()):
 
 
 def assert_answers(answers, model, X):
-    assert [answer["prediction"] for answer in answers] == model.predict(X).tolist()
-    found = [[answer["probabilities"][str(label)] for label in model.classes_] for answer in answers]
+    def each(output):
+        return [answer[output] for answer in answers]
+
+    assert each("prediction") == model.predict(X).tolist()
+    found = [[own[str(label)] for label in model.classes_] for own in each("probabilities")]
     np.testing.assert_allclose(found, model.predict_proba(X), atol=1e-5)
+    if model.precision:
+        assert each("decision") == list(model.decide(X))
+        assert 0 < each("decision").count(None) < len(answers)
+        assert each("set") == list(map(sorted, model.predict_set(X)))
+        np.testing.assert_allclose(each("novelty"), model.novelty(X), atol=1e-4)
 
 
 @pytest.fixture(scope="module")
 def model():
-    return thalweg.Classifier(**QUICK).fit(TEXTS * 4, LABELS * 4)
+    """With a rule, sets and novelty, and a label that a careless page would take for markup."""
+    random = np.random.default_rng(0)
+    words = random.choice(["fine", "dull", "film", "plot", "très", "好", "😀"], (1500, 4))
+    mood = (words == "fine").sum(axis=1) - (words == "dull").sum(axis=1) + random.normal(0, 0.3, 1500)
+    labels = np.array(["<b>bad</b>", "neither", "good"])[np.digitize(mood, [-0.5, 0.5])]
+    return thalweg.Classifier(precision=0.85, epochs=3, random_state=0).fit(
+        list(map(" ".join, words)), labels
+    )
 
 
 def test_node_classifies_texts(model, tmp_path):
@@ -58,31 +71,14 @@ def test_node_classifies_texts(model, tmp_path):
     assert_answers(list(map(json.loads, ran.stdout.splitlines())), model, TEXTS)
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_node_gives_decisions_sets_and_novelty(tmp_path):
-    random = np.random.default_rng(0)
-    words = random.choice(["fine", "dull", "film", "plot", "cast"], (1500, 4))
-    mood = (words == "fine").sum(axis=1) - (words == "dull").sum(axis=1) + random.normal(0, 0.4, 1500)
-    texts = [" ".join(row) for row in words]
-    model = thalweg.Classifier(precision=0.9, epochs=3, random_state=0).fit(
-        texts, np.where(mood > 0, "up", "down")
-    )
-    ran = node(export(model, tmp_path), rows=texts[:40])
-    answers = list(map(json.loads, ran.stdout.splitlines()))
-    assert [answer["decision"] for answer in answers] == list(model.decide(texts[:40]))
-    assert {answer["decision"] for answer in answers} == {"up", "down", None}
-    assert [answer["set"] for answer in answers] == list(map(sorted, model.predict_set(texts[:40])))
-    np.testing.assert_allclose(
-        [answer["novelty"] for answer in answers], model.novelty(texts[:40]), atol=1e-4
-    )
-
-
 def test_node_classifies_rows_of_every_kind_of_column_and_names_a_missing_one(tmp_path):
     seconds = [1_700_000_000 + 400_000 * day for day in range(19)] + [None]
     cells = {"note": TEXTS * 4, "price": [None, *range(19)], "town": ["Århus", "Elm", None, "Elm"] * 5}
     X = pa.table(cells | {"sold": pa.array(seconds, pa.timestamp("s"))})
     roles = {"note": "text", "price": "number", "town": "category", "sold": "date"}
-    model = thalweg.Classifier(roles=roles, **QUICK).fit(X, [0, 1] * 10)
+    model = thalweg.Classifier(roles=roles, epochs=10, learning_rate=0.02, validation_fraction=0).fit(
+        X, [0, 1] * 10
+    )
     rows = pa.table(cells | {"sold": seconds}).to_pylist()
     ran = node(export(model, tmp_path), rows=[*rows, {"note": "no price"}])
     assert_answers(list(map(json.loads, ran.stdout.splitlines())), model, X)
@@ -113,12 +109,14 @@ def test_the_page_classifies_as_one_types_without_a_request(page, model, tmp_pat
     page.wait_for_selector("textarea:enabled")
     requests = []
     page.on("request", lambda request: requests.append(request.url))
-    for text in TEXTS[:4]:
+    for text in TEXTS:
         page.fill("textarea", "")
         page.locator("textarea").press_sequentially(text)
         best = model.predict_proba([text]).max()
         page.wait_for_function("p => Math.abs(document.querySelector('progress').value - p) < 1e-5", arg=best)
         assert page.inner_text("th") == model.predict([text])[0]
+        decided = model.decide([text])[0]
+        assert page.inner_text("#status") == (f"Answer: {decided}" if decided else "Too unsure to answer")
     assert requests == []
 
     (tmp_path / "model.onnx").unlink()
