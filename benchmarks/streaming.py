@@ -42,7 +42,7 @@ def spliced(reviews, size):
 
 
 def measured(*arguments):
-    """Run the command, and return its output, seconds and peak gigabytes."""
+    """Run the command, and return its output, seconds, processor seconds and peak gigabytes."""
     started = time.perf_counter()
     run = subprocess.Popen([sys.executable, "-m", "thalweg", *map(str, arguments)], stdout=subprocess.PIPE)
     output = run.stdout.read()
@@ -52,12 +52,14 @@ def measured(*arguments):
     return (
         output,
         time.perf_counter() - started,
+        usage.ru_utime + usage.ru_stime,
         usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024),
     )
 
 
-def show(name, seconds, peak, accuracy=None):
-    print(f"| {name} | {seconds:.0f} | {peak:.2f} | {f'{accuracy:.2%}' if accuracy else ''} |", flush=True)
+def show(name, seconds, processor, peak, accuracy=None):
+    score = f"{accuracy:.2%}" if accuracy else ""
+    print(f"| {name} | {seconds:.1f} | {processor:.1f} | {peak:.2f} | {score} |", flush=True)
 
 
 def main():
@@ -67,6 +69,7 @@ def main():
     parser.add_argument("--epochs", default="auto")
     parser.add_argument("--scratch", help="a folder on a disk with room for three times the file")
     parser.add_argument("--streamed-only", action="store_true", help="skip the run that needs the memory")
+    parser.add_argument("--train-only", action="store_true", help="skip predicting the large file")
     asked = parser.parse_args()
     reviews = read(asked.data_folder / "imdb" / "train.csv.gz")
     seen = {text for text, _ in reviews}
@@ -74,15 +77,19 @@ def main():
         large, test, model = (Path(folder, name) for name in ("large.csv", "test.csv", "m.thalweg"))
         write(large, spliced(reviews, asked.gigabytes * 1e9))
         write(test, (row for row in read(asked.data_folder / "imdb" / "test.csv.gz") if row[0] not in seen))
-        print(f"| {large.stat().st_size / 1e9:.2f} GB of text | Seconds | Peak GB | Test accuracy |")
-        print("|---|---|---|---|")
+        print(f"| {large.stat().st_size / 1e9:.2f} GB of text | Seconds | CPU seconds | Peak GB | Accuracy |")
+        print("|---|---|---|---|---|")
+        seconds = []
         for flag in ["--stream"] + ["--no-stream"] * (not asked.streamed_only):
             _, *cost = measured("train", large, "-t", "label", "-o", model, "--epochs", asked.epochs, flag)
+            seconds.append(cost[0])
             scores = json.loads(measured("evaluate", model, test, "--json")[0])
             show(f"train {flag}", *cost, scores["accuracy"])
-            if flag == "--stream":
+            if flag == "--stream" and not asked.train_only:
                 show("predict", *measured("predict", model, large, "-o", Path(folder, "out.csv"))[1:])
                 show("evaluate", *measured("evaluate", model, large)[1:])
+        if len(seconds) == 2:
+            print(f"\nStreaming takes {seconds[0] / seconds[1]:.2f} times the time in memory.")
 
 
 if __name__ == "__main__":

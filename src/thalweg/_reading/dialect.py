@@ -85,7 +85,7 @@ def _is_spaced(lines: list[str], rival: Sample, named: bool, options: ReadOption
     if len(spaced.widths) > 1 or (rival.regularity > 0.5 and not aligned):
         return False
     last = next(filter(filled, reversed(spaced.rows)))
-    return (aligned and not rival.regularity) or 4 * sum(map(is_number, last)) >= len(last) > 2
+    return (aligned and not rival.regularity) or sum(map(is_number, last)) >= max(len(last) / 4, 2)
 
 
 def _split(lines: list[str], delimiter: str, quotes: bool, skipped: int = 0) -> Sample:
