@@ -19,12 +19,11 @@ from thalweg._features.encoder import READERS, Encoder, by_column, matrix_as_tab
 from thalweg._features.interface import ColumnFitter, FitContext
 from thalweg._features.matrices import MOST_BINNED_COLUMNS, MatrixFitter
 from thalweg._features.numeric import NumberFitter
-from thalweg._features.pretrained import Progress
 from thalweg._features.rows import side_by_side
 from thalweg._features.text.tokens import Grams
 from thalweg._features.text.vocabulary import TextFitter
 from thalweg._schema.cells import plain as plain_cells
-from thalweg._schema.column import Column, role_setting, used_places
+from thalweg._schema.column import Column, used_places
 from thalweg._schema.frames import has_string_names, is_unnamed
 from thalweg._schema.roles import read_table
 
@@ -87,15 +86,6 @@ class TableFitter:
             return (DateFitter if used[k].role == "date" else NumberFitter)(numbers(k))
 
         return replace(table, fitters=table._each(fitter), texts=list(texts.values()))
-
-    def embedded(self, name: str, progress: Progress) -> "TableFitter":
-        """One whose encoders have this sentence encoder's vectors too."""
-        if not self.texts:
-            raise InputError(
-                "An embedding is for text, and no column has that role. Leave the embedding out, or name ",
-                *("the text column, as in ", role_setting("NAME", "text"), "."),
-            )
-        return replace(self, embedding=EmbeddingFitter(name, list(self.texts), self.threads, progress))
 
     @cached_property
     def used(self) -> list[Column]:
