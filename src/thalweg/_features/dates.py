@@ -15,7 +15,7 @@ from thalweg._features.numeric import (
     by_distinct_value,
     explained_by_quantiles,
 )
-from thalweg._features.rows import Rows, side_by_side
+from thalweg._features.rows import Repeated, Rows, side_by_side
 from thalweg._schema.column import Column
 from thalweg._schema.dates import read_dates
 
@@ -46,9 +46,9 @@ class DateEncoder(ColumnEncoder):
         return self.rows(read_dates(cells, column))
 
     def rows(self, seconds: Floats) -> Rows:
-        return by_distinct_value(self._rows, seconds)
+        return by_distinct_value(self.each_row, seconds)
 
-    def _rows(self, seconds: Floats) -> Rows:
+    def each_row(self, seconds: Floats) -> Rows:
         values = dict(zip(DATE_PARTS, date_parts(seconds), strict=True))
         parts = [encoder.rows(values[part]) for part, encoder in zip(self.parts, self.encoders, strict=True)]
         return side_by_side(parts, [encoder.width for encoder in self.encoders])
@@ -60,8 +60,10 @@ class DateFitter(NumberFitter):
         sides = context.sides[rows]
         return max(explained_by_quantiles(part, sides) for part in date_parts(self.values[rows]))
 
-    def fit(self, context: FitContext) -> tuple[DateEncoder, Rows]:  # type: ignore[override]
-        values = dict(zip(DATE_PARTS, date_parts(self.values), strict=True))
+    def fit(self, context: FitContext) -> tuple[DateEncoder, Repeated]:  # type: ignore[override]
+        encoded = pa.array(self.values).dictionary_encode()
+        times, codes = encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
+        values = {name: part[codes] for name, part in zip(DATE_PARTS, date_parts(times), strict=True)}
         varied = {
             part
             for part, value in values.items()
@@ -76,4 +78,4 @@ class DateFitter(NumberFitter):
         reaches = dict.fromkeys(("time", "day"), REACH if steady else 0.0)
         encoders = (NumberEncoder.fit(values[part], context, reaches.get(part, 0.0)) for part in parts)
         encoder = DateEncoder(parts, tuple(encoders))
-        return encoder, encoder.rows(self.values)
+        return encoder, Repeated(encoder.each_row(times), codes)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from thalweg._features.rows import Rows
+from thalweg._features.rows import Repeated, Rows
 from thalweg._schema.column import Column
 from thalweg._schema.lazy import sparse
 
@@ -48,7 +48,7 @@ class ColumnFitter(Protocol):
         """About what share of the target's variance the column explains by itself, beyond chance."""
         ...
 
-    def fit(self, context: FitContext) -> tuple[ColumnEncoder, Rows]:
+    def fit(self, context: FitContext) -> tuple[ColumnEncoder, Rows | Repeated]:
         """An encoder, and all the rows as it encodes them."""
         ...
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from thalweg._features import scaling
 from thalweg._features.interface import ColumnEncoder, FitContext, bits
-from thalweg._features.rows import Rows, from_lists, from_slots, stack
+from thalweg._features.rows import Repeated, Rows, from_lists, from_slots, stack
 from thalweg._schema.cells import FEW
 from thalweg._schema.column import Column
 from thalweg._schema.lazy import sparse
@@ -55,12 +55,14 @@ def centre_and_spread(ordered: Floats) -> tuple[float, float]:
     return float(drawn.mean() * unit), float(drawn.std() * unit) or float(unit)
 
 
-def by_distinct_value(encode: Callable[[Floats], Rows], values: Floats) -> Rows:
+def repeated(encode: Callable[[Floats], Rows], values: Floats) -> Repeated:
     """Most columns repeat their values, and each distinct one is encoded just once."""
-    if len(values) <= FEW:
-        return encode(values)
     encoded = pa.array(values).dictionary_encode()
-    return encode(encoded.dictionary.to_numpy()).take(encoded.indices.to_numpy())
+    return Repeated(encode(encoded.dictionary.to_numpy()), encoded.indices.to_numpy())
+
+
+def by_distinct_value(encode: Callable[[Floats], Rows], values: Floats) -> Rows:
+    return encode(values) if len(values) <= FEW else Rows.take(*repeated(encode, values))
 
 
 class Trend(NamedTuple):
@@ -123,9 +125,7 @@ class NumberEncoder(ColumnEncoder):
         return self.rows(read_numbers(cells, column))
 
     def rows(self, values: Floats) -> Rows:
-        if len(values) <= _FEW_VALUES:
-            return from_lists([self._carried_on(value) for value in values.tolist()])
-        return by_distinct_value(self._rows_carried_on, values)
+        return by_distinct_value(self.each_row, values)
 
     @cached_property
     def trends(self) -> list[Trend]:
@@ -148,7 +148,10 @@ class NumberEncoder(ColumnEncoder):
                 return [row[0], *((index, at + t * slope) for index, at, slope in zip(*inputs, strict=True))]
         return row
 
-    def _rows_carried_on(self, values: Floats) -> Rows:
+    def each_row(self, values: Floats) -> Rows:
+        """As `rows`, without looking for values that repeat."""
+        if len(values) <= _FEW_VALUES:
+            return from_lists([self._carried_on(value) for value in values.tolist()])
         parts, order = [self._rows(values)], np.arange(len(values), dtype=np.int32)
         for edge, step, indices, at_edge, slopes in self.trends:
             with np.errstate(over="ignore", invalid="ignore"):
@@ -242,6 +245,6 @@ class NumberFitter:
         rows = scaling.sample_of(np.flatnonzero(context.rows))
         return explained_by_quantiles(self.values[rows], context.sides[rows])
 
-    def fit(self, context: FitContext) -> tuple[NumberEncoder, Rows]:
+    def fit(self, context: FitContext) -> tuple[NumberEncoder, Repeated]:
         encoder = NumberEncoder.fit(self.values, context)
-        return encoder, encoder.rows(self.values)
+        return encoder, repeated(encoder.each_row, self.values)

@@ -14,6 +14,7 @@ from thalweg._compiled.threads import in_parallel, row_spans
 from thalweg._errors import InputError
 from thalweg._schema.lazy import sparse
 
+_ROWS_IN_CACHE = 1024
 _LEAST = 2.0**-150  # which float32 rounds to zero
 
 
@@ -33,11 +34,14 @@ class Rows(NamedTuple):
         return sparse.csr_array((self.values, self.indices, self.indptr.astype(np.int32)), shape)
 
     def take(self, rows: NDArray[np.int32]) -> Rows:
-        indptr = np.zeros(len(rows) + 1, np.int64)
-        np.cumsum(np.diff(self.indptr).take(rows), out=indptr[1:])
-        taken = Rows(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32))
-        _copy_rows(*self, rows, taken.indices, taken.values)
-        return taken
+        return side_by_side([Repeated(self, rows)], [0])
+
+
+class Repeated(NamedTuple):
+    """Row r is row `codes[r]` of `distinct`. They are written out only once, beside the other columns'."""
+
+    distinct: Rows
+    codes: NDArray[np.int32]
 
 
 def from_slots(indices: Sequence[NDArray[Any]], values: Sequence[NDArray[Any]]) -> Rows:
@@ -70,24 +74,28 @@ def stack(parts: Sequence[Rows]) -> Rows:
     return Rows(np.concatenate([[0], *ends]), indices, values)
 
 
-def side_by_side(parts: Sequence[Rows], widths: Sequence[int], threads: int = 1) -> Rows:
+def side_by_side(parts: Sequence[Rows | Repeated], widths: Sequence[int], threads: int = 1) -> Rows:
     """The same rows of several columns, joined."""
-    if len(parts) == 1:
-        return parts[0]
-    starts = [0, *accumulate(widths)]
-    if len(parts[0].indptr) == 2:
-        indices = np.concatenate([part.indices + start for part, start in zip(parts, starts, strict=False)])
-        values = np.concatenate([part.values for part in parts])
+    whole, starts = [part for part in parts if isinstance(part, Rows)], [0, *accumulate(widths)]
+    if len(whole) == len(parts) == 1:
+        return whole[0]
+    if len(whole) == len(parts) and len(whole[0].indptr) == 2:
+        indices = np.concatenate([part.indices + start for part, start in zip(whole, starts, strict=False)])
+        values = np.concatenate([part.values for part in whole])
         return Rows(np.array([0, len(values)], np.int64), indices, values)
-    indptr = np.sum([part.indptr for part in parts], axis=0)
-    joined, ends = (
-        Rows(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)),
-        indptr.copy(),
-    )
+
+    each = np.arange(len(whole[0].indptr) - 1 if whole else 0, dtype=np.int32)
+    coded = [Repeated(part, each) if isinstance(part, Rows) else part for part in parts]
+    indptr = np.zeros(len(coded[0].codes) + 1, np.int64)
+    np.cumsum(sum(np.diff(rows.indptr).take(codes) for rows, codes in coded), out=indptr[1:])
+    joined = Rows(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32))
+    ends = indptr.copy()
 
     def join(span: tuple[int, int]) -> None:
-        for part, start in zip(parts, starts, strict=False):
-            _append_rows(part.indptr[span[0] : span[1] + 1], *part[1:], start, ends[span[0] :], *joined[1:])
+        for first in range(*span, _ROWS_IN_CACHE):
+            run = slice(first, min(first + _ROWS_IN_CACHE, span[1]))
+            for (rows, codes), start in zip(coded, starts, strict=False):
+                _append_rows(*rows, codes[run], start, ends[run], joined.indices, joined.values)
 
     in_parallel(join, row_spans(indptr, threads), threads)
     return joined
@@ -95,25 +103,13 @@ def side_by_side(parts: Sequence[Rows], widths: Sequence[int], threads: int = 1)
 
 @kernel
 def _append_rows(
-    indptr: ReadInt64s, indices: ReadInt32s, values: ReadFloat32s, shift: int, ends: Int64s,
-    all_indices: Int32s, all_values: Float32s,
+    indptr: ReadInt64s, indices: ReadInt32s, values: ReadFloat32s, codes: ReadInt32s, shift: int,
+    ends: Int64s, all_indices: Int32s, all_values: Float32s,
 ) -> None:  # fmt: skip
-    """Add each row's entries, `shift` columns along, at `ends[row]` of wider rows, and move the ends on."""
-    for row in range(len(indptr) - 1):
-        end = np.uint64(ends[row])
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+    """Add the entries of each row's code, `shift` columns along, at `ends[row]`, and move the ends on."""
+    for row in range(len(codes)):
+        end, code = np.uint64(ends[row]), codes[row]
+        for entry in range(np.uint64(indptr[code]), np.uint64(indptr[code + 1])):
             all_indices[end], all_values[end] = indices[entry] + shift, values[entry]
             end += np.uint64(1)
         ends[row] = end
-
-
-@kernel
-def _copy_rows(
-    indptr: ReadInt64s, indices: ReadInt32s, values: ReadFloat32s, rows: ReadInt32s, new_indices: Int32s,
-    new_values: Float32s,
-) -> None:  # fmt: skip
-    end = np.uint64(0)
-    for row in rows:
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            new_indices[end], new_values[end] = indices[entry], values[entry]
-            end += np.uint64(1)
