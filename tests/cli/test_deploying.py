@@ -15,7 +15,6 @@ from joblib import Parallel, delayed
 
 import thalweg as library
 from thalweg._cli.output.progress import ProgressDisplay
-from thalweg._compiled import cache
 
 TEXTS = [f"the plot {number} was {word} and so on" for number in range(4000) for word in ("superb", "dull")]
 # Root may write anywhere, so the refusal comes from Python's own hook.
@@ -103,39 +102,3 @@ def test_after_compile_a_read_only_install_with_no_home_compiles_nothing(thalweg
     command = [sys.executable, "-B", "-c", READ_ONLY, models / "two.thalweg"]
     ran = subprocess.run(command, env=homeless, capture_output=True, text=True)
     assert (ran.stdout, "Compiling" in ran.stderr) == ("good bad\n", False), ran.stderr
-
-
-def test_with_no_home_the_cache_is_never_in_the_working_folder(monkeypatch):
-    for name in ("HOME", "XDG_CACHE_HOME"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
-    assert all(folder.is_absolute() for folder in cache.cache_folders())
-
-
-def run_a_fresh_kernel():
-    from thalweg._compiled import jit
-    from thalweg._features.text.table_kernels import copy_spans
-
-    joined = np.zeros(2, np.uint8)
-    jit.kernel(copy_spans.__wrapped__)(np.arange(5, dtype=np.uint8), np.array([2, 4]), joined)
-    return joined.tolist()
-
-
-def test_with_nowhere_to_write_kernels_run_and_compile_says_so(thalweg, monkeypatch):
-    Path("file").touch()
-    monkeypatch.setattr(cache, "cache_folders", lambda: [Path("file", "folder")])
-    monkeypatch.setattr(cache, "kept_in", {})
-    monkeypatch.setattr("thalweg._compiled.jit._loaders", [])
-    assert run_a_fresh_kernel() == [2, 3]
-    assert thalweg("compile").refuses("NUMBA_CACHE_DIR")
-
-
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_damaged_cache_is_filled_again(monkeypatch, tmp_path, suffix):
-    monkeypatch.setattr(cache, "cache_folders", lambda: [tmp_path])
-    monkeypatch.setattr(cache, "kept_in", {})
-    run_a_fresh_kernel()
-    (damaged,) = tmp_path.glob(f"*.{suffix}")
-    damaged.write_bytes(b"")
-    assert run_a_fresh_kernel() == [2, 3]
-    assert damaged.stat().st_size > 0

@@ -168,6 +168,15 @@ def test_the_description_and_the_metrics_follow_the_model(prices):
     assert metric(prices, "thalweg_rows_total") == rows + 3
 
 
+def test_drift_is_counted_by_column_and_kind(prices):
+    unknown = 'thalweg_drift_rows_total{column="town",kind="unknown_categories"}'
+    before = metric(prices, unknown)
+    for _ in range(2):
+        ask(prices, [HOUSE | {"town": "Yew"}] * 1500)
+    assert metric(prices, unknown) == before + 3000
+    assert metric(prices, 'thalweg_drift{column="town",kind="unknown_categories"}') == 1
+
+
 def test_a_replaced_model_is_taken_up_a_damaged_one_is_not_and_sigterm_finishes(models, tmp_path):
     path = Path(shutil.copy(models / "two.thalweg", tmp_path))
     with serving(path) as client:

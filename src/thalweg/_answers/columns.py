@@ -1,15 +1,16 @@
 """A model's answers for some rows, as named columns."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._answers.options import AnswerOptions
-from thalweg._features.encoder import read_input
 from thalweg._model.model import Model
+from thalweg._model.predictor import prediction_for
+from thalweg._model.trust.prediction import Prediction
 
 Columns = dict[str, pa.Array]
 Floats = NDArray[np.float64]
@@ -23,13 +24,24 @@ def batch_rows(model: Model) -> int:
     return max(_MOST_OUTPUTS // max(model.labels.outputs, 16), 1)
 
 
-class Answerer:
-    """`unsure` counts the rows left empty so far. `rounded` figures are for a screen."""
+class Monitor(Protocol):
+    def add(self, prediction: Prediction) -> None: ...
 
-    def __init__(self, model: Model, options: AnswerOptions, threads: int = 1, rounded: bool = False) -> None:
+
+class Answerer:
+    """`rounded` figures are for a screen.
+
+    `abstained` counts the rows that the model's rule has left empty so far, and `unsure` those that the
+    options have. A threshold is a rule of the caller's own, so it takes the place of the model's.
+    """
+
+    def __init__(
+        self, model: Model, options: AnswerOptions, threads: int | None, rounded: bool = False
+    ) -> None:
         options.check(model.labels)
         self.model, self.options, self.threads, self.rounded = model, options, threads, rounded
-        self.unsure = 0
+        self.rule = model.rule if options.threshold is None else None
+        self.abstained = self.unsure = 0
         self._label = None if options.label is None else model.labels.place(options.label)
         classes = model.labels.classes
         alike = len(set(map(type, classes))) == 1 and all(
@@ -37,38 +49,58 @@ class Answerer:
         )
         self._classes = pa.array(classes if alike else map(str, classes))
 
-    def columns(self, X: Any) -> Columns:
-        X, task, options = read_input(X), self.model.labels.task, self.options
-        outputs = self.model.outputs(X, self.threads)
+    def columns(self, X: Any, monitor: Monitor | None = None) -> Columns:
+        """The monitor sees the rows only if they could be answered."""
+        columns = self._columns(prediction := prediction_for(self.model, X, self.threads))
+        if monitor:
+            monitor.add(prediction)
+        return columns
+
+    def _columns(self, prediction: Prediction) -> Columns:
+        task, options = self.model.labels.task, self.options
         if task == "regression":
-            return _numbered("prediction", outputs) | self._reasons(X, np.full(len(outputs), -1))
-        probabilities = np.hstack([1 - outputs, outputs]) if task == "binary" else outputs
+            return self._numbers(prediction) | self._reasons(
+                prediction.X, np.full(len(prediction.outputs), -1)
+            )
+        probabilities = prediction.probabilities
         if task == "multilabel":
             chosen, columns = probabilities.argmax(axis=1), self._several(probabilities)
         else:
             chosen = self._choose(probabilities)
-            columns = self._one(probabilities, chosen)
+            columns = self._one(prediction, chosen)
         if self._label is not None:
             columns["probability"] = self._shown(probabilities[:, self._label])
             chosen = np.full_like(chosen, self._label)
-        columns |= self._top(probabilities) | self._reasons(X, chosen)
+        if options.interval:
+            columns["prediction_set"] = self._lists(probabilities, prediction.sets(options.interval))[0]
+        columns |= self._top(probabilities) | self._reasons(prediction.X, chosen)
         for place, label in enumerate(self.model.labels.classes if options.probabilities else ()):
             columns[f"probability_{label}"] = self._shown(probabilities[:, place])
         return columns
 
+    def _numbers(self, prediction: Prediction) -> Columns:
+        columns = _numbered("prediction", prediction.outputs)
+        if self.options.interval:
+            bounds = prediction.interval(self.options.interval).reshape(*prediction.outputs.shape, 2)
+            columns |= _numbered("lower", bounds[..., 0]) | _numbered("upper", bounds[..., 1])
+        return columns
+
     def _choose(self, probabilities: Floats) -> NDArray[np.intp]:
-        """The threshold's class where it is above the threshold, and otherwise the likeliest of the rest."""
+        """With a threshold: its class where that is above it, and otherwise the likeliest of the rest."""
         if self.options.threshold is None:
-            return probabilities.argmax(axis=1)
+            return self.rule.picks(probabilities) if self.rule else probabilities.argmax(axis=1)
         place, others = 1 if self._label is None else self._label, probabilities.copy()
         others[:, place] = -1
         return np.where(probabilities[:, place] > self.options.threshold, place, others.argmax(axis=1))
 
-    def _one(self, probabilities: Floats, chosen: NDArray[np.intp]) -> Columns:
-        confidence = probabilities[np.arange(len(chosen)), chosen]
-        prediction = self._classes.take(pa.array(chosen, mask=self._too_unsure(confidence)))
-        self.unsure += prediction.null_count
-        return {"prediction": prediction, "probability": self._shown(confidence)}
+    def _one(self, prediction: Prediction, chosen: NDArray[np.intp]) -> Columns:
+        confidence = prediction.probabilities[np.arange(len(chosen)), chosen]
+        abstains = prediction.decisions() < 0 if self.rule else np.zeros(len(chosen), bool)
+        unsure = self._too_unsure(confidence) & ~abstains
+        self.abstained += int(abstains.sum())
+        self.unsure += int(unsure.sum())
+        labels = self._classes.take(pa.array(chosen, mask=abstains | unsure))
+        return {"prediction": labels, "probability": self._shown(confidence)}
 
     def _several(self, probabilities: Floats) -> Columns:
         thresholds = np.full(probabilities.shape[1], 0.5)

@@ -11,7 +11,14 @@ import pyarrow as pa
 
 from thalweg._answers.columns import batch_rows
 from thalweg._cli import WITHOUT_PANDAS
-from thalweg._cli.rows import count_empty, counting_rows, describe_columns, ends_in_totals, raw_matrix
+from thalweg._cli.rows import (
+    count_empty,
+    counting_rows,
+    describe_columns,
+    ends_in_totals,
+    raw_matrix,
+    starts_with_units,
+)
 from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError
 from thalweg._model.io.file import read_model
@@ -51,10 +58,8 @@ class Feeder:
         self, model: Any, source: Source, header: bool, kept: Sequence[str] = (), target: str | None = None
     ) -> None:
         self.model, self.source = model, source
-        # Reading outweighs a network of our own, but not a sentence encoder.
-        self.threads = thread_count(None) if model.encoder.embedding else 1
         self.rows = self.unseen = self.empty = 0
-        self.totals = self.by_position = False
+        self.totals = self.units = self.by_position = False
         self.names: dict[str, str] = {}
         columns = model.encoder.columns
         if source.sparse is not None:
@@ -99,10 +104,15 @@ class Feeder:
                 f"{listed(missing, 40)}. {describe_columns(self.source)}{plain_text}"
             )
 
+    @property
+    def threads(self) -> int:
+        return thread_count(None)
+
     def inspect(self, batch: pa.Table) -> None:
         """Look for rows that are no examples, which `predict` answers all the same."""
         if batch.num_rows and batch.num_columns > 1:
             self.empty += count_empty(batch)
+            self.units = self.units or (not self.rows and starts_with_units(batch))
             self.totals = ends_in_totals(batch, None)
 
     def apply(
@@ -126,6 +136,7 @@ class Feeder:
         remarks = {
             f"Left out {counted(self.unseen, 'value')} of features that the model never saw.": self.unseen,
             f"The predictions include {counted(self.empty, 'wholly empty row')}.": self.empty,
+            "The first row looks like units, and has a prediction like any other.": self.units,
             "The last row looks like totals, and has a prediction like any other.": self.totals,
             f"Took the columns by position: {listed(list(self.names))}.": self.by_position,
         }

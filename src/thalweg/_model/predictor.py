@@ -8,8 +8,12 @@ from numpy.typing import NDArray
 
 from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError
+from thalweg._features.encoder import read_input
 from thalweg._model.io.file import read_model
+from thalweg._model.model import Model
 from thalweg._model.moving import with_encoder_at
+from thalweg._model.trust.prediction import Prediction
+from thalweg._schema.cells import FEW
 
 
 class Predictor:
@@ -22,7 +26,7 @@ class Predictor:
     def __init__(
         self, path: str | os.PathLike[str], *, n_jobs: int | None = None, embedding: Any = None
     ) -> None:
-        self._threads, model = thread_count(n_jobs), read_model(path)
+        self._threads, model = n_jobs if n_jobs is None else thread_count(n_jobs), read_model(path)
         self._model = model if embedding is None else with_encoder_at(model, embedding)
 
     @property
@@ -33,11 +37,29 @@ class Predictor:
 
     def predict(self, X: Any) -> Any:
         """Each row's number, its likeliest label, or every label that is likelier than not."""
-        return self._model.labels.decode(self._model.outputs(X, self._threads))
+        return self._model.labels.decode(self._predict(X).outputs)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """A column for each of `classes_`."""
         if self._model.labels.task == "regression":
             raise InputError("This model predicts a number, so it has no probabilities. Call predict.")
-        outputs = self._model.outputs(X, self._threads)
-        return np.hstack([1 - outputs, outputs]) if self._model.labels.task == "binary" else outputs
+        return self._predict(X).probabilities
+
+    def decide(self, X: Any) -> Any:
+        """Each row's label by the model's decision rule, or None where the rule abstains."""
+        return self._predict(X).decided()
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
+        """Each row's lower and upper bound, which hold the true number in `coverage` of the rows."""
+        return self._predict(X).interval(coverage)
+
+    def _predict(self, X: Any) -> Prediction:
+        return prediction_for(self._model, X, self._threads)
+
+
+def prediction_for(model: Model, X: Any, threads: int | None) -> Prediction:
+    """None is every core. They are counted only for work that can use them, since that imports joblib."""
+    X = read_input(X)
+    if threads is None:
+        threads = thread_count(None) if X.shape[0] > FEW or model.encoder.embedding else 1
+    return Prediction(model, X, threads)

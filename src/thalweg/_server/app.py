@@ -91,7 +91,8 @@ class Server:
     async def _health(self, _: Request) -> Response:
         return _json({"status": "ok", "reloads": self._file.reloads, "reload_error": self._file.fault})
 
-    async def _scrape(self, _: Request) -> Response:
+    def _scrape(self, _: Request) -> Response:
+        """Starlette gives it a thread, which it needs to count the latest rows' drift."""
         return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def _openapi(self, _: Request) -> Response:

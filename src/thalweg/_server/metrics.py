@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
-from prometheus_client.core import CounterMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from thalweg._server.served import ModelFile
@@ -31,3 +31,13 @@ class Metrics(Collector):
         reloads.add_metric(["loaded"], self._file.reloads)
         reloads.add_metric(["refused"], self._file.failures)
         yield reloads
+        if drift := self._file.current.drift:
+            counts, findings = drift.read()
+            labels = ["column", "kind"]
+            rows = CounterMetricFamily("thalweg_drift_rows", "Rows with a gap or an odd cell.", labels=labels)
+            found = GaugeMetricFamily("thalweg_drift", "1 for each drift in the recent rows.", labels=labels)
+            for key, count in counts.items():
+                rows.add_metric(key, count)
+            for key in sorted(findings):
+                found.add_metric(key, 1)
+            yield from (rows, found)

@@ -16,6 +16,7 @@ from thalweg._errors import InputError, locating_rows
 from thalweg._messages import Row
 from thalweg._model.model import Model
 from thalweg._server.batching import Batcher
+from thalweg._server.drift import RecentDrift
 from thalweg._server.requests import RowReader, look_up, read_body
 
 log = logging.getLogger("thalweg.serve")
@@ -37,6 +38,7 @@ class ServedModel:
         self.model, self.defaults, self.kept, self.threads = model, defaults, kept, threads
         self.reader = RowReader.of(model)
         self._usual = Answerer(model, defaults, threads)
+        self.drift = RecentDrift(model) if model.profile else None
         self._batcher = Batcher(self._answer_jobs)
         # A first answer loads the kernels, and shows that the model can give what the options ask.
         blank = [[0.0 if column.role == "number" else None] for column in self.reader.used]
@@ -68,7 +70,7 @@ class ServedModel:
         step = batch_rows(self.model)
         with locating_rows(lambda number: Row(len(answers) + number)):
             while len(answers) < len(table):
-                answers += pa.table(answerer.columns(table.slice(len(answers), step))).to_pylist()
+                answers += pa.table(answerer.columns(table.slice(len(answers), step), self.drift)).to_pylist()
         rest = iter(answers)
         return [list(islice(rest, len(job.cells[0]))) for job in jobs]
 

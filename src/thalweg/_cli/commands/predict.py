@@ -1,25 +1,27 @@
 """thalweg predict"""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from thalweg._cli.flags import Jobs, Kept, ModelPath, MovedEncoder, answer_flags, reading_flags, with_flags
 from thalweg._cli.output.paths import check_output
-from thalweg._cli.output.terminal import console, entry, note
 from thalweg._errors import InputError
 from thalweg._wording import counted
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from thalweg._answers.columns import Answerer
+    from thalweg._answers.columns import Answerer, Columns
     from thalweg._answers.options import AnswerOptions
     from thalweg._cli.applying import Feeder
     from thalweg._reading import ReadOptions
+
+_MOST_FINDINGS = 5
 
 
 @with_flags(options=answer_flags, reading=reading_flags)
@@ -57,6 +59,7 @@ def predict(
     from thalweg._cli.output.writers import choose_format, write_tables
     from thalweg._cli.rows import columns_named
     from thalweg._compiled.threads import thread_count
+    from thalweg._model.trust.drift import DriftMonitor
     from thalweg._reading.source import expand
 
     if not files and sys.stdin.isatty():
@@ -64,36 +67,59 @@ def predict(
     files = expand(files or ["-"])
     path = None if output == "-" else check_output(output, [model_path, *files], streams=True)
     output_format = choose_format(path, output_format)
-    model = load_model(model_path, embedding)
-    answerer = Answerer(model, options, thread_count(n_jobs), rounded=path is None and sys.stdout.isatty())
+    model, threads = load_model(model_path, embedding), n_jobs if n_jobs is None else thread_count(n_jobs)
+    answerer = Answerer(model, options, threads, rounded=path is None and sys.stdout.isatty())
     # Rows that are taken as they arrive may change their types, which a Parquet file cannot.
     source = open_for(model, files, replace(reading, live=output_format != "parquet"))
     kept = columns_named(source, keep, "--keep")
     feeder = Feeder(model, source, reading.header, kept, model.labels.name)
-    write_tables(_predictions(feeder, answerer, kept), path, output_format, model.labels.separator or "|")
+    monitor = DriftMonitor(model, gross=True) if model.profile else None
+    answer = partial(answerer.columns, monitor=monitor)
+    write_tables(_predictions(feeder, answer, kept), path, output_format, model.labels.separator or "|")
+
+    drift = [finding["message"] for finding in monitor.findings()] if monitor else []
+    notes = [*feeder.notes, *_choice_notes(answerer, feeder.rows), *drift[:_MOST_FINDINGS]]
+    if drift:
+        notes.append("Rows unlike the training rows may be predicted badly. thalweg drift gives the details.")
+    if notes or path:
+        _report(notes, path and f"{path}, {counted(feeder.rows, 'row')}")
+
+
+def _report(notes: list[str], saved: str | None) -> None:
+    from thalweg._cli.output.terminal import console, entry, note
 
     screen = console(stderr=True)
-    for text in feeder.notes:
+    for text in notes:
         note(screen, text)
-    if options.min_confidence is not None or answerer.unsure:
-        cause = (
-            "as too unsure"
-            if options.min_confidence is not None
-            else f"as no label passes --threshold {options.threshold or 0.5:g}"
-        )
-        note(screen, f"Left {answerer.unsure:,} of {counted(feeder.rows, 'prediction')} empty, {cause}.")
-    if path:
-        entry(screen, "Saved", f"{path}, {counted(feeder.rows, 'row')}")
+    if saved:
+        entry(screen, "Saved", saved)
 
 
-def _predictions(feeder: "Feeder", answerer: "Answerer", kept: list[str]) -> Iterator["pa.Table"]:
+def _choice_notes(answerer: "Answerer", rows: int) -> Iterator[str]:
+    options, rule, of_all = answerer.options, answerer.rule, f"of {counted(rows, 'prediction')} empty"
+    if answerer.model.rule and not rule:
+        yield "The model's decision rule was not applied, since --threshold takes its place."
+    if rule and rule.precision:
+        yield f"Left {answerer.abstained:,} {of_all}, by the rule for a precision of {rule.precision:g}."
+    if rule and len(set(rule.weights)) > 1:
+        yield "By the model's costs, each prediction is the cheapest answer, which may not be the likeliest."
+    if options.min_confidence is not None:
+        yield f"Left {answerer.unsure:,} {of_all}, as too unsure."
+    elif answerer.unsure:
+        threshold = 0.5 if options.threshold is None else options.threshold
+        yield f"Left {answerer.unsure:,} {of_all}, as no label passes --threshold {threshold:g}."
+
+
+def _predictions(
+    feeder: "Feeder", answer: Callable[[Any], "Columns"], kept: list[str]
+) -> Iterator["pa.Table"]:
     import numpy as np
 
     from thalweg._answers.columns import beside
 
     def answered(batch: "pa.Table") -> Iterator["pa.Table"]:
         feeder.inspect(batch)
-        for rows, answers in feeder.apply(answerer.columns, batch, feeder.rows + 1 + np.arange(len(batch))):
+        for rows, answers in feeder.apply(answer, batch, feeder.rows + 1 + np.arange(len(batch))):
             yield beside({name: rows[name] for name in kept}, answers)
 
     for batch in feeder.source.batches():

@@ -17,7 +17,6 @@ import pyarrow.compute as pc
 
 from thalweg._atomic import replacing
 from thalweg._cli.output.paths import writing
-from thalweg._cli.output.terminal import escaped
 from thalweg._errors import InputError
 from thalweg._schema.cells import as_strings, is_list
 
@@ -103,7 +102,11 @@ def _cells(column: pa.ChunkedArray, separator: str, on_screen: bool) -> list[str
         )
         strings = pc.if_else(runs, pc.binary_join_element_wise("'", strings, ""), strings)
     cells = strings.to_pylist()
-    return [cell and escaped(cell) for cell in cells] if on_screen else cells
+    if not on_screen:
+        return cells
+    from thalweg._cli.output.terminal import escaped
+
+    return [cell and escaped(cell) for cell in cells]
 
 
 def _as_json(tables: Iterable[pa.Table], name: str, on_screen: bool) -> Iterator[str]:
