@@ -66,7 +66,7 @@ class RowReader:
     def of(cls, model: Model) -> "RowReader":
         named = [Column(name, "number") for name in model.summary.columns or ()]
         columns = model.encoder.columns or named or numbered_columns(model.encoder.n_inputs)
-        return cls(columns, model.encoder.used or columns)
+        return cls(columns, [column for column in columns if column.role != "ignore"])
 
     @property
     def one_text(self) -> bool:
