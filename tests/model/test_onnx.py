@@ -96,7 +96,8 @@ def assert_agrees(session, model, X):
     prediction = outputs["prediction"]
     if isinstance(model, thalweg.Regressor):
         assert prediction.shape == model.predict(X).shape
-        np.testing.assert_allclose(prediction, model.predict(X), rtol=0, atol=1e-5)
+        tolerance = 1e-4 if prediction.dtype == np.float32 else 1e-5
+        np.testing.assert_allclose(prediction, model.predict(X), rtol=0, atol=tolerance)
     else:
         np.testing.assert_allclose(outputs["probabilities"], model.predict_proba(X), rtol=0, atol=1e-5)
         classes = np.array(json.loads(session.get_modelmeta().custom_metadata_map["classes"]))

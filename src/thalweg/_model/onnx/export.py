@@ -72,6 +72,8 @@ def to_onnx(model: Model, standalone: bool = False, coverage: float | None = Non
 
 def _precision(model: Model) -> Any:
     """float32 serves probabilities, and a regression whose last layer adds up small numbers."""
+    if model.encoder.matrix and model.encoder.matrix.form == "raw":  # its inputs may be of any size
+        return np.float64
     if model.labels.task != "regression":
         return np.float32
     scaled = -1 - model.summary.fixed_layers  # the layer that has the target's units
