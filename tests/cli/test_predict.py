@@ -198,3 +198,10 @@ def test_each_line_of_a_pipe_is_answered_before_the_next_is_sent(models, flags, 
             assert label in next(answer for answer in process.stdout if "prediction," not in answer)
         watchdog.cancel()
     assert process.returncode == 0
+
+
+def test_times_in_nanoseconds_are_kept_by_a_process_that_has_no_pandas(models, tmp_path):
+    pd.DataFrame({"at": pd.to_datetime([123_456_789]), "text": "superb"}).to_parquet(tmp_path / "new.parquet")
+    command = [sys.executable, "-m", "thalweg", "predict", models / "two.thalweg", tmp_path / "new.parquet"]
+    out = subprocess.check_output([*command, "--keep", "at", "--output-format", "jsonl"])
+    assert json.loads(out)["at"] == "1970-01-01 00:00:00.123456789"

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from thalweg._atomic import replacing
 from thalweg._cli.output.paths import writing
 from thalweg._errors import InputError
 from thalweg._schema.cells import as_strings, is_list
+from thalweg._schema.lazy import pc
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "parquet")
 
@@ -111,7 +111,7 @@ def _cells(column: pa.ChunkedArray, separator: str, on_screen: bool) -> list[str
 
 def _as_json(tables: Iterable[pa.Table], name: str, on_screen: bool) -> Iterator[str]:
     encode = json.JSONEncoder(ensure_ascii=on_screen, default=str).encode
-    lines = ([encode(_finite(row)) for row in table.to_pylist()] for table in tables)
+    lines = ([encode(_finite(row)) for row in without_nanoseconds(table).to_pylist()] for table in tables)
     if name == "jsonl":
         yield from ("".join(line + "\n" for line in batch) for batch in lines)
         return
@@ -119,6 +119,16 @@ def _as_json(tables: Iterable[pa.Table], name: str, on_screen: bool) -> Iterator
     for index, batch in enumerate(filter(None, lines)):
         yield (",\n" if index else "\n") + ",\n".join(batch)
     yield "\n]\n"
+
+
+def without_nanoseconds(table: pa.Table) -> pa.Table:
+    """Python's times end at microseconds, so a column with finer ones becomes text."""
+    for place, field in enumerate(table.schema):
+        if getattr(field.type, "unit", None) == "ns":
+            counts = table.column(place).cast(pa.int64()).drop_null().to_numpy()
+            if (counts % 1000).any():
+                table = table.set_column(place, field.name, table.column(place).cast(pa.string()))
+    return table
 
 
 def _finite(row: dict[str, Any]) -> dict[str, Any]:
