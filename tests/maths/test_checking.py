@@ -1,7 +1,10 @@
+import math
+
 import numpy as np
 import pytest
 from scipy import sparse
 
+from thalweg import check_gradient
 from thalweg._maths.activations import ACTIVATIONS
 from thalweg._maths.checking import gradient_error
 from thalweg._maths.losses import Objective
@@ -51,3 +54,33 @@ def test_a_gradient_function_is_checked_even_behind_a_kink():
 
 def test_a_gradient_of_nan_fails():
     assert gradient_error(lambda at: at @ at, np.array([2, np.nan]), np.ones(2)) == np.inf
+
+
+@pytest.mark.parametrize(
+    ("f", "gradient", "point"),
+    [
+        (math.sin, math.cos, 0.3),
+        (math.log, lambda w: 1 / w, 1e-7),
+        (np.sqrt, lambda w: 0.5 / np.sqrt(w), 1e-7),
+        (lambda w: w**2, lambda w: 2 * w, 3e12),
+        (lambda p: p[0] ** 2 + 3 * p[1] ** 2, lambda p: [2 * p[0], 6 * p[1]], [1, 2]),
+        (lambda m: np.sum(m @ m), lambda m: m.sum(axis=0)[:, None] + m.sum(axis=1), [[1, 2], [0, -4]]),
+    ],
+)
+def test_any_function_can_be_checked(f, gradient, point):
+    assert check_gradient(f, gradient, point) < 1e-6
+    assert check_gradient(f=f, gradient=lambda p: 1.1 * np.array(gradient(p)), point=point) > 0.01
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("w**2", abs, 1), "given a str first"),
+        ((abs, [1], 1), "gradient must be a function"),
+        ((abs, abs, [1, 2]), "one number"),
+        ((np.log, abs, -1), "not finite"),
+    ],
+)
+def test_a_check_that_cannot_be_made_says_why(arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        check_gradient(*arguments)

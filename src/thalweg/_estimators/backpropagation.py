@@ -1,14 +1,20 @@
 """The estimators' methods that show the backward pass."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from thalweg._maths.checking import gradient_error
+from thalweg._errors import InputError
+from thalweg._maths.checking import function_error, gradient_error
 from thalweg._maths.network import Network
+from thalweg._maths.trace import trace_layers
 from thalweg._model.model import Model
-from thalweg._targets.encoded import Targets
+from thalweg._targets.encoded import Targets, check_domain
+
+if TYPE_CHECKING:
+    from thalweg._explain.trace import Trace
 
 
 class Backpropagation:
@@ -24,17 +30,50 @@ class Backpropagation:
         network, theta, x, targets = self._loss_terms(X, y)
         return network.split(network.backward(theta, x, targets)[1])
 
+    def trace(self, X: Any, y: Any) -> "Trace":
+        """One forward and backward pass at the present weights, which it leaves as they are.
+
+        It has the mean `loss`, and `layers`, each with its `z`, `a`, `delta` (∂L/∂z), `weight_gradient`
+        and `bias_gradient`. It displays as a worked calculation.
+        """
+        from thalweg._explain.trace import Trace
+
+        network, theta, x, targets = self._loss_terms(X, y)
+        return Trace(*trace_layers(network, theta, x, targets), targets, network)
+
     def _loss_terms(self, X: Any, y: Any) -> tuple[Network, NDArray[np.float64], Any, NDArray[np.float64]]:
         model, x = self._fitted, self.encode(X).astype(np.float64)
-        targets = Targets.read(model.labels, y, x.shape[0], None, None)
-        return model.network, model.theta(), x, targets.y.toarray()
+        if not x.shape[0]:
+            raise InputError("There are no rows to measure the loss on. Give at least one.")
+        targets = Targets.read(model.labels, y, x.shape[0], None, None).y
+        check_domain(model.recipe.objective, targets)
+        return model.network, model.theta(), x, targets.toarray()
 
 
-def check_gradient(model: Backpropagation, X: Any, y: Any) -> float:
-    """The relative error of backpropagation against finite differences, near a fitted model's weights.
+@overload
+def check_gradient(model: Backpropagation, X: Any, y: Any) -> float: ...
+@overload
+def check_gradient(
+    f: Callable[[Any], Any], gradient: Callable[[Any], ArrayLike], point: ArrayLike
+) -> float: ...
+def check_gradient(*arguments: Any, **named: Any) -> float:
+    """The relative error of a gradient against finite differences. A right one gives about 1e-8.
 
-    A right gradient gives about 1e-8.
+    `check_gradient(model, X, y)` checks backpropagation near a fitted model's weights.
+    `check_gradient(f, gradient, point)` checks any function of a number or an array, near `point`.
     """
+    first = arguments[0] if arguments else named.get("model", named.get("f"))
+    if isinstance(first, Backpropagation):
+        return _model_error(*arguments, **named)
+    if not callable(first):
+        raise InputError(
+            "check_gradient takes a Thalweg model with X and y, or a function with its gradient and a point, "
+            f"but was given a {type(first).__name__} first."
+        )
+    return function_error(*arguments, **named)
+
+
+def _model_error(model: Backpropagation, X: Any, y: Any) -> float:
     network, theta, x, targets = model._loss_terms(X, y)
     return gradient_error(
         lambda point: network.loss(point, x, targets),

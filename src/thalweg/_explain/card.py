@@ -7,7 +7,7 @@ import numpy as np
 from thalweg._errors import InputError
 from thalweg._explain.findings import findings
 from thalweg._explain.naming import METRICS, network_shape, score
-from thalweg._explain.path_drawing import panel
+from thalweg._explain.path_drawing import ORANGE, TEAL, Panel, picture
 from thalweg._model.model import Model
 
 _SHOWN = 9
@@ -22,20 +22,27 @@ def draw_model(model: Model, name: str) -> str:
             f"Held-out {METRICS[metric]} {score(metric, summary.score)}, "
             f"where a constant guess gets {score(metric, summary.baseline)}."
         )
-    losses = np.array(model.history.loss, float)
-    epochs = np.flatnonzero(np.isfinite(losses))
-    epochs = epochs[:: len(epochs) // 400 | 1]
-    curve = (
-        panel(64, epochs.astype(float) + 1, losses[epochs], "epoch", "training loss") if len(epochs) else ""
+    body = f'<text x="16" y="43" font-size="12">{result}</text>{_losses(model)}{_findings(model)}'
+    return picture(720, 290, f"{escape(name)} {network_shape(model)}", body)
+
+
+def _losses(model: Model) -> str:
+    history, curves = model.history, []
+    for name, losses, colour in [
+        ("training", history.loss, TEAL),
+        ("held-out", history.validation_loss, ORANGE),
+    ]:
+        places = np.column_stack([np.arange(len(losses)) + 1, np.array(losses, float)])
+        if len(places := places[np.isfinite(places[:, 1])]):
+            curves.append((name, np.vstack([places[:: len(places) // 400 | 1], places[-1]]), colour))
+    if not curves:
+        return ""
+    panel = Panel.around(np.vstack([places for _, places, _ in curves]))
+    marks = "".join(panel.line(places, c) + panel.dots(places[-1:], 3, c) for _, places, c in curves)
+    key = " and ".join(
+        f'<tspan fill="{colour}" font-weight="600">{name}</tspan>' for name, _, colour in curves
     )
-    return (
-        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 290" width="720" role="img" '
-        'style="max-width:100%" font-family="system-ui,sans-serif" font-size="11" fill="#5a6b73">'
-        '<rect width="720" height="290" rx="10" fill="#fff"/>'
-        f'<text x="16" y="24" font-size="14" font-weight="600" fill="#16262e">{escape(name)} '
-        f'{network_shape(model)}</text><text x="16" y="43" font-size="12">{result}</text>'
-        f'<g transform="translate(0 26)">{curve}</g>{_findings(model)}</svg>'
-    )
+    return f'<g transform="translate(0 26)">{panel.framed(64, marks, "epoch", f"{key} loss")}</g>'
 
 
 def _cut(text: str, length: int) -> str:

@@ -1,11 +1,16 @@
 """Checking a gradient against the definition of a derivative: nudge the point, and watch the loss."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from thalweg._errors import InputError
 from thalweg._maths.activations import Array
+from thalweg._maths.functions import as_point, gradient_at, loss_at
 
 
 def gradient_error(
@@ -44,6 +49,8 @@ def gradient_error(
             ahead = (loss(point + h * direction) - here) / h
             behind = (here - loss(point - h * direction)) / h
             measured = (ahead + behind) / 2
+            if not np.isfinite(measured):
+                return np.inf
             error = min(error, abs(measured - claimed) / max(size, abs(measured)))
             if error < 1e-8:
                 return error
@@ -53,6 +60,30 @@ def gradient_error(
         return 0.0 if on_kink else error
 
     return float(max(error_along(part) for part in _parts(point.size) for _ in range(2)))
+
+
+def function_error(f: Callable[[Any], Any], gradient: Callable[[Any], ArrayLike], point: ArrayLike) -> float:
+    """`gradient_error` for a caller's functions, whose point may have any shape and any units."""
+    point = as_point(point, "point")
+
+    def error_in(units: Array) -> float:
+        def at(scaled: Array) -> Array:
+            return np.asarray(scaled.reshape(np.shape(units)) * units)
+
+        return gradient_error(
+            lambda scaled: loss_at(f, at(scaled)),
+            lambda scaled: np.ravel(gradient_at(gradient, at(scaled)) * units),
+            np.ravel(point / units),
+        )
+
+    with np.errstate(all="ignore"):
+        if not (np.isfinite(loss_at(f, point)) and np.isfinite(gradient_at(gradient, point)).all()):
+            raise InputError("The function or its gradient is not finite at this point. Choose another.")
+        # Where a domain ends at zero, as a logarithm's does, only a nudge in proportion stays inside it.
+        with suppress(ValueError):
+            if np.isfinite(error := error_in(np.maximum(abs(point), 1))):
+                return error
+        return error_in(np.where(point == 0, 1, abs(point)))
 
 
 def _parts(size: int) -> list[slice]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from thalweg._errors import InputError
 from thalweg._maths.activations import Array
+from thalweg._maths.functions import as_point, gradient_at
 
 
 def stable_rate(gradient: Callable[[Any], ArrayLike], point: ArrayLike) -> float:
@@ -107,26 +108,3 @@ class Hessian:
 
     def _gradient_at(self, point: Array) -> Array:
         return gradient_at(self.gradient, point.reshape(self.shape)).ravel()
-
-
-def as_point(value: ArrayLike, name: str) -> Array:
-    """A caller's number or array as float64."""
-    try:
-        point = np.array(value, dtype=float)
-    except (TypeError, ValueError):
-        point = np.empty(0)
-    if point.size == 0 or not np.isfinite(point).all():
-        raise InputError(f"{name} must be a finite number or an array of them, not {value!r}.")
-    return point
-
-
-def gradient_at(gradient: Callable[[Any], ArrayLike], point: Array) -> Array:
-    """Call a caller's gradient. Copies go both ways, since it may write to its argument or reuse a buffer."""
-    if not callable(gradient):
-        raise InputError("gradient must be a function of the point, such as lambda w: 2 * w.")
-    value = np.array(gradient(point.copy()[()]))
-    if value.size != point.size or value.dtype.kind not in "fiu":
-        raise InputError(
-            f"gradient must return one number for each of the point's {point.size}, but returned {value!r}."
-        )
-    return value.reshape(point.shape).astype(value.dtype if value.dtype.kind == "f" else float, copy=False)

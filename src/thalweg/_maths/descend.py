@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from thalweg._errors import InputError
 from thalweg._maths.activations import Array
-from thalweg._maths.curvature import as_point, gradient_at
+from thalweg._maths.functions import as_point, gradient_at, loss_at, overflowing
 from thalweg._maths.optimizers import OPTIMIZERS, Rule, step
 from thalweg._maths.outcome import is_minimum, outcome
 
@@ -67,7 +67,7 @@ def descend(
     _check_settings(learning_rate, steps, optimizer, momentum)
     rule, theta = Rule(optimizer, momentum), as_point(start, "start")
     points, losses = np.full((steps + 1, *theta.shape), np.nan), np.full(steps + 1, np.inf)
-    measure = partial(_loss_at, loss)
+    measure = partial(loss_at, loss)
     walk = _walk(measure, gradient, theta, rule, learning_rate)
 
     with np.errstate(all="ignore"):
@@ -94,7 +94,7 @@ def _walk(
     first = second = np.zeros_like(theta)
     for t in count(1):
         value = loss(theta)
-        g = _overflowing(partial(gradient_at, gradient), theta) if math.isfinite(value) else math.inf
+        g = overflowing(partial(gradient_at, gradient), theta) if math.isfinite(value) else math.inf
         finite = bool(np.isfinite(g).all())
         yield theta, value, finite
         if not finite:
@@ -108,23 +108,6 @@ def _further(walk: Iterator[tuple[Array, float, bool]]) -> Iterator[tuple[Array,
     with suppress(Exception):
         for point, loss, finite in walk:
             yield point, loss if finite else math.inf
-
-
-def _loss_at(loss: Callable[[Any], Any], point: Array) -> float:
-    if not callable(loss):
-        raise InputError("loss must be a function of the point, such as lambda w: w**2.")
-    value = np.asarray(_overflowing(loss, point.copy()[()]))
-    if value.size != 1 or value.dtype.kind not in "fiu":
-        raise InputError(f"loss must return one number, but returned {value!r}.")
-    return float(value.item())
-
-
-def _overflowing(function: Callable[[Any], Any], point: Array) -> Any:
-    """Python's own floats raise where NumPy's give infinity."""
-    try:
-        return function(point) if np.isfinite(point).all() else math.inf
-    except OverflowError:
-        return math.inf
 
 
 def _check_settings(rate: float, steps: int, optimizer: str, momentum: float) -> None:

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.linalg import norm
 
 from thalweg._maths.activations import Array
-from thalweg._maths.curvature import gradient_at, largest_curvature
+from thalweg._maths.curvature import largest_curvature
+from thalweg._maths.functions import gradient_at
 from thalweg._maths.optimizers import Rule
 
 STRETCHES = 16  # that a descent is followed for, at most
