@@ -22,7 +22,7 @@ _MISTAKES = 6
 _SAMPLE = 2000
 _MATRIX_CLASSES = 8
 _QUOTED = 420  # characters of a long text
-_FLAT = 0.02  # of an activation's steepest slope
+_FLAT = 0.02  # of an activation's steepest derivative
 
 
 class Mistake(NamedTuple):
@@ -86,21 +86,21 @@ def _worst(wrongness: Floats) -> NDArray[np.intp]:
 
 
 def _were_counted(baseline: Baseline, x: Any) -> bool:
-    encoder, tally = baseline.model.encoder, baseline.tally
-    if duplicates.repeats_by_nature(encoder, int(tally.rows[0])):
+    encoder, counts = baseline.model.encoder, baseline.counts
+    if duplicates.repeats_by_nature(encoder, int(counts.rows[0])):
         return False
-    by_chance = np.unpackbits(tally.seen).mean()
+    by_chance = np.unpackbits(counts.seen).mean()
     return bool(
-        duplicates.were_seen(tally.seen, duplicates.row_prints(encoder, x)).mean() > (1 + by_chance) / 2
+        duplicates.were_seen(counts.seen, duplicates.row_prints(encoder, x)).mean() > (1 + by_chance) / 2
     )
 
 
 def _idle_units(baseline: Baseline, x: Any) -> list[tuple[int, int]]:
     """A ReLU is dead if no row wakes it. Other units are saturated if they are flat on nearly every row."""
-    model, slope = baseline.model, ACTIVATIONS[baseline.model.activation].slope
+    model, derivative = baseline.model, ACTIVATIONS[baseline.model.activation].derivative
     sums = baseline.forward(baseline.first_sums(sparse.csr_array(x)) + model.biases[0])[:-1]
     most = 1.0 if model.activation == "relu" else 0.95
-    flat = [(slope(z) < _FLAT * slope(np.zeros(1))).mean(axis=0) >= most for z in sums]
+    flat = [(derivative(z) < _FLAT * derivative(np.zeros(1))).mean(axis=0) >= most for z in sums]
     return [(int(units.sum()), len(units)) for units in flat]
 
 
