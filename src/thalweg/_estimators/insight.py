@@ -3,8 +3,13 @@
 import os
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError
 from thalweg._model.model import LabelledData, Model
+from thalweg._schema.frames import is_collection
 
 
 class Insight:
@@ -13,16 +18,38 @@ class Insight:
         @property
         def _fitted(self) -> Model: ...
 
-    def explain(self) -> list[dict[str, Any]]:
+    n_jobs: int | None
+
+    def evaluate(
+        self, X: Any, y: Any, sample_weight: Any = None, *, threshold: float | None = None, label: Any = None
+    ) -> dict[str, Any]:
+        """Every score on these labelled rows, with 95% intervals: the dictionary of `evaluate --json`.
+
+        Of two classes, `label` is the one that `threshold`, average precision and lift are about.
+        """
+        from thalweg._answers.options import checked_threshold
+        from thalweg._metrics.evaluation import Evaluation
+
+        evaluation = Evaluation(self._fitted, checked_threshold(self._fitted.labels, threshold), label)
+        if is_collection(X):
+            from thalweg._training.data.collections import gather
+
+            evaluation.add(*gather({"X": X, "y": y, "sample_weight": sample_weight}, evaluation.answers))
+        else:
+            evaluation.add(evaluation.answers(X, thread_count(self.n_jobs)), y, sample_weight)
+        return evaluation.result() | {"rows_left_out": 0}
+
+    def explain(self, label: Any = None) -> list[dict[str, Any]]:
         """The words, categories and ranges that the model leans on, strongest first.
 
         Each record has a `feature`, the `label` that it favours, its `effect` on that label's log-odds or on
         a regression's prediction, the distinct training `rows` that have it, and a `verdict`: "evidence", or
-        "unproven" where those rows cannot tell it from coincidence.
+        "unproven" where those rows cannot tell it from coincidence. With `label`, the list is of all that
+        raises that class, even where a feature favours another more.
         """
         from thalweg._explain.findings import findings
 
-        return findings(self._fitted)
+        return findings(self._fitted, label=label)
 
     def explain_rows(self, X: Any, label: Any = None) -> list[dict[str, Any]]:
         """For each row, the predicted `label`, its `probability`, and each word's or column's contribution.
@@ -33,6 +60,22 @@ class Insight:
         from thalweg._explain.contributions import explain_rows
 
         return explain_rows(self._fitted, X, label)
+
+    def explain_columns(self, X: Any, y: Any, label: Any = None) -> list[dict[str, Any]]:
+        """A record for each `column`, most needed first, from labelled rows that training never saw.
+
+        `importance` is how much the loss rises when the column is shuffled, as a share of a constant guess's.
+        `curve` is the mean `prediction` at each `value`: a number, or the probability of `label`.
+        """
+        from thalweg._explain.columns import explain_columns
+
+        return explain_columns(self._fitted, X, y, label)
+
+    def suggest(self, X: Any, rows: int = 200) -> NDArray[np.intp]:
+        """The positions in X of the rows to label next, best first: uncertain, and unlike each other."""
+        from thalweg._explain.suggestions import suggest
+
+        return suggest(self._fitted, X, rows, thread_count(self.n_jobs))
 
     def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
         """Write one HTML page on the training run and the findings, which works offline.

@@ -8,13 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from thalweg._errors import InputError
 from thalweg._features.encoder import Encoder
 from thalweg._maths.activations import ACTIVATIONS
-from thalweg._messages import Parameter
 from thalweg._model.counts.feature_counts import FeatureCounts
 from thalweg._model.model import Model
-from thalweg._wording import listed, quoted
 
 Floats = NDArray[np.float64]
 
@@ -85,23 +82,6 @@ class Baseline:
     def label(self, place: int) -> Any:
         labels = self.model.labels
         return labels.name if labels.task == "regression" and labels.outputs == 1 else labels.classes[place]
-
-
-def place_of(model: Model, label: Any) -> int:
-    """Where a label that the user asked about stands among the classes, or a regression's outputs."""
-    labels = model.labels
-    if labels.task == "regression" and labels.outputs == 1:
-        if label == labels.name:
-            return 0
-        raise InputError(
-            Parameter("label"), " names a class, and this model predicts a number. Leave it out."
-        )
-    if (place := labels.place(label)) < 0:
-        raise InputError(
-            Parameter("label"),
-            f" names {quoted(str(label))}, but the classes are {listed(list(labels.classes))}.",
-        )
-    return place
 
 
 def column_name(model: Model, place: int) -> str:

@@ -13,13 +13,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from thalweg._explain.baseline import Baseline, Floats, column_name, in_column, place_of
+from thalweg._explain.baseline import Baseline, Floats, column_name, in_column
 from thalweg._explain.naming import spelled
 from thalweg._explain.words import Word, share_among_words
 from thalweg._features.encoder import read_input
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._maths.activations import ACTIVATIONS
 from thalweg._maths.losses import OUTPUT_ACTIVATIONS
+from thalweg._metrics.evaluation import place_of
 from thalweg._model.model import Model
 from thalweg._schema.cells import as_strings, read_text
 from thalweg._schema.matching import match_columns
@@ -69,7 +70,7 @@ def explain_rows(model: Model, X: Any, label: Any = None) -> list[dict[str, Any]
 def reasons(baseline: Baseline, X: Any, label: Any = None) -> Iterator[Reasons]:
     """For each row, towards `label` or else the one that it is predicted to have."""
     model, encoder, X = baseline.model, baseline.model.encoder, read_input(X)
-    place = None if label is None else place_of(model, label)
+    place = None if label is None else place_of(model.labels, label)
     x, cells = sparse.csr_array(encoder.as_matrix(encoder.inputs(X))), _cells(model, X)
     step = int(np.clip(_BATCH_ENTRIES * x.shape[0] / max(x.nnz, 1), 1, _BATCH_ROWS))
     for start in range(0, x.shape[0], step):
@@ -110,7 +111,7 @@ def _multipliers(baseline: Baseline, layers: list[Floats], places: NDArray[np.in
     for layer in reversed(range(len(layers) - 1)):
         z, origin = layers[layer], baseline.layers[layer]
         rise, run = activation.function(z) - activation.function(origin), z - origin
-        secants = np.divide(rise, run, out=activation[1](z), where=run != 0)
+        secants = np.divide(rise, run, out=activation.derivative(z), where=run != 0)
         multipliers = (multipliers @ model.weights[layer + 1].T) * secants
     return multipliers
 
@@ -187,8 +188,7 @@ def _cells(model: Model, X: Any) -> list[list[str]]:
     if encoder.matrix:
         return []
     if not isinstance(X, pa.Table):
-        dense = X.toarray() if sparse.issparse(X) else X
-        columns = dense[:, [column.role != "ignore" for column in encoder.columns]].T.tolist()
+        columns = (X.toarray() if sparse.issparse(X) else X)[:, encoder.places].T.tolist()
         return [[spelled(value) if value == value else "" for value in column] for column in columns]
     return [
         read_text(cells).to_pylist()

@@ -9,16 +9,18 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._explain.baseline import Baseline, Floats, column_name, in_column
+from thalweg._explain.listing import Findings
 from thalweg._explain.naming import range_names
 from thalweg._features.categorical import CategoryEncoder
 from thalweg._features.text.tokens import WORD, term_kinds
 from thalweg._features.text.vocabulary import TextEncoder
+from thalweg._metrics.evaluation import place_of
 from thalweg._model.counts.feature_counts import FeatureCounts
 from thalweg._model.counts.features import POINTS, measures
 from thalweg._model.model import Model
 
 LEVEL = 0.05  # the share of the verdicts of evidence that may be expected to be coincidences
-_BLOCK = 2000
+_CHUNK = 2000
 
 
 class _Group(NamedTuple):
@@ -28,52 +30,89 @@ class _Group(NamedTuple):
     names: list[str]
     shifts: Floats
 
+    def links(self, features: NDArray[np.intp], sides: NDArray[np.intp]) -> Floats:
+        """A column of (place, side, effect) for each pair."""
+        return np.array([self.places[features], sides, self.shifts[features, sides]])
 
-def findings(model: Model, most: int | None = None) -> list[dict[str, Any]]:
-    """A record for each feature that has an effect, strongest first."""
+
+def findings(model: Model, most: int | None = None, label: Any = None) -> Findings:
+    """A record for each feature that has an effect, strongest first, about the label that it favours most.
+
+    With `label`, they are that class's own, as `findings_by_label` gives them.
+    """
+    return Findings(_records(model, None if label is None else [place_of(model.labels, label)], most)[0])
+
+
+def findings_by_label(model: Model, most: int) -> list[list[dict[str, Any]]]:
+    """For each of the classes, the `most` features that raise it most, among those that its rows have.
+
+    A feature may be in several lists. An output of a regression has the features that move it most.
+    """
+    return _records(model, list(range(len(model.labels.classes))), most)
+
+
+def _records(model: Model, classes: list[int] | None, most: int | None) -> list[list[dict[str, Any]]]:
+    """A list for each of `classes`, or else a single one. Either way a link has the same verdict."""
     counts = model.checked_counts()
-    baseline, names, parts = Baseline(model, counts), [], [np.empty((3, 0))]
+    baseline, together, names = Baseline(model, counts), counts.together.tocsc(), dict[int, str]()
+    favoured, own = [np.empty((3, 0))], [np.empty((3, 0))]
     for group in chain(_inputs(baseline), _ranges(baseline)):
-        sides = baseline.furthest(group.shifts)
-        names += group.names
-        parts.append(np.array([group.places, sides, group.shifts[np.arange(len(sides)), sides]]))
-    table = np.hstack(parts)
-    (places, sides), effects = table[:2].astype(np.intp), table[2]
-    order = np.argsort(-abs(effects), kind="stable")
-    order = order[(abs(effects[order]) > 0) & (counts.totals[places[order]] > 0)]
-    proven = _is_evidence(model, counts, places[order], sides[order], effects[order] > 0)
+        names.update(zip(group.places.tolist(), group.names, strict=True))
+        favoured.append(group.links(np.arange(len(group.places)), baseline.furthest(group.shifts)))
+        if classes:
+            linked = (together[:, group.places][classes].T.toarray() > 0) & (group.shifts[:, classes] > 0)
+            features, columns = np.nonzero(linked | (model.labels.task == "regression"))
+            own.append(group.links(features, np.array(classes)[columns]))
+    links = _strongest_first(counts, favoured)
+    bar = _highest_p_value(model, counts, links)
+    if classes:
+        links = _strongest_first(counts, own)
+    lists = [links[:, links[1] == side][:, :most] for side in classes] if classes else [links[:, :most]]
+    proven = iter(_p_values(counts, np.hstack(lists), bar) <= bar)
     return [
-        {
-            "feature": names[index],
-            "label": baseline.label(sides[index]),
-            "effect": float(effects[index]),
-            "rows": int(counts.totals[places[index]]),
-            "verdict": "evidence" if verdict else "unproven",
-        }
-        for index, verdict in zip(order[:most].tolist(), proven, strict=False)
+        [
+            {
+                "feature": names[int(place)],
+                "label": baseline.label(int(side)),
+                "effect": effect,
+                "rows": int(counts.totals[int(place)]),
+                "verdict": "evidence" if next(proven) else "unproven",
+            }
+            for place, side, effect in part.T.tolist()
+        ]
+        for part in lists
     ]
 
 
-def _is_evidence(
-    model: Model, counts: FeatureCounts, places: NDArray[Any], sides: NDArray[Any], raises: NDArray[np.bool_]
-) -> NDArray[np.bool_]:
-    """Fisher's exact test in the model's own direction, with Benjamini and Hochberg's correction."""
+def _strongest_first(counts: FeatureCounts, parts: list[Floats]) -> Floats:
+    links = np.hstack(parts)
+    links = links[:, (abs(links[2]) > 0) & (counts.totals[links[0].astype(np.intp)] > 0)]
+    return links[:, np.argsort(-abs(links[2]), kind="stable")]
+
+
+def _highest_p_value(model: Model, counts: FeatureCounts, links: Floats) -> float:
+    """That counts as evidence, by Benjamini and Hochberg's procedure."""
+    # Each feature could have gone with or against each output, and all of those count as looked at.
+    looked_at = 2 * max(int(np.count_nonzero(counts.totals)), 1) * model.labels.outputs
+    bars = LEVEL * np.arange(1, links.shape[1] + 1) / looked_at
+    p_values = np.sort(_p_values(counts, links, bars.max(initial=0)))
+    return float(bars[p_values <= bars].max(initial=LEVEL / looked_at))
+
+
+def _p_values(counts: FeatureCounts, links: Floats, highest: float) -> Floats:
+    """Fisher's exact test in the model's own direction. One that is above `highest` may be given as 1."""
     from scipy.stats import hypergeom
 
+    (places, sides), raises, p_values = links[:2].astype(np.intp), links[2] > 0, np.ones(links.shape[1])
     if not len(places):
-        return raises
+        return p_values
     rows, having, on_side = counts.rows[0], counts.totals[places], counts.side_totals[sides]
     both = counts.together[sides, places]
     both, on_side = np.where(raises, both, having - both), np.where(raises, on_side, rows - on_side)
-    # Each feature could have gone with or against each output, and all of those count as looked at.
-    bars = (
-        LEVEL * np.arange(1, len(places) + 1) / (2 * np.count_nonzero(counts.totals) * model.labels.outputs)
-    )
     # A tail is at least its first term, which settles most features at a fraction of the cost.
-    hopeful = hypergeom.logpmf(both, rows, on_side, having) < np.log(bars[-1])
-    chances = np.ones(len(places))
-    chances[hopeful] = hypergeom.sf(both[hopeful] - 1, rows, on_side[hopeful], having[hopeful])
-    return chances <= bars[np.sort(chances) <= bars].max(initial=-1)
+    hopeful = hypergeom.logpmf(both, rows, on_side, having) <= np.log(highest)
+    p_values[hopeful] = hypergeom.sf(both[hopeful] - 1, rows, on_side[hopeful], having[hopeful])
+    return p_values
 
 
 def _centred(counts: FeatureCounts, places: NDArray[np.intp], shifts: Floats) -> Floats:
@@ -88,7 +127,7 @@ def _inputs(baseline: Baseline) -> Iterator[_Group]:
     for column, own in enumerate(encoder.encoders or [encoder.matrix]):
         start, stop = starts[column : column + 2]
         inside = np.flatnonzero((counts.inputs >= start) & (counts.inputs < stop))
-        step = own.width if isinstance(own, CategoryEncoder) else _BLOCK
+        step = own.width if isinstance(own, CategoryEncoder) else _CHUNK
         for first in range(0, len(inside), step):
             places = inside[first : first + step]
             local, sizes = counts.inputs[places] - start, counts.sizes[places, None].astype(float)
@@ -113,7 +152,7 @@ def _inputs(baseline: Baseline) -> Iterator[_Group]:
 
 
 def _letters(baseline: Baseline, column: int, own: TextEncoder, terms: NDArray[Any]) -> Floats:
-    """What each word's runs of letters add to the first sums, for each unit of the word's own input."""
+    """What each word's runs of letters add to the first layer's Z, for each unit of the word's own input."""
     encoder = baseline.model.encoder
     x = own.encode(own.spellings.take(terms), encoder.used[column], 1).matrix(own.width)
     rows = np.repeat(np.arange(len(terms)), np.diff(x.indptr))

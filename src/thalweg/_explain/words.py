@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from thalweg._features.text.tokens import _LETTER, _MARK, _SPACE, PHRASE, characters, term_kinds
+from thalweg._features.text.tokens import LETTER, MARK, PHRASE, SPACE, characters, term_kinds
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._schema.column import Column
 
@@ -21,10 +21,10 @@ class Word(NamedTuple):
 def token_spans(texts: list[str]) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
     """For each of the tokeniser's tokens, which text it is in, and where in that text it begins and ends."""
     kinds = characters()[np.frombuffer(" ".join([*texts, ""]).encode("utf-32-le"), np.uint32)] >> 30
-    places = np.flatnonzero(kinds != _MARK)
+    places = np.flatnonzero(kinds != MARK)
     kinds = kinds[places]
-    begins = np.flatnonzero((kinds != _LETTER) | (np.append(_SPACE, kinds[:-1]) != _LETTER))
-    tokens = np.flatnonzero(kinds[begins] != _SPACE)
+    begins = np.flatnonzero((kinds != LETTER) | (np.append(SPACE, kinds[:-1]) != LETTER))
+    tokens = np.flatnonzero(kinds[begins] != SPACE)
     starts, stops = places[begins[tokens]], places[begins[tokens + 1]]
     offsets = np.cumsum([0, *(len(text) + 1 for text in texts)])
     rows = np.searchsorted(offsets, starts, "right") - 1

@@ -34,7 +34,7 @@ def find_suspects(labels: Labels, outputs: Floats, y: Any) -> list[dict[str, Any
     doubts, suggestions, probabilities = examine(outputs[rows], truth)
     order = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts)]
     chances = [None] * len(order) if probabilities is None else probabilities[order].tolist()
-    given, suggested = _spelled(labels, truth[order]), _spelled(labels, suggestions[order])
+    given, suggested = spelled_labels(labels, truth[order]), spelled_labels(labels, suggestions[order])
     return [
         {"row": row, "label": label, "suggestion": suggestion, "probability": chance}
         for row, label, suggestion, chance in zip(
@@ -43,7 +43,7 @@ def find_suspects(labels: Labels, outputs: Floats, y: Any) -> list[dict[str, Any
     ]
 
 
-def _spelled(labels: Labels, targets: NDArray[Any]) -> list[Any]:
+def spelled_labels(labels: Labels, targets: NDArray[Any]) -> list[Any]:
     if labels.task == "multilabel":
         return [[labels.classes[place] for place in np.flatnonzero(row)] for row in targets]
     return labels.decode(targets).tolist()
@@ -81,3 +81,18 @@ def _numbers(outputs: Floats, truth: Floats) -> _Doubts:
     usual = np.quantile(np.maximum(errors, 0.01 * abs(truth - np.median(truth, axis=0))), 0.9, axis=0)
     sizes = np.divide(errors, usual, out=np.zeros(errors.shape), where=usual > 0).max(axis=1)
     return sizes * (sizes > _FAR), outputs, None
+
+
+def find_conflicts(
+    labels: Labels, y: sparse.csr_array, fingerprints: NDArray[np.uint64]
+) -> list[dict[str, Any]]:
+    """Records with the `rows` that are copies of each other but disagree, and their `labels`."""
+    _, firsts, groups = np.unique(fingerprints, return_index=True, return_inverse=True)
+    leaders = firsts[groups]
+    rows = np.flatnonzero(np.isin(leaders, leaders[(y != y[leaders]).sum(axis=1) > 0]))
+    found: dict[int, dict[str, Any]] = {}
+    for row, label in zip(rows.tolist(), spelled_labels(labels, y[rows].toarray()), strict=True):
+        record = found.setdefault(leaders[row], {"rows": [], "labels": []})
+        record["rows"].append(row)
+        record["labels"].append(label)
+    return list(found.values())

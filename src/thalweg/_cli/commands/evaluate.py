@@ -1,27 +1,22 @@
 """thalweg evaluate"""
 
 import json
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from thalweg._cli.flags import Files, ModelPath, MovedEncoder, Threshold, reading_flags, with_flags
 from thalweg._cli.output.scorecard import show_scores
-from thalweg._cli.output.terminal import console, note
-from thalweg._errors import InputError
+from thalweg._cli.output.terminal import console
 
 if TYPE_CHECKING:
-    from thalweg._cli.applying import Feeder
-    from thalweg._cli.rows import LabelledRows
     from thalweg._reading import ReadOptions
 
+AsJson = Annotated[bool, typer.Option("--json", metavar="", help="Print everything as JSON.")]
+Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="Weight each row by this column.")]
 
-@with_flags(reading=reading_flags)
-def evaluate(
-    model_path: ModelPath,
-    files: Files,
-    reading: "ReadOptions",
+
+def truth_flags(
     target: Annotated[
         str | None,
         typer.Option(
@@ -31,52 +26,38 @@ def evaluate(
     label_separator: Annotated[
         str | None, typer.Option(metavar="SIGN", help="What joins a row's labels, if not as in training.")
     ] = None,
+) -> dict[str, Any]:
+    return dict(locals())
+
+
+@with_flags(truth=truth_flags, reading=reading_flags)
+def evaluate(
+    model_path: ModelPath,
+    files: Files,
+    truth: dict[str, Any],
+    reading: "ReadOptions",
+    weight: Weight = None,
     threshold: Threshold = None,
-    as_json: Annotated[bool, typer.Option("--json", metavar="", help="Print every figure as JSON.")] = False,
+    label: Annotated[
+        str | None,
+        typer.Option(metavar="CLASS", help="Two classes: the one that --threshold and the lift are about."),
+    ] = None,
+    as_json: AsJson = False,
     embedding: MovedEncoder = None,
 ) -> None:
     """Score a model on labelled rows that it has not seen."""
-    from thalweg._cli.applying import Feeder, load_model, open_for
-    from thalweg._cli.output.answers import checked_threshold
-    from thalweg._cli.rows import LabelledRows, column_named, describe_columns
-    from thalweg._metrics import evaluation
+    from thalweg._answers.options import checked_threshold
+    from thalweg._cli.applying import load_model
+    from thalweg._cli.labelled import LabelledFile
+    from thalweg._metrics.evaluation import Evaluation
 
     model = load_model(model_path, embedding)
-    labels = model.labels
-    cutoff = checked_threshold(labels, threshold)
-    if label_separator is not None and labels.task != "multilabel":
-        raise InputError("--label-separator is for multi-label models, and this is not one. Leave it out.")
-    source = open_for(model, files, reading, target or labels.name or "label")
-    name = target or source.target or labels.name or ("label" if "label" in source.columns else None)
-    if name is None:
-        raise InputError(f"Name the column of true labels with --target. {describe_columns(source)}")
-    separator = (label_separator or labels.separator or "|") if labels.task == "multilabel" else None
-    rows = LabelledRows(
-        source, column_named(source, name, "--target"), separator, labels.task == "regression"
-    )
-    feeder = Feeder(model, source, reading.header, target=rows.target)
-    result = evaluation.evaluate(labels, _scored(feeder, rows), cutoff)
-
-    screen = console(stderr=True)
-    for text in [*feeder.notes, *[f"Left out {rows.left_out}."] * bool(rows.left_out)]:
-        note(screen, text)
+    evaluation = Evaluation(model, checked_threshold(model.labels, threshold), label)
+    file = LabelledFile([model], files, reading, **truth, weight=weight)
+    file.evaluate([evaluation])
+    result = evaluation.result() | {"rows_left_out": file.left_out}
+    file.show_notes()
     if as_json:
-        print(json.dumps(result | {"rows_left_out": rows.unlabelled + rows.empty + rows.totals}, indent=2))
+        print(json.dumps(result, indent=2))
     else:
         show_scores(console(), result)
-
-
-def _scored(feeder: "Feeder", rows: "LabelledRows") -> Iterator[tuple[Any, Any]]:
-    from thalweg._cli.rows import counting_rows
-
-    labels = feeder.model.labels
-    for batch, numbers in rows.batches():
-        done = 0
-        for part, outputs in feeder.outputs(batch, numbers):
-            y = part[rows.target]
-            with counting_rows(numbers[done:]):
-                y = labels.values(y) if labels.task == "regression" else y
-            yield outputs, y
-            done += len(outputs)
-    if not feeder.rows:
-        raise rows.no_rows()

@@ -1,51 +1,83 @@
 """thalweg explain"""
 
 import json
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from thalweg._cli.flags import ModelPath, MovedEncoder
+from thalweg._cli.commands.evaluate import AsJson, truth_flags
+from thalweg._cli.flags import ModelPath, MovedEncoder, reading_flags, with_flags
+from thalweg._cli.output.curves import show_columns
 from thalweg._cli.output.terminal import console, entry, figure, indented, percent, plain, short, table
 from thalweg._errors import InputError
 from thalweg._wording import counted
 
+if TYPE_CHECKING:
+    from thalweg._reading import ReadOptions
+
 _SHOWN = 25
 
 
+@with_flags(truth=truth_flags, reading=reading_flags)
 def explain(
     model_path: ModelPath,
+    truth: dict[str, Any],
+    reading: "ReadOptions",
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="FILE", help="Labelled rows, to rank the columns by and draw their effects."),
+    ] = None,
     text: Annotated[
         str | None, typer.Option("--text", metavar="TEXT", help="Explain the prediction for this text.")
     ] = None,
+    label: Annotated[str | None, typer.Option(metavar="CLASS", help="Explain this class.")] = None,
     top: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help=f"List N features, not {_SHOWN} (with --json, all of them)."),
+        typer.Option(metavar="N", min=1, help=f"List N, not {_SHOWN} (with --json, all of them)."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", metavar="", help="Print the records as JSON.")] = False,
+    as_json: AsJson = False,
     embedding: MovedEncoder = None,
 ) -> None:
-    """List what a model leans on, or why it gave a text its prediction."""
+    """List what a model leans on, which of a file's columns it needs, or why it gave a text its answer."""
     from thalweg._cli.applying import load_model
     from thalweg._explain.contributions import explain_rows
     from thalweg._explain.findings import findings
 
     model, top = load_model(model_path, embedding), top or (None if as_json else _SHOWN)
-    if text is None:
-        result: Any = findings(model, top)
+    if files and text is not None:
+        raise InputError("--text explains one text, and FILE explains the columns. Give only one of them.")
+    if files:
+        result: Any = _columns(model, files, reading, truth, label)
+    elif text is None:
+        result = findings(model, top, label)
     elif [column.role for column in model.encoder.used] == ["text"]:
-        result = explain_rows(model, [text.encode(errors="replace").decode()])[0]
+        result = explain_rows(model, [text.encode(errors="replace").decode()], label)[0]
     else:
         raise InputError(
             "--text is for a model of one text column, and this is not one. "
-            "Leave it out, or call explain_rows in Python."
+            "For the rows of a file, use thalweg predict --reasons 3."
         )
     if as_json:
-        print(json.dumps(result, indent=2))
+        print(json.dumps(result[:top] if files else result, indent=2))
+    elif files:
+        show_columns(console(), model, result, top or _SHOWN)
     elif text is None:
         _show_findings(model, result)
     else:
-        _show_row(model, result, top or _SHOWN)
+        _show_row(model, result, top or _SHOWN, "Predicts" if label is None else "Class")
+
+
+def _columns(
+    model: Any, files: list[str], reading: "ReadOptions", truth: dict[str, Any], label: str | None
+) -> Any:
+    from thalweg._cli.labelled import LabelledFile, progress
+    from thalweg._explain.columns import MOST_ROWS, explain_columns
+
+    file = LabelledFile([model], files, reading, **truth)
+    X, y = file.sample(MOST_ROWS)
+    file.show_notes()
+    with progress("Columns") as display:
+        return explain_columns(model, X, y, label, display.advance)
 
 
 def _signed(value: float) -> str:
@@ -72,14 +104,14 @@ def _show_findings(model: Any, records: list[dict[str, Any]]) -> None:
     entry(screen, "Verdict", grounds(model))
 
 
-def _show_row(model: Any, row: dict[str, Any], top: int) -> None:
+def _show_row(model: Any, row: dict[str, Any], top: int, heading: str) -> None:
     from thalweg._explain.findings import effect_unit
 
     screen, parts = console(), row["contributions"]
     if row["probability"] is None:
         entry(screen, "Predicts", plain(figure(row["output"]), "bold"))
     else:
-        entry(screen, "Predicts", plain(row["label"], "bold"), f", at {percent(row['probability'])}")
+        entry(screen, heading, plain(row["label"], "bold"), f", at {percent(row['probability'])}")
     lines = [(f"({row['baseline_row']})", row["baseline"])]
     lines += [(short(part["feature"], 60), part["contribution"]) for part in parts[:top]]
     if rest := parts[top:]:
