@@ -8,6 +8,7 @@ import pytest
 
 from thalweg import Classifier, Regressor, load
 from thalweg._cli.output.progress import ProgressDisplay
+from thalweg._training import pipeline
 
 
 def test_train_says_what_it_found_and_ends_with_the_score(thalweg, save, reviews):
@@ -61,9 +62,9 @@ def test_flags_are_obeyed(thalweg, save, houses):
 def test_the_user_can_decide_what_is_held_out(thalweg, save, houses, monkeypatch, flag, held_out):
     save("h.csv", houses())
     save("v.csv", [row[::-1] for row in houses(30)])
-    fit, given = Regressor._fit, {}
+    fit, given = pipeline.fit, {}
     monkeypatch.setattr(
-        Regressor, "_fit", lambda self, **arguments: fit(self, **(given.update(arguments) or arguments))
+        pipeline, "fit", lambda rows, *more: given.update(vars(rows.inputs)) or fit(rows, *more)
     )
     assert thalweg(f"train h.csv -t price --epochs 2 --weight area {flag}").status == 0
     assert given["sample_weight"].tolist() == [row[0] for row in houses()[1:]]

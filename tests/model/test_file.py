@@ -176,7 +176,7 @@ def test_a_newer_file_says_to_upgrade_whatever_else_it_holds(path, version):
         ("mixed_table", "recipe.seed", MISSING),
         ("mixed_table", "history.loss", [1.0]),
         ("mixed_table", "summary.parameters.roles", {"pairs": [[[], 1]]}),
-        ("mixed_table", "summary.rate_search", MISSING),
+        ("mixed_table", "summary.race", MISSING),
         ("mixed_table", "summary.parameters.hidden", ["wide"]),
         ("regression", "summary.scale.spread", [1.0, 1.0]),
         ("raw_matrix", "labels.classes", [0, 1, 2, 3]),

@@ -34,7 +34,8 @@ def _thalweg(
     """
 
 
-def build() -> typer.Typer:
+def build(named: str = "") -> typer.Typer:
+    """With only the command that is `named`, if there is one, since each flag takes time to set up."""
     app = typer.Typer(
         cls=Group,
         add_completion=False,
@@ -42,7 +43,7 @@ def build() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_thalweg)
-    for name in COMMANDS:
+    for name in [named] if named in COMMANDS else COMMANDS:
         if find_spec(f"thalweg._cli.commands.{name}"):
             module = vars(import_module(f"thalweg._cli.commands.{name}"))
             app.command(name, cls=Command)(module.get(f"{name}_kernels") or module[name])
@@ -55,7 +56,7 @@ def _sentence(text: str) -> str:
 
 def run(arguments: list[str]) -> int:
     try:
-        return build()(arguments or ["--help"], prog_name="thalweg", standalone_mode=False) or 0
+        return build(*arguments[:1])(arguments or ["--help"], prog_name="thalweg", standalone_mode=False) or 0
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "thalweg")
         raise InputError(f"{_sentence(error.format_message())} See {command} --help.") from None

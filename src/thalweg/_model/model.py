@@ -2,21 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from thalweg._compiled.threads import in_parallel
 from thalweg._errors import InputError
 from thalweg._features.encoder import Encoder, read_input
-from thalweg._features.rows import Rows
-from thalweg._maths.activations import ACTIVATIONS
 from thalweg._maths.network import Network
 from thalweg._messages import Row
 from thalweg._model.counts.feature_counts import FeatureCounts
-from thalweg._model.first_layer import first_sums
+from thalweg._model.forward import Forward
 from thalweg._model.recipe import FittedRecipe
 from thalweg._model.summary import History, LossSurface, TrainingSummary
 from thalweg._model.trust.conformal import IntervalModel, ScoreQuantiles
@@ -24,8 +21,6 @@ from thalweg._model.trust.novelty import NoveltyModel
 from thalweg._model.trust.profile import Profile
 from thalweg._model.trust.rule import DecisionRule
 from thalweg._targets.labels import Labels
-
-_BLOCK_SUMS = 1 << 17  # a block of rows has about this many sums in its widest layer, to stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,18 +74,14 @@ class Model:
 
     def logits(self, x: Any, threads: int = 1) -> NDArray[np.float64]:
         """The last layer's Z for encoded rows."""
-        if sparse.issparse(x) and x.dtype == np.float32:
-            x = Rows(x.indptr.astype(np.int64), np.ascontiguousarray(x.indices), np.ascontiguousarray(x.data))
-        rows = len(x.indptr) - 1 if isinstance(x, Rows) else x.shape[0]
-        step = max(_BLOCK_SUMS // max(64, *map(len, self.biases)), 16)
+        return self._forward.logits(x, threads)
 
-        def block(start: int) -> NDArray[np.float64]:
-            z = first_sums(x, start, min(start + step, rows), self.weights[0]) + self.biases[0]
-            for weights, biases in zip(self.weights[1:], self.biases[1:], strict=True):
-                z = ACTIVATIONS[self.activation].function(z) @ weights + biases
-            return z
+    @cached_property
+    def _forward(self) -> Forward:
+        return Forward(self.weights, self.biases, self.activation)
 
-        return block(0) if rows <= step else np.concatenate(in_parallel(block, range(0, rows, step), threads))
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_forward"}
 
 
 @dataclass(frozen=True, eq=False)

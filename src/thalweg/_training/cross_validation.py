@@ -22,7 +22,7 @@ from thalweg._training.data.memory import MemorySource
 from thalweg._training.data.parsed import ParsedData
 from thalweg._training.data.source import DataSource
 from thalweg._training.data.split import Split
-from thalweg._training.held_out import HeldOut, bare_model, unknown_terms
+from thalweg._training.held_out import HeldOut, logits_of, unknown_terms
 from thalweg._training.optimize.trainer import TrainedRun, train_fold
 from thalweg._training.progress import Log, Observer
 from thalweg._wording import counted
@@ -71,7 +71,12 @@ def as_folds(run: TrainedRun, held: HeldOut) -> Folds:
     data = run.dataset.data
     outputs = np.full(data.targets.y.shape, np.nan)
     outputs[held.rows] = run.problem.recipe.objective.output(held.logits)
-    return Folds(list(held.fold_scores), outputs, data.targets, data.fingerprints)
+    return Folds(
+        held.fold_scores(data.targets.labels.task, outputs[held.rows]),
+        outputs,
+        data.targets,
+        data.fingerprints,
+    )
 
 
 def fold_splits(data: ParsedData) -> list[Split]:
@@ -82,7 +87,9 @@ def fold_splits(data: ParsedData) -> list[Split]:
     """
     inputs, options, usable = data.inputs, data.options, data.targets.counted()
     sampled = (inputs.total_rows or 0) > len(usable)
-    count = options.folds or USUAL_FOLDS * bool(options.precision and inputs.X_val is None and not sampled)
+    count = options.folds or USUAL_FOLDS * bool(
+        options.effort or (options.precision and inputs.X_val is None and not sampled)
+    )
     if not count:
         return []
     fold = np.full(len(usable), -1)
@@ -113,36 +120,16 @@ def out_of_fold(source: DataSource, run: TrainedRun, splits: list[Split], log: L
     for part in source.map(task, splits, data.options.threads):
         parts.append(part)
         log.observer.advance(len(parts), len(splits), f"{len(parts)} of {counted(len(splits), 'fold')}")
-    return pooled(run, splits, *zip(*parts, strict=True))
-
-
-def pooled(run: TrainedRun, splits: list[Split], logits: Any, unknown: Any) -> HeldOut:
-    """The folds' rows together, from each fold's logits and its shares of unknown terms."""
-    data, folds = run.dataset.data, [np.flatnonzero(split.validation) for split in splits]
-    targets, objective = data.targets, run.problem.recipe.objective
-    scores = [_score(targets, rows, objective.output(z)) for rows, z in zip(folds, logits, strict=True)]
-    order = np.argsort(np.concatenate(folds))
-    rows, logits, unknown = (np.concatenate(parts)[order] for parts in (folds, logits, unknown))
-    weight = None if targets.row_weight is None else targets.row_weight[rows]
-    return HeldOut(data.X, rows, logits, targets.y[rows], weight, unknown, tuple(scores))
+    logits, unknown = zip(*parts, strict=True)
+    rows = np.concatenate([np.flatnonzero(split.validation) for split in splits])
+    order, targets = np.argsort(rows), data.targets
+    weight = None if targets.row_weight is None else targets.row_weight[rows[order]]
+    fields = np.concatenate(logits)[order], targets.y[rows[order]], weight, np.concatenate(unknown)[order]
+    return HeldOut(data.X, rows[order], *fields, tuple(split.validation[rows[order]] for split in splits))
 
 
 def _predict_fold(run: TrainedRun, split: Split, threads: int, observer: Observer) -> tuple[Floats, Floats]:
     data, log, rows = run.dataset.data, Log(observer, Row), np.flatnonzero(split.validation)
     fold = train_fold(MemorySource(data.inputs), run, split, threads, log)
-    logits = bare_model(run, log, fold).logits(fold.dataset.examples.x[rows], threads)
+    logits = logits_of(fold.dataset.examples.x[rows], threads, run, fold)
     return logits, unknown_terms(data, fold.dataset.encoder, data.X, rows)
-
-
-def _score(targets: Targets, rows: NDArray[np.intp], outputs: Floats) -> float:
-    y, task = targets.y[rows].toarray(), targets.labels.task
-    weight = None if targets.row_weight is None else targets.row_weight[rows]
-    if task == "regression":
-        spread = np.average((y - np.average(y, 0, weight)) ** 2, 0, weight)
-        return float(
-            np.mean(1 - np.average((outputs - y) ** 2, 0, weight) / np.where(spread > 0, spread, np.nan))
-        )
-    right = (
-        (outputs[:, 0] > 0.5) == y[:, 0] if task == "binary" else y[np.arange(len(y)), outputs.argmax(axis=1)]
-    )
-    return float(np.average(right, weights=weight))

@@ -9,10 +9,12 @@ from scipy import sparse
 
 from thalweg._features.encoder import Encoder, read_input
 from thalweg._messages import Row
-from thalweg._model.model import LabelledData, Model
+from thalweg._model.forward import Forward
+from thalweg._model.model import LabelledData
 from thalweg._model.trust.profile import Floats, measure, profiled_columns, take
+from thalweg._training.config.shrinkage import rounded
 from thalweg._training.data.parsed import ParsedData
-from thalweg._training.finalise.assembly import finalise
+from thalweg._training.finalise.assembly import finalise, finished_layers
 from thalweg._training.optimize.trainer import TrainedRun
 from thalweg._training.progress import Log
 
@@ -29,7 +31,11 @@ class HeldOut:
     y: sparse.csr_array  # in the target's own units
     weight: Floats | None
     unknown_terms: Floats  # a share for each text column, by the encoder that had not seen the row
-    fold_scores: tuple[float, ...] = ()
+    folds: tuple[NDArray[np.bool_], ...] = ()  # each one's rows, if these are out of fold
+
+    def fold_scores(self, task: str, outputs: Floats) -> list[float]:
+        weight = np.ones(len(self.rows)) if self.weight is None else self.weight
+        return [score(task, outputs[own], self.y[own], weight[own]) for own in self.folds]
 
 
 def unknown_terms(data: ParsedData, encoder: Encoder, X: Any, rows: NDArray[np.intp]) -> Floats:
@@ -44,15 +50,15 @@ def measured_rows(data: ParsedData, count: int) -> NDArray[np.intp]:
     return np.linspace(0, count - 1, count if every else min(count, _MOST_TEXTS)).astype(np.intp)
 
 
-def bare_model(run: TrainedRun, log: Log, refit: TrainedRun | None = None) -> Model:
-    """Enough of a model to predict with. The run's own weights stay as they are."""
-    if refit:
-        return finalise(replace(run, path=None), log, replace(refit, runner=None))
-    state = replace(run.state, kept=[theta.copy() for theta in run.state.result()])
-    return finalise(replace(run, state=state, path=None, runner=None), log)
+def logits_of(x: Any, threads: int, run: TrainedRun, refit: TrainedRun | None = None) -> Floats:
+    """What the finished network would give for encoded rows."""
+    weights, biases = finished_layers(run, refit)
+    if run.dataset.data.options.shrinkage:
+        weights = rounded(weights, run.dataset.traits.is_text)
+    return Forward(weights, biases, run.problem.recipe.activation).logits(x, threads)
 
 
-def predict_validation(run: TrainedRun, log: Log) -> HeldOut | None:
+def predict_validation(run: TrainedRun) -> HeldOut | None:
     dataset, data = run.dataset, run.dataset.data
     if not dataset.validation:
         return None
@@ -64,7 +70,7 @@ def predict_validation(run: TrainedRun, log: Log) -> HeldOut | None:
     )
     if data.inputs.X_val is not None:
         X, weight, (y, rows) = read_input(data.inputs.X_val), None, _given_targets(data)
-    logits = bare_model(run, log).logits(dataset.validation.x, data.options.threads)
+    logits = logits_of(dataset.validation.x, data.options.threads, run)
     weight = None if weight is None else weight[rows]
     return HeldOut(X, rows, logits, y[rows], weight, unknown_terms(data, dataset.encoder, X, rows))
 
@@ -96,3 +102,15 @@ def labelled_validation(run: TrainedRun, log: Log) -> LabelledData | None:
     return LabelledData(
         model, take(data.X, rows), y, True, weight, lambda k: log.locate(int(rows[k - 1]) + 1)
     )
+
+
+def score(task: str, outputs: Floats, targets: sparse.csr_array, weight: Floats | None) -> float:
+    """Accuracy, precision at 1 or R²."""
+    y = targets.toarray()
+    if task == "regression":
+        spread = np.average((y - np.average(y, 0, weight)) ** 2, 0, weight)
+        return float(np.mean(1 - np.average((outputs - y) ** 2, 0, weight) / np.where(spread > 0, spread, 1)))
+    right = (
+        (outputs[:, 0] > 0.5) == y[:, 0] if task == "binary" else y[np.arange(len(y)), outputs.argmax(axis=1)]
+    )
+    return float(np.average(right, weights=weight))

@@ -4,37 +4,33 @@ Rows in memory, on disk and on a cluster differ only in their `DataSource`. A ne
 continued model differ only in where the descent starts.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from thalweg._compiled.ahead import compile_ahead
 from thalweg._compiled.threads import serial_blas
 from thalweg._errors import InputError, locating_rows
 from thalweg._interrupts import Interrupted
 from thalweg._messages import Parameter
-from thalweg._model.model import LabelledData, Model
+from thalweg._model.model import Model
 from thalweg._training.config.options import Options, checked_folds
 from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.cross_validation import Folds, as_folds, fold_splits, out_of_fold
 from thalweg._training.data.dataset import encode
-from thalweg._training.data.parsed import prepare
+from thalweg._training.data.parsed import ParsedData, prepare
 from thalweg._training.data.source import DataSource
-from thalweg._training.data.split import split_rows
+from thalweg._training.data.split import Split, split_rows
+from thalweg._training.ensemble import train_ensemble
 from thalweg._training.finalise.assembly import finalise
 from thalweg._training.finalise.rule import class_costs, with_rule_alone
-from thalweg._training.finalise.trust import with_score_interval, with_trust
+from thalweg._training.finalise.trust import with_score, with_trust
 from thalweg._training.held_out import labelled_validation, predict_validation
 from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.optimize.trainer import initialise, retrain, train
 from thalweg._training.progress import Log, Observer
+from thalweg._training.result import FitResult
+from thalweg._training.shrinking import shrink
 
 ENGINE = "thalweg._engines.fused.engine"
-
-
-@dataclass(frozen=True)
-class FitResult:
-    model: Model
-    held_out: LabelledData | None = None  # if the options asked for a report
-    next_start: WarmStart | None = None  # after `partial_fit`, with the optimizer's sums
 
 
 def fit(
@@ -45,26 +41,36 @@ def fit(
     start: WarmStart | None = None,
 ) -> FitResult:
     """Ctrl-C after the first step raises `Interrupted`, with the best model so far."""
-    log, run = Log(observer, source.locate), None
+    log = Log(observer, source.locate)
     compile_ahead(ENGINE, options.threads)
     with serial_blas(), locating_rows(source.locate):
         data = prepare(source.inputs, options, log, start)
-        class_costs(data.targets.labels, options)
+        class_costs(data.targets.labels, options)  # which refuses a senseless rule before any training
         split = split_rows(data, log)
-        folds = fold_splits(data)
-        dataset = encode(data, split, log)
-        try:
-            run = train(source, dataset, log, checkpoint)
-            validation = predict_validation(run, log)
-            held_out = out_of_fold(source, run, folds, log) if folds else validation
-            refit = retrain(source, run, log, checkpoint) if split.refit else None
-        except KeyboardInterrupt as stop:
-            if best := run or (isinstance(stop, Interrupted) and stop.best):
-                raise Interrupted(with_rule_alone(finalise(best, log), data, log)) from None
-            raise
-        labelled = labelled_validation(run, log) if options.for_report else None
-        model = with_score_interval(finalise(run, log, refit), validation)
-        return FitResult(with_trust(model, data, held_out, log), labelled)
+        result = _learn(source, data, split, log, checkpoint)
+        return shrink(result, data, lambda smaller: _learn(source, smaller, split, log, None), log)
+
+
+def _learn(
+    source: DataSource, data: ParsedData, split: Split, log: Log, checkpoint: Checkpoint | None
+) -> FitResult:
+    folds, dataset, run = fold_splits(data), encode(data, split, log), None
+    try:
+        run = train(source, dataset, log, checkpoint)
+        if data.options.effort and folds:
+            return train_ensemble(source, run, folds, log)
+        validation = predict_validation(run)
+        held_out = out_of_fold(source, run, folds, log) if folds else validation
+        refit = retrain(source, run, log, checkpoint) if split.refit else None
+    except KeyboardInterrupt as stop:
+        best = stop.best if isinstance(stop, Interrupted) else None
+        if best := best if isinstance(best, Model) else run or best:
+            model = best if isinstance(best, Model) else finalise(best, log)
+            raise Interrupted(with_rule_alone(model, data, log)) from None
+        raise
+    labelled = labelled_validation(run, log) if data.options.for_report else None
+    model = with_score(finalise(run, log, refit), data, validation)
+    return FitResult(with_trust(model, data, held_out, log), labelled)
 
 
 def cross_validate(source: DataSource, options: Options, observer: Observer, folds: int) -> Folds:
@@ -80,9 +86,9 @@ def partial_fit(
     source: DataSource, options: Options, observer: Observer, start: WarmStart | None
 ) -> FitResult:
     """One epoch with nothing held out. With no `start`, these rows also settle the encoder and the recipe."""
-    for name in ("precision", "effort", "max_size"):
+    for name in ("precision", "max_size"):
         if getattr(options, name):
-            cure = " needs all the rows at once. Call fit, or put that parameter back to its default."
+            cure = " needs all the rows at once. Call fit, or set it to None."
             raise InputError("partial_fit cannot be used, since ", Parameter(name), cure, kind="parameter")
     options, log = replace(options, validation_fraction=0.0), Log(observer, source.locate)
     with serial_blas(), locating_rows(source.locate):

@@ -64,6 +64,22 @@ class Silent(Observer):
             raise KeyboardInterrupt
 
 
+class _Within(Observer):
+    """Names the part of a longer job in each line of its progress."""
+
+    def __init__(self, outer: Observer, part: str) -> None:
+        self.outer, self.part, self.command = outer, part, outer.command
+
+    def stage(self, name: str) -> None:
+        self.outer.stage(name)
+
+    def advance(self, done: float, total: float, text: str) -> None:
+        self.outer.advance(done, total, f"{self.part}: {text}".removesuffix(": "))
+
+    def warn(self, message: Message) -> None:
+        self.outer.warn(message)
+
+
 class Log:
     """Keeps a run's notes for its model, and passes them on with their rows counted in the user's data."""
 
@@ -76,3 +92,8 @@ class Log:
         if (text := message.text(self.observer.command)) not in self.notes:
             self.notes.append(text)
             (self.observer.warn if warning else self.observer.note)(message)
+
+    def within(self, part: str) -> "Log":
+        log = Log(_Within(self.observer, part), self.locate)
+        log.notes = self.notes
+        return log

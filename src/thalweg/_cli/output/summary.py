@@ -24,7 +24,7 @@ from thalweg._model.model import Model
 from thalweg._model.trust.description import describe_rule
 from thalweg._schema.cells import distinct
 from thalweg._targets.doubts import by_class
-from thalweg._wording import counted
+from thalweg._wording import counted, sized
 
 _TITLES = {"validation_fraction": "held out"}
 _MOST_CLASSES = 5
@@ -89,9 +89,7 @@ def show_summary(model: Model, path: Path, seconds: float, display: ProgressDisp
         )
     for label, text in describe_rule(model):
         entry(screen, label, text)
-    size = path.stat().st_size
-    amount = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{max(size / 1e3, 1):.0f} kB"
-    entry(screen, "Saved", f"{path}, {amount}, after {seconds:.1f} s")
+    entry(screen, "Saved", f"{path}, {sized(path.stat().st_size)}, after {seconds:.1f} s")
 
 
 def _suggest_embedding(model: Model, display: ProgressDisplay) -> None:

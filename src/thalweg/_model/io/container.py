@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,10 +35,14 @@ class Container:
         return f"thalweg.{self.noun}"
 
     def write(self, path: str | os.PathLike[str], document: dict[str, Any], tensors: Tensors) -> None:
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            file.writelines(self.parts(document, tensors))
+
+    def parts(self, document: dict[str, Any], tensors: Tensors) -> list[bytes | memoryview]:
+        """The file's bytes."""
         text = json.dumps(self.versions | document, separators=(",", ":"), default=np.generic.item)
         sealed = tensors | {_CHECKSUM: np.array([checksum(text, tensors)], np.uint32)}
-        with replacing(path) as scratch, scratch.open("wb") as file:
-            _write_safetensors(file, {self.key: text}, sealed)
+        return _as_safetensors({self.key: text}, sealed)
 
     @contextmanager
     def reading(self, path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], Tensors]]:
@@ -91,7 +95,7 @@ def checksum(text: str, tensors: Tensors) -> int:
     return crc
 
 
-def _write_safetensors(file: IO[bytes], metadata: dict[str, str], tensors: Tensors) -> None:
+def _as_safetensors(metadata: dict[str, str], tensors: Tensors) -> list[bytes | memoryview]:
     """The library's writers either copy every tensor twice, or leave a file of their own behind a kill."""
     header: dict[str, Any] = {"__metadata__": metadata}
     widest_first, start = sorted(tensors.items(), key=lambda item: (-item[1].itemsize, item[0])), 0
@@ -106,8 +110,7 @@ def _write_safetensors(file: IO[bytes], metadata: dict[str, str], tensors: Tenso
             "The categories and the history take over 100 MB, which is a file's limit. "
             "Ignore the columns with the most categories, or train for fewer epochs."
         )
-    file.write(len(text).to_bytes(8, "little") + text)
-    file.writelines(_bytes(tensor) for _, tensor in widest_first)
+    return [len(text).to_bytes(8, "little") + text, *(_bytes(tensor) for _, tensor in widest_first)]
 
 
 def _bytes(tensor: NDArray[Any]) -> memoryview:

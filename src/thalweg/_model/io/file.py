@@ -30,6 +30,13 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     MODEL_FILE.write(path, document, tensors)
 
 
+def stored_size(part: Any) -> int:
+    """The bytes of a file that held only this model, or this part of one."""
+    tensors = Tensors()
+    document = {"model": detach(to_tree(part, KINDS), tensors, narrow=True)}
+    return sum(map(len, MODEL_FILE.parts(document, tensors)))
+
+
 def read_model(path: str | os.PathLike[str]) -> Model:
     """Trusts nothing in the file, whatever its checksum."""
     with MODEL_FILE.reading(path) as (document, tensors):

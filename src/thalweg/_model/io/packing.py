@@ -6,6 +6,7 @@ checks each field against its annotation. A field with a default may be absent, 
 files good.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar, get_args, get_origin
@@ -24,7 +25,8 @@ Kinds = Mapping[str, type]  # the classes that may stand for a base class, by th
 
 _INTEGERS = tuple(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", ""))
 _DTYPES = ("bool", "float16", "float32", "float64", *_INTEGERS)
-_MOST_TEXT_BYTES = 2**30
+_FLOATS = ("float32", "float64")
+_MOST_TEXT_BYTES, _MOST_TENSOR_BYTES = 2**30, 2**31
 _FAULTS = (KeyError, IndexError, TypeError, ValueError, OverflowError, OSError, pa.ArrowException)
 
 
@@ -91,8 +93,16 @@ def detach(tree: Any, tensors: Tensors, narrow: bool = False, path: str = "") ->
     if isinstance(tree, np.ndarray):
         require(tree.dtype.name in _DTYPES, path)
         array = np.asarray(tree, order="C")
-        tensors[path] = _narrowed(array) if narrow and array.size and array.ndim else array
-        return {"dtype": array.dtype.name}
+        stored: dict[str, Any] = {"dtype": array.dtype.name}
+        if narrow and array.size and array.ndim:
+            step = _grid_step(array)
+            array = (array / step).astype(np.int8) if step else _narrowed(array)
+            stored |= {"step": step} if step else {}
+            if step or (array.nbytes > 1000 and np.count_nonzero(_glance(array)) < _glance(array).size / 2):
+                stored["zstd"] = [array.dtype.name, *array.shape]
+                array = np.frombuffer(pa.compress(array.reshape(-1).view(np.uint8), "zstd"), np.uint8)
+        tensors[path] = array
+        return stored
     if isinstance(tree, pa.Array):
         _, ends, data = tree.buffers()
         offsets = np.frombuffer(ends, np.int64, len(tree) + 1, 8 * tree.offset)
@@ -107,8 +117,14 @@ def attach(stored: Any, tensors: Tensors, path: str = "") -> Any:
     """The tree that `detach` was given."""
     if path in tensors:
         try:
-            dtype = stored["dtype"]
-            return _strings(tensors, path) if dtype == "string" else _widened(tensors[path], dtype)
+            if stored["dtype"] == "string":
+                return _strings(tensors, path)
+            tensor = _decompressed(tensors[path], *stored["zstd"]) if "zstd" in stored else tensors[path]
+            if "step" in stored:
+                require(tensor.dtype == np.int8 and stored["dtype"] in _FLOATS, path)
+                with np.errstate(all="ignore"):
+                    return tensor * np.dtype(stored["dtype"]).type(float(stored["step"]))
+            return _widened(tensor, stored["dtype"])
         except _FAULTS:
             require(False, path)
     if isinstance(stored, dict):
@@ -126,6 +142,28 @@ def _strings(tensors: Tensors, path: str) -> pa.Array:
     strings = pa.LargeStringArray.from_buffers(len(lengths), pa.py_buffer(offsets), data)
     strings.validate(full=True)
     return strings
+
+
+def _glance(array: NDArray[Any]) -> NDArray[Any]:
+    return array.reshape(-1)[:: array.size // 5000 | 1]
+
+
+def _grid_step(array: NDArray[Any]) -> float:
+    """A power of two of which every weight is a multiple from −127 to 127, or 0 if there is none."""
+    if array.dtype.name not in _FLOATS or array.ndim != 2 or array.size < 1000:
+        return 0.0
+    for values in (_glance(array), array):  # a glance rules out nearly every array
+        sizes = abs(values[values != 0])
+        if len(sizes) and not (np.frexp(step := sizes.min())[0] == 0.5 and sizes.max() <= 127 * step):
+            return 0.0
+    return float(step) if len(sizes) and not (array % step).any() else 0.0
+
+
+def _decompressed(tensor: NDArray[Any], dtype: str, *shape: int) -> NDArray[Any]:
+    require(dtype in _DTYPES and all(type(size) is int and size > 0 for size in shape), "zstd")
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    require(size <= _MOST_TENSOR_BYTES, "zstd")
+    return np.frombuffer(bytearray(pa.decompress(tensor.tobytes(), size, "zstd")), dtype).reshape(shape)
 
 
 def _narrowed(array: NDArray[Any]) -> NDArray[Any]:

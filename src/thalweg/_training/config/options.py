@@ -18,6 +18,7 @@ from thalweg._maths.optimizers import OPTIMIZERS
 from thalweg._messages import Either, Parameter
 from thalweg._model.parameters import storable
 from thalweg._model.summary import StoredParameter
+from thalweg._training.config.shrinkage import Shrinkage
 
 MAX_LAYERS = MAX_FOLDS = 100
 MAX_PARAMETERS = 500_000_000
@@ -76,6 +77,7 @@ class Options:
     class_weight: Any = None
     parameters: dict[str, StoredParameter] = field(default_factory=dict)  # as they were given, for the file
     folds: int | None = None  # to cross-validate over
+    shrinkage: Shrinkage | None = None  # while `max_size` is being met
     for_report: bool = False  # whether to keep the held-out rows, and measure what only a report shows
 
     @property
@@ -97,6 +99,9 @@ def check_options(parameters: Mapping[str, Any]) -> Options:
         if name != "verbose"
     }
     options = Options(seed, threads, **checked, parameters=storable(parameters))
+    if options.effort and options.textbook:
+        cause = " mixes many networks, and the textbook's recipe runs just one. Leave one of the two out."
+        raise InputError(Parameter("effort", "thorough"), cause, kind="parameter")
     if options.device == "cuda" and options.engine == "fused":
         raise InputError('The fused engine runs on the CPU alone. With device="cuda", leave engine on auto.')
     if options.device == "cuda":

@@ -22,6 +22,7 @@ from thalweg._errors import InputError
 from thalweg._features.matrices import MatrixFitter, stored_as
 from thalweg._messages import Message
 from thalweg._model.recipe import Recipe
+from thalweg._training.config.resolve import resolve
 from thalweg._training.data.dataset import EncodedDataset, assemble
 from thalweg._training.optimize.checkpoint_file import SavedRun, SavedStage, read_checkpoint, write_checkpoint
 from thalweg._training.optimize.loop import TrainState
@@ -29,6 +30,7 @@ from thalweg._training.progress import Log, Observer
 
 AFRESH = Message("There is no checkpoint to resume from, so training starts afresh.", kind="checkpoint")
 _NOT_SETTINGS = ("threads", "parameters", "for_report", "folds", "precision", "costs", "max_size")
+_FORMAT_1_TABLE = {"gate_rate": 0.0, "weight_decay": 0.1}
 
 
 class Checkpoint:
@@ -53,6 +55,7 @@ class Checkpoint:
                 dataset = self._as_stored(saved, dataset, log)
             recipe = saved.recipe
         elif saved:
+            dataset, recipe = _as_in_format_1(stage, dataset, recipe)
             self._check_format_1(stage, saved, dataset, recipe)
         self._current = dataset, recipe
         return dataset, recipe, saved.state if saved else None
@@ -146,6 +149,17 @@ class Checkpoint:
             "Put that back, or leave out --resume to start afresh.",
             kind="checkpoint",
         )
+
+
+def _as_in_format_1(stage: str, dataset: EncodedDataset, recipe: Recipe) -> tuple[EncodedDataset, Recipe]:
+    """Without what the defaults have gained since: gates, a linear path and a floor at zero."""
+    if dataset.scale:
+        dataset = replace(dataset, scale=replace(dataset.scale, floor=False))
+    if stage == "Training":
+        recipe = resolve(
+            dataset.data.options, dataset.varied(_FORMAT_1_TABLE if recipe.gate_rate else {}).traits
+        )
+    return dataset, replace(recipe, linear_units=0)
 
 
 def _digest(dataset: EncodedDataset) -> str:

@@ -90,33 +90,27 @@ def _rounded(rate: float) -> float:
 
 
 def _check(problem: Problem) -> ChosenRate:
-    """Try the usual rate against a third of it and three times it.
+    """Take a few steps at the usual rate, and measure the stable limit there.
 
-    A short race flatters a fast start, so a rival must win clearly, and a faster one by far.
+    No faster rate is tried, since a short trial flatters a fast start, and cannot show that its lead lasts.
     """
     usual, trials = problem.recipe.learning_rate, _Trials(problem, 48)
-
-    def run_usual() -> float:
-        state = trials.descend(usual)
-        trials.losses[usual] = trials.loss(state)
-        return (
-            math.nan if state.outcome == "diverged" else stable_limit(problem, state.members[0], products=5)
-        )
-
-    def run_rivals() -> float:
-        for rate in (_rounded(usual / 3), _rounded(usual * 3)):
-            trials.losses[rate] = trials.loss(trials.descend(rate))
-        return math.nan
-
-    limit = in_parallel(lambda part: part(), [run_usual, run_rivals], trials.threads)[0]
+    state = trials.descend(usual)
+    trials.losses[usual] = trials.loss(state)
+    limit = math.nan if state.outcome == "diverged" else stable_limit(problem, state.members[0], products=5)
     if not limit > usual / 30:
         return _search(problem)
-    slower, _, faster = sorted(trials.losses)
-    if trials.losses[slower] < 0.9 * trials.losses[usual] and limit < usual:
-        return trials.result(
-            slower, limit, f"it clearly beat the usual {usual:g} in a race of {trials.steps} steps"
+    reason = f"a fixed rate for such data, checked for stability over {trials.steps} steps"
+    if limit < usual:
+        trials.attempt([slower := _rounded(usual / 3)])
+        if trials.losses[slower] < 0.9 * trials.losses[usual]:
+            return trials.result(
+                slower, limit, f"it clearly beat the usual {usual:g} over {trials.steps} steps"
+            )
+        reason = (
+            f"a fixed rate for such data, which {slower:g} did not clearly beat over {trials.steps} steps"
         )
-    return trials.result(usual, limit, f"the usual rate held up in a race against {slower:g} and {faster:g}")
+    return trials.result(usual, limit, reason)
 
 
 def _search(problem: Problem) -> ChosenRate:

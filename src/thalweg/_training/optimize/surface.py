@@ -1,6 +1,6 @@
 """A bounded record of a descent's path, and the loss on the plane that holds most of it.
 
-A point of that plane is a weighted sum of points on the path. The first layer's sums are linear in its
+A point of that plane is a weighted sum of points on the path. The first layer's logits are linear in its
 weights, so the same weighted sum of their values on a few probe rows gives the network's exact loss there,
 and the large first layer is never copied.
 """
@@ -38,7 +38,7 @@ class PathRecorder:
     """Follows the first member. Points are closer together early on, where a descent moves fastest."""
 
     def __init__(self, problem: Problem, chunks: int, state: TrainState) -> None:
-        network, recipe = problem.network, problem.recipe
+        network, recipe = problem.network.plain, problem.recipe
         self.problem, self.chunks = problem, chunks
         self.upper = Network(network.widths[1:], network.activation, network.objective)
         self.split = network.n_parameters - self.upper.n_parameters
@@ -56,7 +56,7 @@ class PathRecorder:
             scales.append(np.full(len(places[-1]), max(size / _COORDINATES, 1) ** 0.5))
         self.places, self.scales = np.concatenate(places), np.concatenate(scales)
         most = int(np.clip(_MOST_KEPT // max(self.upper.n_parameters, 1), 4, _MOST_POINTS))
-        self.due = set(np.geomspace(1, recipe.epochs * chunks, most - 2).round().astype(int).tolist())
+        self.due = set(np.geomspace(1, max(recipe.epochs * chunks, 1), most - 2).round().astype(int).tolist())
         self.points: list[_Point] = []
         # A resumed run has lost its earlier points, but for the start.
         self._add(0, problem.initial_state(0).theta if state.epoch or state.chunk else state.members[0].theta)
@@ -67,18 +67,19 @@ class PathRecorder:
             self._add(chunk / self.chunks, state.members[0].theta)
 
     def _add(self, epoch: float, theta: NDArray[Any]) -> None:
-        weights, biases = self.problem.network.split(theta)
+        theta = self.problem.network.folded(theta)
+        weights, biases = self.problem.network.plain.split(theta)
         with np.errstate(all="ignore"):
-            sums = self.probes.x.astype(theta.dtype, copy=False) @ weights[0] + biases[0]
+            logits = self.probes.x.astype(theta.dtype, copy=False) @ weights[0] + biases[0]
             self.points.append(
-                _Point(epoch, theta[self.places] * self.scales, sums, theta[self.split :].copy())
+                _Point(epoch, theta[self.places] * self.scales, logits, theta[self.split :].copy())
             )
 
     def surface(self) -> LossSurface | None:
         """None, if the path spans no plane."""
         if len(self.points) < 3:
             return None
-        epochs, coordinates, sums, upper = (np.array(part) for part in zip(*self.points, strict=True))
+        epochs, coordinates, logits, upper = (np.array(part) for part in zip(*self.points, strict=True))
         with np.errstate(all="ignore"):
             coordinates -= coordinates.mean(axis=0)
             gram = coordinates @ coordinates.T
@@ -93,8 +94,8 @@ class PathRecorder:
             axes = np.linspace(path.min(axis=0) - margin, path.max(axis=0) + margin, _NODES).T
             nodes = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
             mixes = 1 / len(path) + nodes / np.sqrt(spreads[:2]) @ vectors.T
-            sums = sums[:, : self._affordable_probes(epochs[-1])]
-            losses = self._losses(np.vstack([mixes, np.eye(len(path))]).astype(sums.dtype), sums, upper)
+            logits = logits[:, : self._affordable_probes(epochs[-1])]
+            losses = self._losses(np.vstack([mixes, np.eye(len(path))]).astype(logits.dtype), logits, upper)
         if not np.isfinite(losses).all():
             return None
         return LossSurface(
@@ -102,7 +103,7 @@ class PathRecorder:
             axes=np.ascontiguousarray(axes),
             losses=losses[: len(nodes)].reshape(_NODES, _NODES),
             share=min(float(spreads[:2].sum() / spreads.sum()), 1.0),
-            rows=sums.shape[1],
+            rows=logits.shape[1],
         )
 
     def _affordable_probes(self, epochs: float) -> int:
@@ -112,10 +113,10 @@ class PathRecorder:
         row_work = _NODES**2 * (self.upper.n_parameters + 60 * sum(self.upper.widths))
         return max(int(_WORK_SHARE * work * epochs * recipe.members / row_work), _FEWEST_PROBES)
 
-    def _losses(self, mixes: NDArray[Any], sums: NDArray[Any], upper: NDArray[Any]) -> NDArray[np.float64]:
-        """The probes' mean loss at each of several weighted sums of the points."""
-        probes, widths = self.probes.take(np.arange(sums.shape[1])), self.upper.widths
-        y, flat = probes.y.toarray().astype(sums.dtype), sums.reshape(len(sums), -1)
+    def _losses(self, mixes: NDArray[Any], logits: NDArray[Any], upper: NDArray[Any]) -> NDArray[np.float64]:
+        """The probes' mean loss at each of several weighted logits of the points."""
+        probes, widths = self.probes.take(np.arange(logits.shape[1])), self.upper.widths
+        y, flat = probes.y.toarray().astype(logits.dtype), logits.reshape(len(logits), -1)
         step, losses = max(100_000 // (len(y) * max(widths) + upper.shape[1] // 8), 1), []
         for block in np.split(mixes, range(step, len(mixes), step)):
             z, thetas, start = (block @ flat).reshape(len(block), len(y), -1), block @ upper, 0

@@ -40,6 +40,8 @@ def train(
     """Ctrl-C raises `Interrupted`, with the run so far."""
     options, start, traits = dataset.data.options, dataset.data.start, dataset.traits
     recipe = start.recipe(options, traits.rows) if start else resolve(options, traits)
+    if options.shrinkage:
+        recipe = options.shrinkage.recipe(recipe)
     if start and options.epochs:
         recipe = replace(recipe, epochs=options.epochs)
     state = None
@@ -55,7 +57,7 @@ def retrain(
 ) -> TrainedRun:
     """From the start again, with the validation set too, for as many epochs as were best."""
     first = run.dataset
-    dataset = encode(first.data, first.split.merged(), log, first.balance)
+    dataset = encode(first.data, first.split.merged(), log, first.balance).varied(first.variation)
     return _repeat(source, run, dataset, run.state.best_epoch, log, checkpoint)
 
 
@@ -66,7 +68,7 @@ def train_fold(source: DataSource, run: TrainedRun, split: Split, threads: int, 
     data = replace(
         data, inputs=replace(data.inputs, X_val=None, y_val=None, total_rows=None, distributed=False)
     )
-    dataset = encode(data, Split(split.training, np.zeros_like(split.training)), log)
+    dataset = encode(data, Split(split.training, np.zeros_like(split.training)), log).varied(first.variation)
     if data.options.epochs is None and not data.options.textbook:
         epochs = round(epochs * (first.traits.rows / dataset.traits.rows) ** 0.5)
     return _repeat(source, run, dataset, epochs, log)

@@ -1,0 +1,78 @@
+"""Intervals and sets."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import thalweg
+
+OLD = Path(__file__).parents[1] / "model/golden/format-1-encoder-1"
+
+
+def prices(rows, seed):
+    """The noise grows with the price."""
+    random = np.random.default_rng(seed)
+    X = random.uniform(1, 10, (rows, 2))
+    return X, X[:, 0] ** 2 * (1 + 0.15 * random.normal(size=rows))
+
+
+@pytest.fixture(scope="module")
+def pricer():
+    return thalweg.Regressor(random_state=0).fit(*prices(8000, 0))
+
+
+@pytest.mark.parametrize("coverage", [0.5, 0.9])
+def test_intervals_cover_as_asked_for_low_and_high_predictions_alike(pricer, coverage):
+    X, y = prices(10_000, 1)
+    lower, upper = pricer.predict_interval(X, coverage=coverage).T
+    covered, thirds = (lower <= y) & (y <= upper), np.array_split(np.argsort(pricer.predict(X)), 3)
+    assert covered.mean() == pytest.approx(coverage, abs=0.04)
+    assert min(covered[third].mean() for third in thirds) > coverage - 0.08
+    assert (upper - lower)[thirds[-1]].mean() > 3 * (upper - lower)[thirds[0]].mean()
+    assert lower.min() >= 0
+
+
+def test_each_output_has_its_interval():
+    X, y = prices(400, 0)
+    bounds = thalweg.Regressor(random_state=0).fit(X, np.c_[y, -100 * y]).predict_interval(X)
+    assert bounds.shape == (400, 2, 2) and (bounds[:, 1, 0] < 0).all()
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_sets_hold_the_truth_as_often_as_asked(tickets, several):
+    def rows(count, seed):
+        X, y = tickets(count, seed)
+        return X, [
+            [label, *["urgent"] * ("today" in text)] for text, label in zip(X, y, strict=True)
+        ] if several else y
+
+    model, (X, y) = thalweg.Classifier(random_state=0).fit(*rows(6000, 0)), rows(4000, 1)
+    for coverage in (0.8, 0.98):
+        sets = model.predict_set(X, coverage=coverage)
+        covered = [set(truth if several else [truth]) <= set(own) for truth, own in zip(y, sets, strict=True)]
+        assert np.mean(covered) == pytest.approx(coverage, abs=0.045)
+    assert several or all(own[0] == label for own, label in zip(sets, model.predict(X), strict=True))
+
+
+@pytest.mark.parametrize(("coverage", "words"), [(90, "below 1"), (0.99999, "800 held-out rows can promise")])
+def test_a_coverage_that_cannot_be_promised_is_refused(pricer, coverage, words):
+    with pytest.raises(ValueError, match=words):
+        pricer.predict_interval([[1, 2]], coverage=coverage)
+
+
+def test_a_model_with_no_held_out_rows_says_what_it_lacks():
+    with pytest.raises(ValueError, match="intervals, since no rows were held out"):
+        thalweg.Regressor().fit(*prices(30, 0)).predict_interval([[1, 2]])
+
+
+@pytest.mark.parametrize("method", ["predict_set", "novelty", "drift"])
+def test_a_model_of_an_earlier_release_says_what_it_lacks(method):
+    with pytest.raises(ValueError, match="earlier release"):
+        getattr(thalweg.load(OLD / "binary_text.thalweg"), method)(["a fine film"])
+
+
+def test_partial_fit_drops_what_was_calibrated_for_other_weights():
+    model = thalweg.Regressor(random_state=0).fit(*prices(300, 0)).partial_fit(*prices(50, 1))
+    with pytest.raises(ValueError, match="partial_fit"):
+        model.predict_interval([[1, 2]])

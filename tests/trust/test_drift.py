@@ -1,0 +1,101 @@
+"""Drift and novelty."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import thalweg
+from thalweg._cli import main
+
+FAULTS = {
+    "cents": (lambda X: X.assign(charges=100 * X.charges), "charges", "out_of_range"),
+    "respelled": (lambda X: X.replace("monthly", "by month"), "contract", "unknown_categories"),
+    "blank": (lambda X: X.assign(months=np.nan), "months", "gaps"),
+    "later": (lambda X: X.assign(joined=X.joined + pd.Timedelta(days=900)), "joined", "out_of_range"),
+}
+OTHER_SUBJECT = [f"which river {number} flows past the tallest mountain" for number in range(50)]
+
+
+@pytest.fixture(scope="module")
+def churn(customers):
+    return thalweg.Classifier(random_state=0).fit(*customers(2000, 0))
+
+
+@pytest.fixture(scope="module")
+def router(tickets):
+    return thalweg.Classifier(random_state=0).fit(*tickets(1500, 0))
+
+
+@pytest.mark.parametrize("rows", [1, 20, 300, 20_000])
+def test_rows_like_the_training_rows_raise_nothing(churn, router, customers, tickets, rows):
+    for seed in range(1, 2 if rows > 1000 else 15):
+        assert churn.drift(customers(rows, seed)[0]) == router.drift(tickets(min(rows, 3000), seed)[0]) == []
+
+
+@pytest.mark.parametrize("rows", [20, 1000])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_broken_column_is_named_and_no_other(churn, customers, fault, rows):
+    spoil, column, kind = FAULTS[fault]
+    found = [own for own in churn.drift(spoil(customers(rows, 1)[0])) if own["column"]]
+    assert [(own["column"], own["kind"]) for own in found] == [(column, kind)]
+    assert repr(column) in found[0]["message"]
+
+
+def test_a_shift_within_the_range_shows_in_the_column_and_the_predictions(churn, customers):
+    X, _ = customers(3000, 1)
+    found = churn.drift(X[X.charges > 80])
+    assert [(own["column"], own["kind"]) for own in found] == [
+        ("charges", "distribution"),
+        (None, "predictions"),
+    ]
+
+
+def test_texts_of_another_subject_have_unknown_words(router):
+    assert router.drift(OTHER_SUBJECT)[0]["kind"] == "unknown_words"
+
+
+def test_a_wide_matrix_names_its_column():
+    X = np.random.default_rng(0).normal(size=(600, 120))
+    model = thalweg.Classifier(random_state=0).fit(X[:400], X[:400, 0] > 0)
+    assert model.drift(X[400:]) == []
+    assert [own["column"] for own in model.drift(X[400:] + 50 * (np.arange(120) == 7))] == ["8"]
+
+
+def separation(model, usual, strange):
+    scores = np.concatenate([model.novelty(usual), model.novelty(strange)])
+    return roc_auc_score(np.arange(len(scores)) >= len(usual), scores)
+
+
+def test_texts_of_another_subject_are_novel(router, tickets):
+    assert separation(router, tickets(500, 1)[0], OTHER_SUBJECT) > 0.99
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        FAULTS["cents"][0],
+        FAULTS["blank"][0],
+        lambda X: X.assign(contract="weekly"),
+        lambda X: X.assign(paid=70 * (72 - X.months))[abs(X.months - 36) > 15],
+    ],
+)
+def test_odd_cells_and_odd_combinations_are_novel(churn, customers, spoil):
+    assert separation(churn, customers(500, 1)[0], spoil(customers(500, 2)[0])) > 0.97
+
+
+def test_a_later_date_is_not_novel(churn, customers):
+    X, _ = customers(200, 1)
+    np.testing.assert_allclose(churn.novelty(FAULTS["later"][0](X)), churn.novelty(X))
+
+
+def test_the_command_gives_the_same_findings(churn, customers, tmp_path, capsys):
+    X = FAULTS["respelled"][0](customers(300, 1)[0])
+    X.to_csv(tmp_path / "new.csv", index=False)
+    churn.save(tmp_path / "m")
+    assert not main(["drift", str(tmp_path / "m"), str(tmp_path / "new.csv"), "--json"])
+    assert json.loads(capsys.readouterr().out) == churn.drift(X)
+    assert not main(["drift", str(tmp_path / "m"), str(tmp_path / "new.csv")])
+    assert "'by month'" in capsys.readouterr().out
