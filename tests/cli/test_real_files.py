@@ -226,7 +226,7 @@ def test_svmlight_rows_with_no_label_teach_that_none_applies(thalweg, tagged):
 
 def test_a_few_svmlight_values_cannot_ask_for_a_vast_network(thalweg):
     Path("a.svm").write_text("1 1:1\n0 16777216:1\n")
-    assert thalweg("train a.svm").refuses("16,777,216", "4,194,304", "without gaps")
+    assert thalweg("train a.svm").refuses("16,777,216", "1,048,576", "without gaps")
 
 
 def test_svmlights_cost_weighs_its_row(thalweg):

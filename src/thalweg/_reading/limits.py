@@ -14,7 +14,7 @@ MAX_JSON_BYTES = 64 * MEGABYTE
 MAX_JSON_DEPTH = 32
 MAX_JSON_GAPS = 10_000_000  # cells of keys that records lack, where those are 99 in 100
 MAX_SPARSE_INDEX = 2**24
-MAX_SPARSE_GAPS = 2**22  # features to train on, where the file has under one value for every 100
+MAX_SPARSE_GAPS = 2**20  # features to train on, where the file has under one value for every 100
 MAX_WORKBOOK_BYTES = 1024 * MEGABYTE
 MAX_WORKBOOK_CELLS = 30_000_000
 
