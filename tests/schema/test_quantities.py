@@ -74,7 +74,8 @@ def test_a_few_units_do_not_name_that_of_bare_numbers():
     assert_array_equal(inputs(model, ["3 acres"]), inputs(model, [None]))
 
 
-def test_currencies_are_not_converted_in_silence():
+def test_signs_that_differ_are_not_dropped_in_silence():
+    assert "only some cells have '%'" in fitted([f"{n}%" if n % 2 else f"{n / 100}" for n in AMOUNTS])[1]
     assert "'$', '€'" in fitted([f"${n}" if n % 2 else f"{n} EUR" for n in AMOUNTS])[1]
     assert not fitted([f"${n}" if n % 2 else f"{n} USD" for n in AMOUNTS])[1]
 

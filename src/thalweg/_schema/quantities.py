@@ -175,9 +175,11 @@ def _are_codes(dashed: list[str]) -> bool:
 
 def _note(readings: Readings, unit: str, bare: int, single: np.ndarray, ranged: np.ndarray) -> Message:
     values = readings.under("")
+    single = single & (np.cumsum(single) <= 200)
     # An example in another unit shows more.
     converted = single.copy()
-    converted[single] = [not text.endswith(unit) or not unit for text in readings.words(single)]
+    words = (split_quantity(text)[0][0][1] for text in readings.words(single))
+    converted[single] = [_conversion(word, unit) != (1, 0) for word in words]
     examples = [
         Message(readings.example(mask), f" is {values[mask.argmax()]:,.10g}{remark}")
         for mask, remark in ((converted if converted.any() else single, ""), (ranged, ", its middle"))

@@ -132,7 +132,7 @@ def _settled(
         return Column(name, role, usual if flags[role] == "auto" else flags[role]), found.values
     settle = settle_decimal if role == "number" else settle_order
     way, spelling = settle(name, readings, flags[role], shown[role])
-    note = joined("; ", found.note, spelling, _currencies(readings), _strays(name, readings))
+    note = joined("; ", found.note, spelling, _signs(readings), _strays(name, readings))
     # Where training met so many words, later rows will bring others.
     lenient = bool(readings.stray.sum() > MAX_STRAYS)
     style = make_style(way, [] if lenient else readings.words(readings.stray))
@@ -151,11 +151,15 @@ def _strays(name: str, readings: Readings) -> Message:
     )
 
 
-def _currencies(readings: Readings) -> Message:
+def _signs(readings: Readings) -> Message:
     cells = "\n".join(cell for cell in readings.dressed if len(cell) < 60)
     signs = (
         set(re.findall(rf"(?:{CURRENCY}|%)(?![^\W\d])", cells)) if readings.notation.noun == "number" else ()
     )
+    if "%" in signs and cells.count("%") < np.count_nonzero(readings.under("")[readings.readable]):
+        return Message(
+            "only some cells have '%', and 5% is read as 5; if others hold 0.05 for that, convert them"
+        )
     if len(kinds := sorted({_SIGNS.get(sign, sign) for sign in signs})) < 2:
         return Message()
     return Message(

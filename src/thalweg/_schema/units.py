@@ -50,7 +50,8 @@ _DIMENSIONS: list[Sizes] = [
     _metric("B", "byte", _LARGE | {"P peta": 1e15})
     | {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40},
     _metric("bps", "bit/s", _LARGE) | {"kbit/s": 1e3, "Mbit/s": 1e6, "Gbit/s": 1e9},
-    {"m/s": 1, "km/h kmh kph kmph km/hr": 1 / 3.6, "mph mi/h": 0.44704, "kn kt knot": 1852 / 3600},
+    {"m/s": 1, "km/h kmh kph kmph km/hr kmperhour": 1 / 3.6, "mph mi/h milesperhour": 0.44704}
+    | {"kn kt knot": 1852 / 3600},
     _metric("W", "watt", _LARGE | _SMALL) | {"hp bhp": 745.7, "PS cv": 735.5},
     _metric("J", "joule", _LARGE) | _metric("Wh", "watthour", _LARGE, 3600) | {"kcal cal calorie": 4184},
     _metric("Pa", "pascal", _LARGE | {"h hecto": 100})
