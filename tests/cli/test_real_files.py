@@ -136,13 +136,14 @@ def test_several_labels_in_a_cell_are_pointed_out_and_split(thalweg, save, revie
     assert load("a.thalweg").classes_.tolist() == ["a", "b"]
 
 
-def test_useless_columns_are_ignored_with_a_note_and_units_pointed_out(thalweg, save, houses):
+def test_useless_columns_are_ignored_with_a_note_and_a_quantity_is_a_number(thalweg, save, houses):
     header, *rows = houses()
     extra = [[f"K{n * 37:05}", "same", "", "", "x" * (n == 3), f"{n / 8}km"] for n in range(len(rows))]
     save("h.csv", [[*header, "key", "one", "none", "void", "rare", "far"], *map(list.__add__, rows, extra)])
     shown = thalweg(f"train h.csv -t price {QUICK}").err
-    for part in ("identifier", "constant", "The same goes for 'void'", "nearly empty", "remove 'km'"):
+    for part in ("identifier", "constant", "The same goes for 'void'", "nearly empty"):
         assert part in shown
+    assert roles("h.thalweg")["far"] == "number"
     assert len(thalweg("predict h.thalweg", stdin="area,town,sold,agent,far\n50,Elm,,,\n").rows) == 1
 
 

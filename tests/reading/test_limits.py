@@ -88,3 +88,9 @@ def test_a_cell_near_the_limit_is_read_whole(tmp_path):
     text *= limits.MAX_CELL_BYTES * 3 // 4 // len(text)
     (tmp_path / "long.csv").write_text(f'text,label\n"{text}",a\nshort,b\n')
     assert open_source(tmp_path / "long.csv").read()["text"].to_pylist() == [text, "short"]
+
+
+def test_a_table_at_the_limit_of_columns_is_read_whole(read):
+    names = [f"c{number}" for number in range(limits.MAX_COLUMNS)]
+    row = ",".join(map(str, range(len(names)))) + "\n"
+    assert read(",".join(names) + "\n" + row * 2) == {name: [name[1:]] * 2 for name in names}
