@@ -123,16 +123,17 @@ class File:
 
     def blocks(self, size: int, wait: bool = True, returns: bool = True) -> Iterator[tuple[int, bytes]]:
         """As `pieces`, in whole lines. The last line ends in a line feed too."""
-        unfinished = b""
+        unfinished = bytearray()
         for line, piece in self.pieces(size, wait, returns):
             end = piece.rfind(b"\n") + 1
             if len(unfinished) + (piece.find(b"\n") if end else len(piece)) > limits.MAX_CELL_BYTES:
                 raise limits.too_long(self.place(line))
             if end:
-                yield line, unfinished + memoryview(piece)[:end]
-            unfinished = piece[end:] if end else unfinished + piece
+                yield line, b"".join([unfinished, memoryview(piece)[:end]])
+                unfinished.clear()
+            unfinished += piece[end:]
         if unfinished and not self.arriving:
-            yield line + count_lines(piece), unfinished + b"\n"
+            yield line + count_lines(piece), bytes(unfinished) + b"\n"
 
     def lines(self, returns: bool) -> Iterator[tuple[int, list[str]]]:
         """A batch of lines at a time, with the number of the first."""

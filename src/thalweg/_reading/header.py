@@ -31,9 +31,10 @@ def filled(row: Sequence[str]) -> int:
 def row_with_names(rows: Rows, names: Sequence[str]) -> int | None:
     """The first row that holds most of `names`."""
     wanted = {name_key(name) for name in names if not name.isdigit()}
+    longest = 1000 + 4 * max(map(len, wanted), default=0)  # past which a cell is not worth folding
     found = []
     for row in rows[:MAX_TITLE_ROWS] if wanted else ():
-        found.append(wanted.intersection(map(name_key, row)))
+        found.append(wanted.intersection(name_key(cell) for cell in row if len(cell) <= longest))
         if found == [wanted]:
             return 0
     best = max(found, key=len, default=None)
