@@ -1,20 +1,24 @@
-"""The automatic rate against the best of a sweep, under the textbook recipe.
+"""The automatic rate against the best of a sweep, under the textbook recipe or, with DATA, the default one.
 
-python benchmarks/rates.py
+python benchmarks/rates.py [DATA]
 
 The excess is the automatic run's final loss less the sweep's best, as a share of a constant guess's loss.
 """
 
 import itertools
+import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
+from sets import read_set
 from sklearn.datasets import load_breast_cancer, load_digits, make_friedman1, make_moons
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
 
 import thalweg
 
+SETS = ("sst2", "trec6", "banking77", "tweet_emotion", "telco", "california", "wine_quality", "titanic")
 SWEEP = 10.0 ** np.arange(-9, 7, 1 / 3)
 
 
@@ -43,8 +47,23 @@ def final_loss(
     return log_loss(y, model.predict_proba(X)), model.recipe_["learning_rate"]
 
 
-def main() -> None:
-    warnings.simplefilter("ignore")
+def sweep_defaults(folder: Path) -> None:
+    """Default fits, and the same at a ninth to nine times their rate. The test rows pick the sweep's best."""
+    print("| Set | ÷ 9 | ÷ 3 | Default | × 3 | × 9 | Behind the best |\n" + "|---" * 7 + "|")
+    for name in SETS:
+        data, scores = read_set(folder, name), []
+        default = data.estimator(random_state=0).fit(data.X, data.y)
+        for factor in (1 / 9, 1 / 3, 1, 3, 9):
+            model = data.estimator(random_state=0, learning_rate=factor * default.recipe_["learning_rate"])
+            try:
+                scores.append(data.score(default if factor == 1 else model.fit(data.X, data.y)))
+            except thalweg.DivergenceError:
+                scores.append(-np.inf)
+        cells = " | ".join(f"{score:.4f}" if score > -np.inf else "diverged" for score in scores)
+        print(f"| {name} | {cells} | {100 * (max(scores) - scores[2]):.2f} |", flush=True)
+
+
+def sweep_textbook() -> None:
     print("| Problem | Optimizer | Inputs × | Automatic rate | Sweep's best | Excess |\n" + "|---" * 6 + "|")
     excesses = []
     cases = itertools.product(problems().items(), ("sgd", "momentum", "adam"), (0.001, 1, 1000))
@@ -64,4 +83,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore")
+    sweep_defaults(Path(sys.argv[1])) if sys.argv[1:] else sweep_textbook()

@@ -3,13 +3,19 @@
 import doctest
 import importlib
 import re
+import runpy
+import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from thalweg._cli import main
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```pycon\n(.*?)^```", re.MULTILINE | re.DOTALL)
+SESSION = re.compile(r"^```console\n(.*?)^```", re.MULTILINE | re.DOTALL)
 CITATION = re.compile(r"\[`([\w.]+)`\]\(([\w./]+\.py)\)")
 
 
@@ -30,6 +36,30 @@ def test_examples_print_what_the_page_says(page, tmp_path, monkeypatch):
         names = test.globs
     assert runner.tries > 0
     assert not failures, "".join(failures)
+
+
+def words(text):
+    """Figures differ between processors, so only their places count."""
+    return re.sub(r"[-+]?\d[\d.,]*(e-\d+)?", "#", " ".join(text.split()))
+
+
+@pytest.mark.parametrize("page", [ROOT / "docs" / name for name in ("routing.md", "churn.md")], ids=str)
+def test_a_walk_through_prints_what_the_page_says(page, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    steps = "".join(SESSION.findall(page.read_text("utf-8"))).split("$ ")[1:]
+    for command, _, shown in (step.partition("\n") for step in steps):
+        program, *arguments = shlex.split(command)
+        if program == "thalweg":
+            assert not main(arguments)
+        elif program == "python":
+            runpy.run_path(ROOT / arguments[0], run_name="__main__")
+        else:
+            subprocess.run([program, *arguments], check=True)
+        printed = words(" ".join(capfd.readouterr()))
+        assert not [line for line in shown.splitlines() if line != "..." and words(line) not in printed], (
+            printed
+        )
+    assert len(steps) > 2
 
 
 @pytest.mark.parametrize("page", pages_with(CITATION))
