@@ -103,6 +103,17 @@ def test_any_strings_come_back(strings, skipped):
     assert attach(stored, tensors)["s"].to_pylist() == strings[skipped:]
 
 
+@pytest.mark.parametrize("value", [0.25, 0.3, "a"])
+def test_rounded_and_mostly_empty_values_come_back(value):
+    if value == "a":
+        original = pa.array([value, *[""] * 5000], pa.large_string())
+    else:
+        original = np.float32(value) * np.eye(80, dtype=np.float32) * np.arange(80, dtype=np.float32)
+    back = attach(detach({"a": original}, tensors := {}, narrow=True), tensors)["a"]
+    np.testing.assert_array_equal(back, original)
+    assert sum(tensor.nbytes for tensor in tensors.values()) < 6000
+
+
 def test_a_text_model_takes_two_bytes_a_weight(goldens, path):
     thalweg.load(goldens["binary_text"].path).save(path)
     tensors = load_file(path)

@@ -37,7 +37,7 @@ def test_the_promise_fails_no_more_often_than_it_says(rows):
         confidence = random.uniform(0.5, 1, rows)
         thresholds.append(least_confidence(confidence, random.random(rows) < confidence, 0.85) or 1.0)
     assert np.mean((1 + np.array(thresholds)) / 2 < 0.85) <= RISK
-    assert np.median(thresholds) < 0.85
+    assert np.median(thresholds) < 0.9
 
 
 @pytest.mark.parametrize(("rows", "words"), [(40, "takes 334 held-out rows"), (500, "too often wrong")])

@@ -13,6 +13,7 @@ from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._messages import Message, Parameter
 from thalweg._model.io.file import stored_size
 from thalweg._model.model import Model
+from thalweg._model.summary import History
 from thalweg._training.config.shrinkage import NARROWEST, Shrinkage, rounded
 from thalweg._training.data.parsed import ParsedData
 from thalweg._training.progress import Log
@@ -72,7 +73,14 @@ def _smaller(plan: Shrinkage, model: Model, room: int, data: ParsedData) -> Shri
 def _lean(model: Model, limit: int) -> Model:
     counts = model.counts and _trimmed(model, int(_COUNTS_SHARE * limit / _BYTES_A_COUNT))
     weights = rounded(model.weights, model.summary.kind in ("text", "mixed"))
-    return replace(model, weights=weights, counts=counts, surface=None)
+    history = History(**{name: _short(series) for name, series in vars(model.history).items()})
+    summary = replace(model.summary, layer_gradients=_short(model.summary.layer_gradients))
+    return replace(model, weights=weights, counts=counts, surface=None, history=history, summary=summary)
+
+
+def _short(value: Any) -> Any:
+    """Four digits, since JSON spells each one out."""
+    return list(map(_short, value)) if isinstance(value, list) else value and float(f"{value:.4g}")
 
 
 def _trimmed(model: Model, room: int) -> Any:

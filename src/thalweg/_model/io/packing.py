@@ -25,6 +25,7 @@ Kinds = Mapping[str, type]  # the classes that may stand for a base class, by th
 
 _INTEGERS = tuple(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", ""))
 _DTYPES = ("bool", "float16", "float32", "float64", *_INTEGERS)
+_SCALARS = {str, int, float, bool, type(None)}
 _FLOATS = ("float32", "float64")
 _MOST_TEXT_BYTES, _MOST_TENSOR_BYTES = 2**30, 2**31
 _FAULTS = (KeyError, IndexError, TypeError, ValueError, OverflowError, OSError, pa.ArrowException)
@@ -40,6 +41,8 @@ def require(condition: Any, path: str) -> None:
 
 
 def to_tree(value: Any, kinds: Kinds | None = None) -> Any:
+    if type(value) in _SCALARS:
+        return value
     if is_dataclass(value):
         kind = next(({"kind": name} for name, cls in (kinds or {}).items() if type(value) is cls), {})
         return kind | {field.name: to_tree(getattr(value, field.name), kinds) for field in fields(value)}
@@ -48,7 +51,7 @@ def to_tree(value: Any, kinds: Kinds | None = None) -> Any:
     if isinstance(value, dict):
         return {key: to_tree(item, kinds) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [item if type(item) is str else to_tree(item, kinds) for item in value]
+        return [to_tree(item, kinds) for item in value]
     return (
         value.item() if isinstance(value, np.generic) else str(value) if isinstance(value, Message) else value
     )
@@ -86,6 +89,8 @@ def _checked_csr(shape: list[int], data: Any, indices: Any, indptr: Any) -> spar
 
 def detach(tree: Any, tensors: Tensors, narrow: bool = False, path: str = "") -> Any:
     """The tree as JSON, with its arrays moved into `tensors`. If `narrow`, they shed unused bits."""
+    if type(tree) in _SCALARS:
+        return tree
     if isinstance(tree, dict):
         return {key: detach(item, tensors, narrow, f"{path}.{key}".lstrip(".")) for key, item in tree.items()}
     if isinstance(tree, list):
@@ -108,7 +113,8 @@ def detach(tree: Any, tensors: Tensors, narrow: bool = False, path: str = "") ->
         offsets = np.frombuffer(ends, np.int64, len(tree) + 1, 8 * tree.offset)
         joined = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
         tensors[path] = np.frombuffer(pa.compress(joined, "zstd"), np.uint8)
-        detach(np.diff(offsets), tensors, narrow, f"{path}.lengths")
+        lengths = np.diff(offsets)
+        tensors[f"{path}.lengths"] = _narrowed(lengths) if narrow and len(lengths) else lengths
         return {"dtype": "string"}
     return tree
 

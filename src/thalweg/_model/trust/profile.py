@@ -48,7 +48,7 @@ def measure(encoder: Encoder, X: Any, roles: tuple[str, ...] | None = None) -> F
     """
     columns = profiled_columns(encoder)
     if not columns or (encoder.matrix and not isinstance(X, pa.Table) and X.shape[1] == len(columns)):
-        X = X[:, : len(columns)] if columns else np.empty((X.shape[0], 0))
+        X = np.empty((X.shape[0], 0)) if not columns else X[:, encoder.places] if encoder.columns else X
         values = np.array(X if isinstance(X, np.ndarray) else X.toarray(), np.float64)
     else:
         values = np.full((len(columns), X.shape[0]), np.nan).T

@@ -77,8 +77,9 @@ def with_score(model: Model, data: ParsedData, validation: HeldOut | None) -> Mo
 
 def _measured(model: Model, data: ParsedData, X: object, rows: np.ndarray) -> Floats:
     """Texts are left out, since the encoder knows every term of its own training rows."""
-    matrix = getattr(data.fitter, "matrix", None)  # which has parsed a wide table already
-    X = matrix.x if matrix and X is data.X else X
+    matrix = getattr(data.fitter, "matrix", None)
+    if matrix and X is data.X:  # it has parsed a wide table already
+        return measure(replace(model.encoder, columns=[]), matrix.x[rows])
     return measure(model.encoder, take(X, rows), ("number", "date", "category"))
 
 
