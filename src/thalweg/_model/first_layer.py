@@ -38,6 +38,3 @@ def _add_rows(
             value, w = np.float64(values[np.uint64(entry)]), weights[indices[np.uint64(entry)] * width :]
             for j in range(width):
                 z[j] += value * w[j]
-
-
-first_sums = first_logits

@@ -82,7 +82,7 @@ def predict(
     if drift:
         notes.append("Rows unlike the training rows may be predicted badly. thalweg drift gives the details.")
     if notes or path:
-        _report(notes, path and f"{path}, {counted(feeder.rows, 'row')}")
+        _report(notes, f"{path}, {counted(feeder.rows, 'row')}" if path else None)
 
 
 def _report(notes: list[str], saved: str | None) -> None:
