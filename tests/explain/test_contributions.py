@@ -46,7 +46,7 @@ def test_contributions_add_up_to_the_prediction_at_any_depth(task, activation):
         "regression": np.arange(30.0),
     }[task]
     kind = thalweg.Regressor if task == "regression" else thalweg.Classifier
-    settings = {"hidden": (6, 5), "activation": activation, "epochs": 10, "learning_rate": 0.05}
+    settings = {"hidden": (6, 5), "activation": activation, "epochs": 10, "learning_rate": 0.02}
     model = kind(**settings, roles=ROLES, random_state=0).fit(TABLE, y)
     rows = model.explain_rows(TABLE[:6])
     if task == "regression":
@@ -111,3 +111,11 @@ def test_reasons_point_towards_the_label_that_is_asked_for(y):
     assert np.corrcoef(totals, model.predict_proba(TABLE)[:, -1])[0, 1] > 0.8
     with pytest.raises(ValueError, match="label names 'Perhaps', but the classes are"):
         model.explain_rows(TABLE, label="Perhaps")
+
+
+@pytest.mark.parametrize("output", ["auto", "exp", "sigmoid", "softmax"])
+def test_a_regressions_contributions_add_up_under_any_output_activation(output):
+    y = np.random.default_rng(0).dirichlet([1, 1, 1], 30)
+    model = thalweg.Regressor(output_activation=output, roles=ROLES, random_state=0).fit(TABLE, y)
+    totals = [row["baseline"] + sum(parts(row).values()) for row in model.explain_rows(TABLE, label=1)]
+    assert totals == pytest.approx(model.predict(TABLE)[:, 1], abs=1e-9)

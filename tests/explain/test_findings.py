@@ -157,10 +157,10 @@ def test_partial_fit_alone_counts_a_table():
 
 
 @pytest.mark.parametrize("damage", [[10**6], [0, 5, 0], [[0]]])
-@pytest.mark.parametrize("name", ["inputs", "indices", "indptr", "totals", "sizes"])
+@pytest.mark.parametrize("name", ["inputs", "totals", "sizes"])
 def test_damaged_counts_are_refused(name, damage):
     model = thalweg.Classifier(**NEURON).fit(REVIEWS, LABELS)
-    model._model = replace(model._model, records=model._model.records | {f"tally/{name}": np.array(damage)})
+    model._model = replace(model._model, counts=replace(model._model.counts, **{name: np.array(damage)}))
     with pytest.raises(InputError, match="counts are missing or damaged"):
         model.explain()
 
@@ -170,3 +170,25 @@ def test_a_word_that_only_quietens_units_has_an_effect():
     model = thalweg.Classifier(recipe="textbook", init=init, learning_rate=1e-9, epochs=1)
     found = by_feature(model.fit(["up", "down"], [1, 0]))
     assert (found["down"]["label"], found["down"]["effect"]) == (0, pytest.approx(0.5))
+
+
+@pytest.mark.parametrize("damage", [[10**6], [0, 5, 0], [[0]]])
+@pytest.mark.parametrize("part", [1, 2])
+def test_counts_with_indices_out_of_bounds_cannot_be_built(part, damage):
+    together = thalweg.Classifier(**NEURON).fit(REVIEWS, LABELS)._model.counts.together
+    with pytest.raises(ValueError, match="indptr or indices"):
+        replace(together, parts=(*together.parts[:part], np.array(damage), *together.parts[part + 1 :]))
+
+
+def test_a_class_has_findings_even_if_its_words_favour_another_more():
+    y = [["bake", "oven"]] * 60 + [["oven"]] * 5 + [["fish"]] * 65
+    texts = [f"{'fish' if labels == ['fish'] else 'heat'} <b>{n}" for n, labels in enumerate(y)]
+    model = thalweg.Classifier(random_state=0).fit(texts, y)
+    for label in ("bake", "oven"):
+        found = {record["feature"]: record for record in model.explain(label)}
+        assert (found["heat"]["label"], found["heat"]["verdict"]) == (label, "evidence")
+        assert "fish" not in found
+    records = model.explain()
+    assert isinstance(records, list) and len(records) > 100
+    assert len(repr(records).splitlines()) == 17 and records[0]["feature"] in repr(records)
+    assert "&lt;" in type(records)([records[0] | {"feature": "<b>"}])._repr_html_()

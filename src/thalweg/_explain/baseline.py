@@ -24,10 +24,6 @@ class Baseline:
     counts: FeatureCounts
 
     @property
-    def tally(self) -> FeatureCounts:
-        return self.counts
-
-    @property
     def name(self) -> str:
         roles = {column.role == "text" for column in self.model.encoder.used}
         if self.model.encoder.matrix:

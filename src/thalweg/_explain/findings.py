@@ -54,7 +54,7 @@ def findings_by_label(model: Model, most: int) -> list[list[dict[str, Any]]]:
 def _records(model: Model, classes: list[int] | None, most: int | None) -> list[list[dict[str, Any]]]:
     """A list for each of `classes`, or else a single one. Either way a link has the same verdict."""
     counts = model.checked_counts()
-    baseline, together, names = Baseline(model, counts), counts.together.tocsc(), dict[int, str]()
+    baseline, together, names = Baseline(model, counts), counts.together.matrix.tocsc(), dict[int, str]()
     favoured, own = [np.empty((3, 0))], [np.empty((3, 0))]
     for group in chain(_inputs(baseline), _ranges(baseline)):
         names.update(zip(group.places.tolist(), group.names, strict=True))
@@ -107,7 +107,7 @@ def _p_values(counts: FeatureCounts, links: Floats, highest: float) -> Floats:
     if not len(places):
         return p_values
     rows, having, on_side = counts.rows[0], counts.totals[places], counts.side_totals[sides]
-    both = counts.together[sides, places]
+    both = counts.together.matrix[sides, places]
     both, on_side = np.where(raises, both, having - both), np.where(raises, on_side, rows - on_side)
     # A tail is at least its first term, which settles most features at a fraction of the cost.
     hopeful = hypergeom.logpmf(both, rows, on_side, having) <= np.log(highest)
@@ -180,8 +180,8 @@ def _ranges(baseline: Baseline) -> Iterator[_Group]:
         for other in (other for other in found if other.column == measure.column):
             moved = other.part == measure.part or (other.part, measure.part) == ("day", "time")
             values = points if other.part == measure.part else other.values(points) if moved else points[:0]
-            x = other.block.rows(np.append(values, [np.nan] * POINTS)).matrix(other.block.width)
-            share = baseline.share(other.start, other.start + other.block.width)
+            x = other.encoder.rows(np.append(values, [np.nan] * POINTS)).matrix(other.encoder.width)
+            share = baseline.share(other.start, other.start + other.encoder.width)
             changes[-x.shape[0] :] += baseline.first_sums(x, other.start) - share
         shifts = baseline.shifts(changes).reshape(len(places), POINTS, -1).mean(axis=1)
         shifts = _centred(baseline.counts, places, shifts)

@@ -56,7 +56,7 @@ def show_columns(screen: Console, model: Any, records: list[dict[str, Any]], top
             entry(
                 screen, "Effect", plain(name, "bold"), f": the mean {what}, were every row to have each value"
             )
-            if (not part and record["parts"]) or all(not isinstance(point["value"], str) for point in curve):
+            if record["parts"] or all(not isinstance(point["value"], str) for point in curve):
                 _draw(screen, curve, figure if regression else percent, levels)
             else:
                 indented(screen, _bars(curve, figure if regression else percent, levels[-1]))

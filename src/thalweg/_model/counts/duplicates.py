@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from thalweg._compiled.jit import ReadInt32s, ReadInt64s, ReadUInt32s, UInt64s, kernel
 from thalweg._compiled.threads import in_parallel, row_spans
@@ -15,6 +14,7 @@ from thalweg._features.matrices import MatrixFitter
 from thalweg._features.numeric import NumberEncoder
 from thalweg._features.text.tokens import WORD, term_kinds
 from thalweg._features.text.vocabulary import TextEncoder
+from thalweg._schema.lazy import is_sparse
 
 SEEN_BYTES = 1 << 15
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -25,15 +25,13 @@ def row_prints(encoder: Encoder, x: Any, threads: int = 1, known: Any = slice(No
 
     Of a text, only the set of words counts.
     """
-    if not sparse.issparse(x):
+    if not is_sparse(x):
         return MatrixFitter(x, raw=True).fingerprints()
     parts = []
-    for place, block in enumerate(encoder.encoders or [encoder.matrix]):
-        assert block
-        salts = np.arange(2 + (place << 24), 2 + (place << 24) + 2 * block.width, 2).astype(np.uint32)
-        parts.append(
-            salts * (term_kinds(block.keys) == WORD) if isinstance(block, TextEncoder) else salts + 1
-        )
+    for place, own in enumerate(encoder.encoders or [encoder.matrix]):
+        assert own
+        salts = np.arange(2 + (place << 24), 2 + (place << 24) + 2 * own.width, 2).astype(np.uint32)
+        parts.append(salts * (term_kinds(own.keys) == WORD) if isinstance(own, TextEncoder) else salts + 1)
     if encoder.embedding:  # a text's vector varies in its last digits with the texts around it
         parts.append(np.zeros(encoder.embedding.width, np.uint32))
     salts = np.zeros(encoder.n_inputs, np.uint32)
@@ -65,12 +63,12 @@ def _sum_salts(
 def repeats_by_nature(encoder: Encoder, rows: int) -> bool:
     """Whether the columns allow so few different rows that separate cases are bound to look alike."""
     levels = [
-        len(block.keys)
-        if isinstance(block, CategoryEncoder)
-        else max(map(len, block.knots), default=2)
-        if isinstance(block, NumberEncoder)
+        len(own.keys)
+        if isinstance(own, CategoryEncoder)
+        else max(map(len, own.knots), default=2)
+        if isinstance(own, NumberEncoder)
         else math.inf
-        for block in encoder.encoders
+        for own in encoder.encoders
     ]
     return bool(levels) and 5 * math.prod(map(float, levels)) <= rows
 

@@ -1,10 +1,11 @@
 """How often each feature goes with each label, which is all that explanations keep of the rows."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from thalweg._features.encoder import Encoder
 from thalweg._model.counts import duplicates
@@ -12,7 +13,40 @@ from thalweg._model.counts.features import (
     POINTS,
     measures,
 )
+from thalweg._schema.lazy import sparse
 from thalweg._targets.labels import Labels
+
+
+@dataclass(frozen=True, eq=False)
+class StoredCsr:
+    """A sparse matrix as its arrays, so that opening a model does not import SciPy."""
+
+    shape: tuple[int, int]
+    parts: tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]  # data, indices, indptr
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array) -> StoredCsr:
+        data, indices, indptr = (
+            part.astype(np.int64) for part in (matrix.data, matrix.indices, matrix.indptr)
+        )
+        return cls((int(matrix.shape[0]), int(matrix.shape[1])), (data, indices, indptr))
+
+    def __post_init__(self) -> None:
+        """SciPy trusts the indices, and would read and write out of bounds."""
+        (data, indices, indptr), (rows, columns) = self.parts, self.shape
+        if not (
+            min(rows, columns) >= 0
+            and data.shape == indices.shape == (data.size,)
+            and indptr.shape == (rows + 1,)
+            and (indptr[0], indptr[-1]) == (0, len(data))
+            and (indptr[1:] >= indptr[:-1]).all()
+            and ((indices >= 0) & (indices < columns)).all()
+        ):
+            raise ValueError("indptr or indices")
+
+    @property
+    def matrix(self) -> sparse.csr_array:
+        return sparse.csr_array(self.parts, self.shape, copy=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +66,7 @@ class FeatureCounts:
     medians: NDArray[np.float64]
     totals: NDArray[np.int64]  # the rows with each feature
     side_totals: NDArray[np.int64]  # the rows on each side
-    together: sparse.csr_array  # (sides, features)
+    together: StoredCsr  # (sides, features)
     rows: NDArray[np.int64]  # how many were counted, and how many a sample passed over
     seen: NDArray[np.uint8]
 
@@ -40,7 +74,7 @@ class FeatureCounts:
         whole = (self.inputs, self.range_counts, self.averaged, self.totals, self.side_totals, self.rows)
         if not all(
             array.ndim == 1 and ((array >= 0) & (array < 2**48)).all()
-            for array in (*whole, self.together.data)
+            for array in (*whole, self.together.parts[0])
         ):
             return False
         places = np.concatenate([self.inputs, self.averaged])

@@ -23,7 +23,7 @@ class Measure(NamedTuple):
     column: int  # among those that are used
     part: str
     start: int
-    block: NumberEncoder
+    encoder: NumberEncoder
 
     def values(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
         """From the column's numbers, or its dates in seconds."""
@@ -32,11 +32,11 @@ class Measure(NamedTuple):
 
 def measures(encoder: Encoder) -> list[Measure]:
     found = []
-    for column, (start, block) in enumerate(zip(encoder.starts, encoder.encoders, strict=False)):
-        if isinstance(block, NumberEncoder):
-            found.append(Measure(column, "", start, block))
-        elif isinstance(block, DateEncoder):
-            for part, inner in zip(block.parts, block.encoders, strict=True):
+    for column, (start, own) in enumerate(zip(encoder.starts, encoder.encoders, strict=False)):
+        if isinstance(own, NumberEncoder):
+            found.append(Measure(column, "", start, own))
+        elif isinstance(own, DateEncoder):
+            for part, inner in zip(own.parts, own.encoders, strict=True):
                 found.append(Measure(column, part, start, inner))
                 start += inner.width
     return found
@@ -48,16 +48,14 @@ def named_inputs(encoder: Encoder, most: int, among: NDArray[np.bool_] | None = 
     The choice ignores the labels, so that it cannot bias a test of them.
     """
     found = [np.empty(0, np.intp)]
-    texts = sum(isinstance(block, TextEncoder) for block in encoder.encoders)
-    for start, block in zip(encoder.starts, encoder.encoders, strict=False):
-        allowed = True if among is None else among[start : start + block.width]
-        if isinstance(block, TextEncoder):
-            rows = np.minimum(block.rows, 255).astype(np.uint8) * (
-                (term_kinds(block.keys) != LETTERS) & allowed
-            )
+    texts = sum(isinstance(own, TextEncoder) for own in encoder.encoders)
+    for start, own in zip(encoder.starts, encoder.encoders, strict=False):
+        allowed = True if among is None else among[start : start + own.width]
+        if isinstance(own, TextEncoder):
+            rows = np.minimum(own.rows, 255).astype(np.uint8) * ((term_kinds(own.keys) != LETTERS) & allowed)
             found.append(start + commonest(rows, most // texts))
-        elif isinstance(block, CategoryEncoder):
-            found.append(start + np.flatnonzero(np.ones(block.width, bool) & allowed))
+        elif isinstance(own, CategoryEncoder):
+            found.append(start + np.flatnonzero(np.ones(own.width, bool) & allowed))
     return np.concatenate(found)
 
 

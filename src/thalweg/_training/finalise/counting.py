@@ -11,7 +11,7 @@ from thalweg._compiled.jit import Float32s, ReadFloat32s, ReadInt32s, ReadInt64s
 from thalweg._compiled.threads import in_parallel
 from thalweg._features.encoder import Encoder
 from thalweg._model.counts import duplicates
-from thalweg._model.counts.feature_counts import FeatureCounts
+from thalweg._model.counts.feature_counts import FeatureCounts, StoredCsr
 from thalweg._model.counts.features import (
     POINTS,
     commonest,
@@ -75,7 +75,7 @@ def _continued(model: Model, batch: Batch, rows: int) -> FeatureCounts:
     sides = np.arange(len(old.side_totals))
     if labels.classes != model.labels.classes:
         sides = np.array([labels.place(label) for label in model.labels.classes])
-    pairs, side_totals = old.together.tocoo(), np.zeros(len(labels.classes), np.int64)
+    pairs, side_totals = old.together.matrix.tocoo(), np.zeros(len(labels.classes), np.int64)
     side_totals[sides] = old.side_totals
     shape = len(side_totals), len(new) + len(old.totals)
     widened = replace(
@@ -85,7 +85,9 @@ def _continued(model: Model, batch: Batch, rows: int) -> FeatureCounts:
         averaged=places[old.averaged],
         totals=np.pad(old.totals, (len(new), 0)),
         side_totals=side_totals,
-        together=sparse.csr_array((pairs.data, (sides[pairs.row], pairs.col + len(new))), shape),
+        together=StoredCsr.of(
+            sparse.csr_array((pairs.data, (sides[pairs.row], pairs.col + len(new))), shape)
+        ),
     )
     if len(places) > _LARGE_VOCABULARY and is_new.any():
         # Such a vocabulary left out its rarest words, so a row that was counted may have gained some.
@@ -130,7 +132,7 @@ def _blank(batch: Batch) -> FeatureCounts:
         medians=medians,
         totals=np.zeros(features, np.int64),
         side_totals=np.zeros(sides, np.int64),
-        together=sparse.csr_array((sides, features), dtype=np.int64),
+        together=StoredCsr.of(sparse.csr_array((sides, features))),
         rows=np.zeros(2, np.int64),
         seen=np.zeros(duplicates.SEEN_BYTES, np.uint8),
     )
@@ -170,7 +172,7 @@ def _added(so_far: FeatureCounts, batch: Batch, out_of: int) -> FeatureCounts:
         sizes=(sums / np.maximum(totals[:named], 1)).astype(np.float32),
         totals=totals,
         side_totals=so_far.side_totals + np.diff(sides.indptr),
-        together=so_far.together + together,
+        together=StoredCsr.of(so_far.together.matrix + together),
         rows=so_far.rows + np.array([len(rows), max(out_of - len(batch.rows), 0)]),
         seen=duplicates.with_seen(so_far.seen, prints),
     )
