@@ -36,12 +36,21 @@ class _WithoutPandas:
 WITHOUT_PANDAS: Any = _WithoutPandas()
 
 
+def _needs_no_pandas(arguments: list[str]) -> bool:
+    """Dask does, and a sentence encoder may. `load_model` lets pandas in for a model that has one."""
+    if arguments[:1] == ["train"]:
+        return not any(
+            argument.startswith(("--scheduler", "--embedding", "--from")) for argument in arguments
+        )
+    return arguments[:1] in (["predict"], ["serve"])
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     if arguments is None:
         # Imports make many objects and no garbage, and looking for it would take a fifth of the start-up.
         gc.set_threshold(100_000)
-        if sys.argv[1:2] in (["predict"], ["serve"]):
+        if _needs_no_pandas(sys.argv[1:]):
             sys.meta_path.insert(0, WITHOUT_PANDAS)
     stopped = INTERRUPTED
 
@@ -58,6 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if in_main:
             signal.signal(signal.SIGTERM, earlier)
     _flush(sys.stderr)
+    if arguments is None:
+        gc.freeze()  # the process is ending, so a last search for garbage would gain nothing
     return stopped if status == INTERRUPTED else status
 
 
