@@ -100,7 +100,10 @@ def _batch_reasons(
         for inputs, own in zip(np.split(x.indices, x.indptr[1:-1]), multipliers, strict=True)
     ]
     parts = sparse.csr_array((x.data * np.concatenate(effects), x.indices, x.indptr), x.shape)
-    (_name_inputs if model.encoder.matrix else _name_columns)(baseline, found, parts, multipliers, cells)
+    if model.encoder.matrix:
+        _name_inputs(baseline, found, parts, multipliers)
+    else:
+        _name_columns(baseline, found, parts, multipliers, cells)
     return found
 
 
@@ -161,11 +164,7 @@ def _name_columns(
 
 
 def _name_inputs(
-    baseline: Baseline,
-    found: list[Reasons],
-    parts: sparse.csr_array,
-    multipliers: Floats,
-    cells: list[list[str]],
+    baseline: Baseline, found: list[Reasons], parts: sparse.csr_array, multipliers: Floats
 ) -> None:
     """The same for a matrix, where each input is a column, and a sparse row's zeros have no part."""
     model, counts = baseline.model, baseline.counts
