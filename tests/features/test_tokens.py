@@ -162,7 +162,7 @@ def fuzz(inputs):
 
 
 def test_fuzzed_bytes_stay_within_bounds(fuzz_inputs):
-    """Numba reads NUMBA_BOUNDSCHECK as it starts, so this file runs as a script."""
+    """NUMBA_BOUNDSCHECK counts when a kernel is first loaded, so this file runs as a script."""
     command = [sys.executable, __file__, str(fuzz_inputs)]
     run = subprocess.run(command, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
@@ -173,6 +173,13 @@ def test_threads_change_nothing_when_later_rows_outgrow_the_table_of_terms():
     later = [" ".join(f"w{(row * 100 + k) % 90_000}" for k in range(150)) + " the" for row in range(1100)]
     texts = blank * 2 + later
     assert compiled(texts, Grams(2), threads=8) == compiled(texts, Grams(2))
+
+
+@pytest.mark.parametrize("grams", GRAMS)
+def test_a_text_that_outgrows_the_working_space_has_the_same_terms(monkeypatch, grams):
+    monkeypatch.setattr("thalweg._features.text.tokens.USUAL_ROOM", 64)
+    texts = ["short", "x" * 3000, " ".join(f"w{k % 150}" for k in range(900)), "short again"]
+    assert compiled(texts, grams) == [reference(text, grams) for text in texts]
 
 
 def test_threads_change_nothing():

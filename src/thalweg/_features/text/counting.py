@@ -12,7 +12,7 @@ from thalweg._compiled.threads import in_parallel, row_spans
 from thalweg._features.rows import Rows, stack
 from thalweg._features.text import row_kernels
 from thalweg._features.text import table_kernels as kernels
-from thalweg._features.text.tokens import Grams, characters, most_terms, scratch_for
+from thalweg._features.text.tokens import USUAL_ROOM, Grams, characters, most_terms, scratch_for
 
 _CALL_BYTES = 4_000_000  # of text per kernel call, so that Ctrl-C is answered
 
@@ -46,11 +46,12 @@ def look_up(
         longest, counts = _start(offsets, grams)
         scratch, row = scratch_for(longest, grams), 0
         while row < len(offsets) - 1:
-            counts = _with_room(counts, row, most_terms(longest, grams))
-            row += kernels.look_up_terms(
+            counts = _with_room(counts, row, len(scratch.keys))
+            done = kernels.look_up_terms(
                 *(data, _next_call(offsets, row), characters(), grams, scratch, slots),
                 *(counts.indptr[row:], counts.indices, counts.values, lengths[span[0] + row :]),
             )
+            scratch, row = scratch if done else scratch_for(longest, grams, scratch), row + done
         return Rows(counts.indptr, counts.indices[: counts.indptr[-1]], counts.values[: counts.indptr[-1]])
 
     return stack(in_parallel(look_up_span, row_spans(all_offsets, threads), threads)), lengths
@@ -86,16 +87,19 @@ class Corpus:
         """For each term, how many of the `counted` rows hold it."""
         sides = counted.astype(np.int64)
 
-        def tally_part(part: Rows, numbering: NDArray[np.int32], rows: slice) -> NDArray[np.int32]:
-            tally, starts = np.zeros(len(numbering), np.int32), np.concatenate([[0], np.cumsum(sides[rows])])
-            row_kernels.tally_rows(
-                part.indptr, part.indices, starts, np.zeros(starts[-1], np.int32), 1, tally
+        def count_part(part: Rows, numbering: NDArray[np.int32], rows: slice) -> NDArray[np.int32]:
+            by_side, starts = (
+                np.zeros(len(numbering), np.int32),
+                np.concatenate([[0], np.cumsum(sides[rows])]),
             )
-            return tally
+            row_kernels.count_by_side(
+                part.indptr, part.indices, starts, np.zeros(starts[-1], np.int32), 1, by_side
+            )
+            return by_side
 
         total = np.zeros(len(self.keys), np.int32)
-        for numbering, tally in zip(self.numberings, self._each(tally_part), strict=True):
-            np.add.at(total, numbering, tally)
+        for numbering, by_side in zip(self.numberings, self._each(count_part), strict=True):
+            np.add.at(total, numbering, by_side)
         return total
 
     def select(self, terms: NDArray[Any], numbers: NDArray[Any] | None = None) -> Rows:
@@ -199,17 +203,17 @@ def _room(slots: NDArray[np.uint64]) -> int:
 
 def _count_run(data: NDArray[np.uint8], offsets: NDArray[np.int64], grams: Grams) -> tuple[_Terms, Rows]:
     longest, counts = _start(offsets, grams)
-    scratch, row, most = scratch_for(longest, grams), 0, most_terms(longest, grams)
+    scratch, row = scratch_for(longest, grams), 0
     terms = _Terms(data, _expected_terms(int(offsets[-1] - offsets[0]), grams))
     while row < len(offsets) - 1:
-        counts = _with_room(counts, row, most)
+        counts = _with_room(counts, row, len(scratch.keys))
         call = _next_call(offsets, row)
         done, terms.known, wanted = kernels.count_terms(
             *(data, call, characters(), grams, scratch, terms.slots, terms.keys, terms.spans, terms.known),
             *(counts.indptr[row:], counts.indices, counts.values),
         )
         terms.make_room(wanted)
-        row += done
+        scratch, row = scratch if wanted >= 0 else scratch_for(longest, grams, scratch), row + done
     return terms, counts
 
 
@@ -222,11 +226,10 @@ def _start(offsets: NDArray[np.int64], grams: Grams) -> tuple[int, Rows]:
     """The longest text's size, and empty counts with room for ordinary prose."""
     size = int(offsets[-1] - offsets[0])
     longest = size if len(offsets) <= 2 else int(np.diff(offsets).max())
-    return longest, _empty(len(offsets) - 1, most_terms(size, grams) // 4 + most_terms(longest, grams))
-
-
-def _empty(rows: int, room: int) -> Rows:
-    return Rows(np.zeros(rows + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+    room = most_terms(size, grams) // 4 + min(most_terms(longest, grams), USUAL_ROOM)
+    return longest, Rows(
+        np.zeros(len(offsets), np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
+    )
 
 
 def _with_room(counts: Rows, row: int, more: int) -> Rows:

@@ -32,19 +32,19 @@ def sum_keys(
 
 
 @kernel
-def tally_rows(
+def count_by_side(
     indptr: ReadInt64s,
     indices: ReadInt32s,
     side_starts: ReadInt64s,
     sides: ReadInt32s,
     width: int,
-    tally: Int32s,
+    by_side: Int32s,
 ) -> None:
-    """Add one to tally[term * width + side] for each term and each side of each row; sides are CSR too."""
+    """Add one to by_side[term * width + side] for each term and each side of each row; sides are CSR too."""
     for row in range(len(indptr) - 1):
         for side in sides[side_starts[row] : side_starts[row + 1]]:
             for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                tally[np.uint64(indices[entry] * width + side)] += 1
+                by_side[np.uint64(indices[entry] * width + side)] += 1
 
 
 @kernel
@@ -73,12 +73,12 @@ def copy_kept(
 
 @kernel
 def measure_divergence(
-    tally: ReadInt32s, priors: ReadFloat64s, smoothing: float, divergences: Float32s
+    by_side: ReadInt32s, priors: ReadFloat64s, smoothing: float, divergences: Float32s
 ) -> None:
     """How far each term's smoothed mix of sides is from the priors, as a Kullback–Leibler divergence."""
     width = len(priors)
     for term in range(len(divergences)):
-        counts, total, divergence = tally[term * width : (term + 1) * width], smoothing, 0.0
+        counts, total, divergence = by_side[term * width : (term + 1) * width], smoothing, 0.0
         for side in range(width):
             total += counts[side]
         for side in range(width):

@@ -84,12 +84,13 @@ def count_terms(
     """Count the terms of texts into CSR arrays, adding new terms to the table, `keys` and `spans`.
 
     A term's span is the bytes of its first use, or of its first use that does not begin with an ASCII
-    capital. Stops when out of room, and returns the rows done, the terms known and the room wanted.
+    capital. Stops when out of room, and returns the rows done, the terms known and the room wanted,
+    which is −1 if it is `scratch` that is too small.
     """
     for row in range(len(offsets) - 1):
         text, entry = data[offsets[row] : offsets[row + 1]], indptr[row]
         found = find_terms(text, table, grams, scratch)
-        if known + found > len(keys) or entry + found > len(indices):
+        if found < 0 or known + found > len(keys) or entry + found > len(indices):
             return row, known, found
         for term in range(min(found, _AHEAD)):
             prefetch(slots, _home(slots, scratch.keys[term]))
@@ -168,7 +169,7 @@ def look_up_terms(
     for row in range(len(offsets) - 1):
         entry = indptr[row]
         found = find_terms(data[offsets[row] : offsets[row + 1]], table, grams, scratch)
-        if entry + found > len(indices):
+        if found < 0 or entry + found > len(indices):
             return row
         for term in range(min(found, _AHEAD)):
             prefetch(slots, _home(slots, scratch.keys[term]))

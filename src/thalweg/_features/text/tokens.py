@@ -20,6 +20,7 @@ VALUE = (1 << 30) - 1
 BASE = np.uint64(0x9E3779B97F4A7C15)
 ODD = np.uint64(0xD6E8FEB86659FD93)
 EDGE = np.uint64(32)
+USUAL_ROOM = 1 << 21  # for the terms of one text
 
 
 class Grams(NamedTuple):
@@ -53,9 +54,10 @@ def most_terms(size: int, grams: Grams) -> int:
     return (size + 2) * (grams.words + (3 * (grams.longest - grams.shortest + 1) if grams.longest else 0))
 
 
-def scratch_for(size: int, grams: Grams) -> Scratch:
-    """Working space for texts of up to `size` bytes."""
-    tokens, terms = size + 3, most_terms(size, grams)
+def scratch_for(size: int, grams: Grams, too_small: Scratch | None = None) -> Scratch:
+    """Working space for texts of up to `size` bytes. A huge one seldom has as many terms as it might."""
+    tokens = size + 3
+    terms = 2 * len(too_small.keys) if too_small else min(most_terms(size, grams), USUAL_ROOM)
     wide, narrow = np.empty(2 * tokens + terms, np.uint64), np.empty(2 * tokens + 10 * terms, np.int32)
     rest = narrow[2 * tokens :]
     return Scratch(
@@ -74,8 +76,10 @@ def scratch_for(size: int, grams: Grams) -> Scratch:
 def characters() -> ReadUInt32s:
     """Each code point's kind and folded value; `tools/character_table.py` defines them."""
     with files(__package__).joinpath("characters.npz").open("rb") as file:
-        difference = np.load(file)["difference"]
-    return difference + np.arange(len(difference), dtype=np.uint32)
+        table = np.load(file)["difference"]
+    for start in range(0, len(table), 1 << 16):
+        table[start : start + (1 << 16)] += np.arange(start, start + (1 << 16), dtype=np.uint32)
+    return table
 
 
 @inlined
@@ -128,7 +132,7 @@ def _split(text: ReadBytes, table: ReadUInt32s, scratch: Scratch) -> int:
 
 @helper
 def _add_letter_runs(text: ReadBytes, table: ReadUInt32s, grams: Grams, scratch: Scratch, found: int) -> int:
-    """Append the runs of letters in one token, whose two edges count as letters."""
+    """Append the runs of letters in one token, whose two edges count as letters. −1 if out of room."""
     letters, length, at = scratch.letters, 1, 0
     letters[0] = EDGE
     while at < len(text):
@@ -140,11 +144,19 @@ def _add_letter_runs(text: ReadBytes, table: ReadUInt32s, grams: Grams, scratch:
             length += 1
     letters[length] = EDGE
     for first in range(length):
+        if found + grams.longest > len(scratch.keys):
+            found = _merge_repeats(scratch, found)
+            if 3 * (found + grams.longest) > 2 * len(scratch.keys):
+                return -1
         value = np.uint64(0)
         for size in range(1, min(grams.longest, length + 1 - first) + 1):
             value = value * BASE + letters[first + size - 1]
             if size >= grams.shortest:
-                scratch.keys[found], scratch.origins[found] = _key(value, LETTERS), 0
+                scratch.keys[found], scratch.counts[found], scratch.origins[found] = (
+                    _key(value, LETTERS),
+                    1,
+                    0,
+                )
                 found += 1
     return found
 
@@ -165,19 +177,21 @@ def _merge_repeats(scratch: Scratch, found: int) -> int:
         while seen[slot] >= 0 and keys[np.uint64(seen[slot])] != key:
             slot = (slot + np.uint64(1)) & mask
         if seen[slot] >= 0:
-            counts[np.uint64(seen[slot])] += 1
+            counts[np.uint64(seen[slot])] += counts[index]
         else:
             new = np.uint64(distinct)
-            seen[slot], keys[new], counts[new], origins[new] = distinct, key, 1, origins[index]
+            seen[slot], keys[new], counts[new], origins[new] = distinct, key, counts[index], origins[index]
             distinct += 1
     return distinct
 
 
 @helper
 def find_terms(text: ReadBytes, table: ReadUInt32s, grams: Grams, scratch: Scratch) -> int:
-    """Leave the distinct terms of `text` in `scratch`, and count them."""
+    """Leave the distinct terms of `text` in `scratch`, and count them. −1 if it is too small."""
     tokens = _split(text, table, scratch)
     keys, origins = scratch.keys, scratch.origins
+    if tokens * grams.words > len(keys):
+        return -1
     for token in range(tokens):
         keys[token], origins[token] = _key(scratch.hashes[token + 1], WORD), 4 * token + 5
     found, shorter = tokens, 0
@@ -188,8 +202,12 @@ def find_terms(text: ReadBytes, table: ReadUInt32s, grams: Grams, scratch: Scrat
             made[token] = _key(heads[token] * BASE + tails[token], PHRASE)
             places[token] = 4 * token + 4 + length
         shorter, found = found, found + phrases
+    for term in range(found):
+        scratch.counts[term] = 1
     if grams.longest:
         for token in range(1, tokens + 1):
             word = text[scratch.starts[token] : scratch.stops[token]]
             found = _add_letter_runs(word, table, grams, scratch, found)
+            if found < 0:
+                return -1
     return _merge_repeats(scratch, found)

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy import sparse
 
 from thalweg._compiled.threads import in_parallel, row_spans
 from thalweg._features.interface import ColumnEncoder, FitContext
@@ -19,11 +18,14 @@ from thalweg._features.text.tokens import LETTERS, WORD, Grams, term_kinds
 from thalweg._schema.cells import read_text
 from thalweg._schema.column import Column
 
+if TYPE_CHECKING:
+    from scipy import sparse
+
 # Up to so many terms, phrases and runs of letters are kept even if only one row has them. Those help most
 # with a handful of classes: two have rows enough each, and many make every term cost a wide row of weights.
 _FEW_TERMS, _FEW_TERMS_FOR_A_HANDFUL = 30_000, 150_000
-_MOST_SIDES = 32  # more classes than this share sides, which bounds the tally
-_SMOOTHING = 1.0  # rows at the prior that are added to each term's tally
+_MOST_SIDES = 32  # more classes than this share sides, which bounds their counts
+_SMOOTHING = 1.0  # rows at the prior that are added to each term's counts
 _GAINS = (0.8, 0.6)
 _FLOOR = 0.15  # the scale of a term that says nothing by itself
 
@@ -54,6 +56,11 @@ class TextEncoder(ColumnEncoder):
     def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
         return self.weigh(*look_up(read_text(cells), self.grams, self._slots, threads), threads)
 
+    def unknown_shares(self, cells: pa.Array) -> NDArray[np.float64]:
+        """The share of each text's terms that the vocabulary lacks; NaN for an empty one."""
+        known, terms = look_up(read_text(cells), self.grams, self._slots, 1)
+        return 1 - np.diff(known.indptr) / np.where(terms > 0, terms, np.nan)
+
     def weigh(self, counts: Rows, lengths: NDArray[np.int64], threads: int) -> Rows:
         """Turn counts into inputs, in place."""
 
@@ -68,7 +75,7 @@ class TextEncoder(ColumnEncoder):
         return counts
 
     def extended(self, cells: pa.Array, context: FitContext, threads: int) -> "TextEncoder":
-        """This block with the new terms of some more texts after its own, as far as there is room."""
+        """This encoder with the new terms of some more texts after its own, as far as there is room."""
         seen, _ = TextFitter(cells, threads, self.grams).fit(replace(context, plain=not self.gain))
         places = np.empty(seen.width, np.int32)
         find_keys(self._slots, seen.keys, places)
@@ -99,15 +106,15 @@ class TextFitter:
         """The words' χ² against the sides, less chance and two deviations. Words overlap: it may pass 1."""
         corpus = self.corpus
         words = np.flatnonzero((term_kinds(corpus.keys) == WORD) & (corpus.rows_with(context.rows) >= 5))
-        tally = tally_sides(corpus.select(words), len(words), context.sides, corpus.threads)
-        tally = tally[tally.any(axis=1)][:, tally.any(axis=0)]
-        if min(tally.shape) < 2:
+        by_side = side_counts(corpus.select(words), len(words), context.sides, corpus.threads)
+        by_side = by_side[by_side.any(axis=1)][:, by_side.any(axis=0)]
+        if min(by_side.shape) < 2:
             return 0.0
-        expected = np.outer(tally.sum(axis=1), tally.sum(axis=0) / tally.sum())
-        freedom = tally.shape[1] - 1
-        chance = freedom * len(tally) + 2 * (2 * freedom * len(tally)) ** 0.5
+        expected = np.outer(by_side.sum(axis=1), by_side.sum(axis=0) / by_side.sum())
+        freedom = by_side.shape[1] - 1
+        chance = freedom * len(by_side) + 2 * (2 * freedom * len(by_side)) ** 0.5
         return float(
-            max(np.sum((tally - expected) ** 2 / expected) - chance, 0) / (freedom * context.rows.sum())
+            max(np.sum((by_side - expected) ** 2 / expected) - chance, 0) / (freedom * context.rows.sum())
         )
 
     def fit(self, context: FitContext) -> tuple[TextEncoder, Rows]:
@@ -125,9 +132,9 @@ class TextFitter:
         else:
             words, letters = _GAINS if self.grams.longest else (1.0, 0.0)
             gains = words * context.scale, letters * context.scale
-            scales = term_scales(keys, tally_sides(counts, len(terms), context.sides, threads))
-        block = TextEncoder(self.grams, *gains, keys, scales, rows.take(terms), corpus.spellings(terms))
-        return block, block.weigh(counts, corpus.lengths(), threads)
+            scales = term_scales(keys, side_counts(counts, len(terms), context.sides, threads))
+        encoder = TextEncoder(self.grams, *gains, keys, scales, rows.take(terms), corpus.spellings(terms))
+        return encoder, encoder.weigh(counts, corpus.lengths(), threads)
 
 
 def choose_grams(texts: pa.Array) -> Grams:
@@ -152,29 +159,29 @@ def choose_terms(keys: NDArray[np.uint64], rows: NDArray[np.int32], few: int, mo
     return np.flatnonzero(rank >= min(lowest, 2000))[:most]
 
 
-def tally_sides(counts: Rows, terms: int, sides: sparse.csr_array, threads: int) -> NDArray[np.int32]:
+def side_counts(counts: Rows, terms: int, sides: "sparse.csr_array", threads: int) -> NDArray[np.int32]:
     """(terms, sides): how many rows of each side hold each term."""
     width = min(sides.shape[1], _MOST_SIDES)
     starts, folded = sides.indptr.astype(np.int64), (sides.indices % width).astype(np.int32)
 
-    def tally_span(span: tuple[int, int]) -> NDArray[np.int32]:
-        tally, indptr = np.zeros(terms * width, np.int32), counts.indptr[span[0] : span[1] + 1]
-        row_kernels.tally_rows(indptr, counts.indices, starts[span[0] :], folded, width, tally)
-        return tally
+    def count_span(span: tuple[int, int]) -> NDArray[np.int32]:
+        by_side, indptr = np.zeros(terms * width, np.int32), counts.indptr[span[0] : span[1] + 1]
+        row_kernels.count_by_side(indptr, counts.indices, starts[span[0] :], folded, width, by_side)
+        return by_side
 
-    first, *others = in_parallel(tally_span, row_spans(counts.indptr, threads), threads)
+    first, *others = in_parallel(count_span, row_spans(counts.indptr, threads), threads)
     for other in others:
         first += other
     return first.reshape(terms, width)
 
 
-def term_scales(keys: NDArray[np.uint64], tally: NDArray[np.int32]) -> NDArray[np.float32]:
+def term_scales(keys: NDArray[np.uint64], by_side: NDArray[np.int32]) -> NDArray[np.float32]:
     """A term is scaled by how much it tells of the label.
 
     √(8·KL) is close to naive Bayes's log-count ratio for two even classes, and serves any number.
     """
-    totals = np.einsum("ij->j", tally, dtype=np.float64) + 1
+    totals = np.einsum("ij->j", by_side, dtype=np.float64) + 1
     divergences = np.empty(len(keys), np.float32)
-    row_kernels.measure_divergence(tally.ravel(), totals / totals.sum(), _SMOOTHING, divergences)
+    row_kernels.measure_divergence(by_side.ravel(), totals / totals.sum(), _SMOOTHING, divergences)
     scales = np.sqrt(8 * divergences) + np.float32(_FLOOR)
     return np.where(term_kinds(keys) == LETTERS, -scales, scales)
