@@ -12,12 +12,13 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import llvmlite
 
-from thalweg._compiled.machine import processor
+from thalweg._compiled.machine import checks_bounds, processor
 
 
 def cache_folders() -> list[Path]:
@@ -92,10 +93,6 @@ def _unsealed(stored: bytes) -> bytes:
     return stored[32:] if sealed(stored[32:]) == stored else b""
 
 
-def checks_bounds() -> bool:
-    return os.environ.get("NUMBA_BOUNDSCHECK", "0") != "0"
-
-
 @cache
 def announce() -> None:
     with suppress(OSError):
@@ -106,18 +103,18 @@ def announce() -> None:
 
 @cache
 def _numba_version() -> str:
-    from importlib.metadata import version
-
-    return version("numba")
+    """As Numba records it. `importlib.metadata` would add a twentieth to the time of a first prediction."""
+    package: Any = find_spec("numba")
+    recorded = re.search(r"\d+\.\d+\.\w+", Path(package.origin).with_name("_version.py").read_text("utf-8"))
+    return recorded[0] if recorded else "unknown"
 
 
 @cache
 def _stamp(source: Path) -> bytes:
-    """A digest of a kernel's file, and of all that it imports from this package."""
-    text = source.read_bytes()
-    root = Path(__file__).parents[1]
-    files = []
-    for module, name in re.findall(r"^from thalweg\.(\S+) import (\w*)", text.decode(), re.MULTILINE):
-        path = root.joinpath(*module.split("."))
-        files.append((path / name if path.is_dir() else path).with_suffix(".py"))
+    """A digest of a file. If it has compiled code, that is also of what it imports from this package."""
+    text, files = source.read_bytes(), []
+    if source.parent == Path(__file__).parent or b"thalweg._compiled.jit" in text:
+        for module, name in re.findall(r"\nfrom thalweg\.(\S+) import (\w*)", text.decode()):
+            path = Path(__file__).parents[1].joinpath(*module.split("."))
+            files.append((path / name if path.is_dir() else path).with_suffix(".py"))
     return hashlib.sha256(b"".join([text, *map(_stamp, files)])).digest()

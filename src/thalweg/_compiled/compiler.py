@@ -18,9 +18,8 @@ from numba import extending, types
 from numba.core import cgutils, codegen, compiler, cpu_options, registry
 from numba.core.compiler_lock import global_compiler_lock
 
-from thalweg._compiled.cache import checks_bounds
-from thalweg._compiled.jit import Helper, Vector, annotations
-from thalweg._compiled.machine import ENTRY, llvm, target_machine
+from thalweg._compiled.declarations import Helper, Vector, annotations
+from thalweg._compiled.machine import ENTRY, checks_bounds, llvm, target_machine
 
 _config: Any = numba.config  # its settings appear at run time
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}  # all but the flags that assume there is no NaN

@@ -31,7 +31,9 @@ def load_lanes(builder: Any, array: Any, at: Any, mask: Any = None) -> Any:
     address = builder.bitcast(builder.gep(array, [at]), VECTOR.as_pointer())
     if mask is None:
         return builder.load(address, align=4)
-    return _call(builder, f"llvm.masked.load.v{LANES}f32.p0", VECTOR, [address, INT32(4), mask, VECTOR(None)])
+    return call_intrinsic(
+        builder, f"llvm.masked.load.v{LANES}f32.p0", VECTOR, [address, INT32(4), mask, VECTOR(None)]
+    )
 
 
 def store_lanes(builder: Any, lanes: Any, array: Any, at: Any, mask: Any = None) -> None:
@@ -39,10 +41,12 @@ def store_lanes(builder: Any, lanes: Any, array: Any, at: Any, mask: Any = None)
     if mask is None:
         builder.store(lanes, address, align=4)
     else:
-        _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), [lanes, address, INT32(4), mask])
+        call_intrinsic(
+            builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), [lanes, address, INT32(4), mask]
+        )
 
 
-def _call(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
+def call_intrinsic(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(builder.module.declare_intrinsic(name, fnty=kind), arguments, **options)
 
@@ -62,14 +66,14 @@ def square_lanes(builder: Any, x: Any, at: int) -> np.float32:
     """The sum of squares of x[at:at+16]."""
     lanes = load_lanes(builder, x, at)
     terms = [FLOAT(0), builder.fmul(lanes, lanes)]
-    return _call(builder, f"llvm.vector.reduce.fadd.v{LANES}f32", FLOAT, terms, fastmath=FAST)
+    return call_intrinsic(builder, f"llvm.vector.reduce.fadd.v{LANES}f32", FLOAT, terms, fastmath=FAST)
 
 
 @instruction
 def prefetch(builder: Any, array: Any, index: int) -> None:
     """Start fetching array[index] into the processor's cache. Any index is safe."""
     address = builder.bitcast(builder.gep(array, [index]), ir.IntType(8).as_pointer())
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, INT32(0), INT32(3), INT32(1)])
+    call_intrinsic(builder, "llvm.prefetch.p0", ir.VoidType(), [address, INT32(0), INT32(3), INT32(1)])
 
 
 @instruction

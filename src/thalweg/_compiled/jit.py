@@ -9,23 +9,17 @@ import ctypes
 import threading
 from collections.abc import Callable, Iterator
 from functools import wraps
-from typing import Annotated, Any, Concatenate, NamedTuple, ParamSpec, TypeVar, cast, get_args, get_type_hints
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from thalweg._compiled.cache import StoredCode
+from thalweg._compiled.declarations import Helper, Vector, annotations
 from thalweg._compiled.machine import link
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-
-class Vector(NamedTuple):
-    """A contiguous array of one dimension."""
-
-    dtype: type
-    writable: bool = True
 
 
 Bytes = Annotated[NDArray[np.uint8], Vector(np.uint8)]
@@ -45,13 +39,6 @@ ReadUInt64s = Annotated[NDArray[np.uint64], Vector(np.uint64, False)]
 
 _CONTIGUOUS, _WRITABLE = 0x1, 0x400  # NumPy's flags
 kernels: list["Kernel"] = []  # all that have been imported
-
-
-class Helper:
-    """A function that only kernels can call. `form` is the name of its decorator."""
-
-    def __init__(self, function: Callable[..., Any], form: str) -> None:
-        self.function, self.form = function, form
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
@@ -81,12 +68,6 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     compiled = Kernel(function)
     kernels.append(compiled)
     return cast(Callable[P, R], wraps(function)(lambda *arguments: compiled.call(arguments)))
-
-
-def annotations(annotated: Any) -> dict[str, Any]:
-    """The types of a function's arguments or a named tuple's fields, with an array's as a `Vector`."""
-    hints = get_type_hints(annotated, include_extras=True)
-    return {name: getattr(hint, "__metadata__", [hint])[0] for name, hint in hints.items()}
 
 
 class Kernel:

@@ -36,6 +36,10 @@ def processor() -> Processor:
     return Processor(llvm().get_process_triple(), name, os.environ.get("NUMBA_CPU_FEATURES", features))
 
 
+def checks_bounds() -> bool:
+    return os.environ.get("NUMBA_BOUNDSCHECK", "0") != "0"
+
+
 def target_machine() -> Any:
     triple, name, features = processor()
     relocation = (

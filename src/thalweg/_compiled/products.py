@@ -26,9 +26,10 @@ from thalweg._compiled.instructions import (
 )
 from thalweg._compiled.jit import Float32s, helper, instruction
 from thalweg._compiled.machine import processor
+from thalweg._compiled.threads import hold_new_blas
 
 MOST_TILED = 1 << 18  # floats in B; a larger one outgrows the second-level cache, and goes to BLAS
-_LANE_NUMBERS = ir.VectorType(INT32, LANES)
+LANE_NUMBERS = ir.VectorType(INT32, LANES)
 
 
 @cache
@@ -36,6 +37,7 @@ def blas_address() -> int:
     """Of SciPy's sgemm. Taking it as an argument keeps a kernel's code the same in every process."""
     from scipy.linalg import cython_blas
 
+    hold_new_blas()
     capsule, api = cython_blas.__pyx_capi__["sgemm"], ctypes.pythonapi
     name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", api))
     pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
@@ -110,11 +112,11 @@ def _tiles(
     def strip(left: Any, height: int, vectors: int, mask: Any) -> None:
         """All rows of `vectors` × 16 columns. A tile that overhangs the last row repeats it."""
         starts = [builder.add(left, INT64(LANES * v)) for v in range(vectors)]
-        with _loop(builder, INT64(0), rows, height) as top:
+        with loop(builder, INT64(0), rows, height) as top:
             wanted, last = [builder.add(top, INT64(r)) for r in range(height)], builder.sub(rows, INT64(1))
             lines = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in wanted]
             sums = [[variable(builder, VECTOR(None)) for _ in starts] for _ in lines]
-            with _loop(builder, INT64(0), inner, 1) as k:
+            with loop(builder, INT64(0), inner, 1) as k:
                 factors = [load_lanes(builder, b, at(k, columns, j), mask) for j in starts]
                 for line, totals in zip(lines, sums, strict=True):
                     value = builder.load(builder.gep(a, [at(line, down, builder.mul(k, along))]))
@@ -128,11 +130,11 @@ def _tiles(
     # AVX-512 has registers for 32 vectors of 16, and other processors for about eight.
     height, vectors, narrow = (4, 4, 8) if "+avx512f" in processor().features else (6, 1, 4)
     whole = builder.and_(columns, INT64(-LANES * vectors))
-    with _loop(builder, INT64(0), whole, LANES * vectors) as left:
+    with loop(builder, INT64(0), whole, LANES * vectors) as left:
         strip(left, height, vectors, None)
-    with _loop(builder, whole, columns, LANES) as left:
+    with loop(builder, whole, columns, LANES) as left:
         remaining = splat(builder, builder.trunc(builder.sub(columns, left), INT32))
-        strip(left, narrow, 1, builder.icmp_signed("<", _LANE_NUMBERS(list(range(LANES))), remaining))
+        strip(left, narrow, 1, builder.icmp_signed("<", LANE_NUMBERS(list(range(LANES))), remaining))
 
 
 @instruction
@@ -143,13 +145,13 @@ def _transpose_tile(builder: Any, x: Any, source: int, stride: int, y: Any, at: 
     orders = [[first + lane // 2 + lane % 2 * LANES for lane in range(LANES)] for first in (0, half)]
     for _ in range(4):
         pairs = zip(lines[:half], lines[half:], strict=True)
-        lines = [builder.shuffle_vector(*pair, _LANE_NUMBERS(order)) for pair in pairs for order in orders]
+        lines = [builder.shuffle_vector(*pair, LANE_NUMBERS(order)) for pair in pairs for order in orders]
     for r, line in enumerate(lines):
         store_lanes(builder, line, y, builder.add(at, builder.mul(new_stride, INT64(r))))
 
 
 @contextmanager
-def _loop(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
+def loop(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
     """The code of `for index in range(start, stop, step)`, around what the block writes."""
     counter = variable(builder, start)
     test, body, end = (builder.append_basic_block() for _ in range(3))

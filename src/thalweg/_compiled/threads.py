@@ -5,6 +5,7 @@ threads only decide who does which part, so that results do not depend on their 
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -87,7 +88,7 @@ def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread, since its own threads change the rounding. The last user out restores it."""
     with _blas_lock:
         if not _blas_users:
-            _blas_limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _hold()
         _blas_users.append(None)
     try:
         yield
@@ -98,9 +99,20 @@ def serial_blas() -> Iterator[None]:
                 _blas_limit.close()
 
 
+def hold_new_blas() -> None:
+    """Extend `serial_blas`, if it is in force, to a BLAS that has been loaded since it began."""
+    with _blas_lock:
+        if _blas_users:
+            _hold()
+
+
+def _hold() -> None:
+    _blas_limit.enter_context(_controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"))
+
+
 @cache
-def _controller() -> Any:
-    import scipy.linalg.cython_blas  # noqa: F401  (only libraries that are loaded can be found)
+def _controller(with_scipy: bool) -> Any:
+    """It finds only the libraries that are loaded, and SciPy brings a BLAS of its own."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

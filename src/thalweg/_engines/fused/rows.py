@@ -13,14 +13,14 @@ from thalweg._compiled.instructions import (
     INT64,
     LANES,
     VECTOR,
-    _call,
+    call_intrinsic,
     load_lanes,
     splat,
     store_lanes,
     variable,
 )
 from thalweg._compiled.jit import instruction
-from thalweg._compiled.products import _LANE_NUMBERS, _loop
+from thalweg._compiled.products import LANE_NUMBERS, loop
 
 AHEAD = 12  # entries, whose rows are fetched early. `rows` must have so many to spare
 
@@ -38,14 +38,16 @@ def sum_rows(
         sums = [
             (builder.add(left, INT64(LANES * v)), variable(builder, VECTOR(None))) for v in range(vectors)
         ]
-        with _loop(builder, first, last, 1) as k:
+        with loop(builder, first, last, 1) as k:
             factor = splat(builder, builder.load(builder.gep(factors, [k])))
             row, coming = start_of(k), start_of(builder.add(k, INT64(AHEAD)))
             for j, total in sums:
                 address = builder.bitcast(
                     builder.gep(matrix, [builder.add(coming, j)]), ir.IntType(8).as_pointer()
                 )
-                _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, INT32(0), INT32(3), INT32(1)])
+                call_intrinsic(
+                    builder, "llvm.prefetch.p0", ir.VoidType(), [address, INT32(0), INT32(3), INT32(1)]
+                )
                 product = builder.fmul(
                     factor, load_lanes(builder, matrix, builder.add(row, j), mask), flags=FAST
                 )
@@ -56,9 +58,9 @@ def sum_rows(
     done = INT64(0)
     for vectors in (4, 2, 1):
         whole = builder.and_(width, INT64(-LANES * vectors))
-        with _loop(builder, done, whole, LANES * vectors) as left:
+        with loop(builder, done, whole, LANES * vectors) as left:
             strip(left, vectors, None)
         done = whole
-    with _loop(builder, done, width, LANES) as left:
+    with loop(builder, done, width, LANES) as left:
         remaining = splat(builder, builder.trunc(builder.sub(width, left), INT32))
-        strip(left, 1, builder.icmp_signed("<", _LANE_NUMBERS(list(range(LANES))), remaining))
+        strip(left, 1, builder.icmp_signed("<", LANE_NUMBERS(list(range(LANES))), remaining))

@@ -1,0 +1,24 @@
+"""What kernels and their helpers declare, in the form that both the caller and the compiler read."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, get_type_hints
+
+
+class Vector(NamedTuple):
+    """A contiguous array of one dimension."""
+
+    dtype: type
+    writable: bool = True
+
+
+class Helper:
+    """A function that only kernels can call. `form` is the name of its decorator."""
+
+    def __init__(self, function: Callable[..., Any], form: str) -> None:
+        self.function, self.form = function, form
+
+
+def annotations(annotated: Any) -> dict[str, Any]:
+    """The types of a function's arguments or a named tuple's fields, with an array's as a `Vector`."""
+    hints = get_type_hints(annotated, include_extras=True)
+    return {name: getattr(hint, "__metadata__", [hint])[0] for name, hint in hints.items()}
