@@ -49,7 +49,9 @@ def test_partitions_sorted_by_label_score_as_one_machine(client, reviews):
     model = thalweg.Classifier(epochs=3, random_state=0).fit(frame.text, frame.label)
     alone = thalweg.Classifier(epochs=3, random_state=0).fit(rows.text, rows.label)
     assert model.score(unseen.text, unseen.label) > alone.score(test.text, test.label) - 0.02
-    assert model._model.summary.cluster.workers == 2
+    usage = model._fitted.summary.cluster
+    assert usage.workers == 2
+    assert usage.rounds == 3 * 4  # where an exchange at every step would take 3 × 85
     assert isinstance(model.predict(unseen.text), da.Array)
     assert np.array_equal(model.predict(unseen.text).compute(), model.predict(test.text))
     assert np.array_equal(model.predict_proba(unseen.text).compute(), model.predict_proba(test.text))
@@ -66,10 +68,10 @@ def test_full_batch_steps_equal_one_machines(client, settings, chunks):
     model = thalweg.Classifier(
         init=init, roles="raw", batch_size="full", epochs=2, learning_rate=0.3, class_weight="balanced"
     ).set_params(**PLAIN, **settings)
-    alone, losses = model.fit(X, y, weight)._model.theta(), model.history_["loss"]
+    alone, losses = model.fit(X, y, weight)._fitted.theta(), model.history_["loss"]
     model.fit(da.from_array(X, (chunks, 3)), *(da.from_array(cells, (chunks,)) for cells in (y, weight)))
     rounding = 1e-12 if "recipe" in settings else 1e-5
-    assert model._model.theta() == pytest.approx(alone, abs=rounding)
+    assert model._fitted.theta() == pytest.approx(alone, abs=rounding)
     assert model.history_["loss"] == pytest.approx(losses, abs=rounding)
 
 
@@ -82,16 +84,52 @@ def test_sparse_batches_equal_one_machines_and_send_only_their_weights(client):
     alone = model.fit(X, y).predict_proba(X)
     model.fit(da.from_array(sparse.csr_matrix(X), (50, -1), asarray=False), da.from_array(y, 50))
     assert model.predict_proba(X) == pytest.approx(alone, abs=1e-5)
-    traffic = model._model.summary.cluster
+    traffic = model._fitted.summary.cluster
     assert traffic.rounds == 8
     assert 0 < traffic.bytes_per_round < 4 * model.n_parameters_ / 50
+
+
+@pytest.mark.parametrize(
+    ("settings", "centre"),
+    [
+        ({"loss": "absolute_error"}, np.log(2)),
+        ({"loss": "quantile", "quantile": 0.9}, np.log(10)),
+        ({"loss": "poisson"}, 1),
+        ({"loss": "huber"}, 0.9),
+    ],
+)
+def test_each_loss_finds_its_own_centre(client, settings, centre):
+    """The noise is exponential, so its median, ninth decile and mean differ."""
+    random = np.random.default_rng(0)
+    X = random.integers(2, size=(6000, 1)) + random.normal(0, 0.01, (6000, 1))
+    y = 5 * X[:, 0].round() + random.exponential(size=6000)
+    model = thalweg.Regressor(hidden=(16,), dropout=0, random_state=0, epochs=8, **settings)
+    spread = da.from_array(X, (3000, 1)), da.from_array(y, 3000)
+    model.fit(*spread)
+    assert np.mean(model.predict(X) - 5 * X[:, 0].round()) == pytest.approx(centre, abs=0.2)
+
+    start = [np.full((1, 1), 0.5)], [np.zeros(1)]
+    exact = thalweg.Regressor(init=start, roles="raw", batch_size="full", epochs=2, **PLAIN, **settings)
+    exact.set_params(optimizer="sgd", learning_rate=0.1)
+    assert exact.fit(X, y).predict(X) == pytest.approx(exact.fit(*spread).predict(X), abs=1e-3)
+
+
+def test_folds_run_on_every_worker_and_score_as_on_one_machine(cluster, client, command, reviews):
+    write_parts(reviews(600), 2)
+    line = "train part*.csv -t label --epochs 2 --folds 4 --seed 0 -o"
+    with distributed.get_task_stream(client) as stream:
+        command(f"{line} spread --scheduler {cluster.scheduler_address}")
+    assert len({task["worker"] for task in stream.data if str(task["key"]).startswith("_run")}) == 2
+    command(f"{line} alone")
+    spread, alone = (thalweg.load(name)._fitted.fold_scores for name in ("spread", "alone"))
+    assert np.mean(spread) == pytest.approx(np.mean(alone), abs=0.03)
 
 
 def test_a_table_regresses_and_the_seed_decides(client, houses):
     frame, test = dd.from_pandas(houses(2000), npartitions=3), houses(300, seed=1)
     X, model = frame[["area", "town"]], thalweg.Regressor(epochs=4, random_state=0)
-    first = model.fit(X, frame.price)._model.theta()
-    assert np.array_equal(model.fit(X, frame.price)._model.theta(), first)
+    first = model.fit(X, frame.price)._fitted.theta()
+    assert np.array_equal(model.fit(X, frame.price)._fitted.theta(), first)
     assert model.score(test, test.price) > 0.8
     assert model.predict(X[X.area > 190]).compute() == pytest.approx(model.predict(X[X.area > 190].compute()))
 
@@ -101,7 +139,7 @@ def test_bags_take_several_labels_and_validation_rows(client, reviews):
     X = db.from_sequence(rows.text, npartitions=2)
     y = db.from_sequence([[label, "any"] for label in rows.label], npartitions=2)
     model = thalweg.Classifier(epochs=1, random_state=0).fit(X, y, X_val=X, y_val=y)
-    assert model._model.summary.held_out_rows == 400
+    assert model._fitted.summary.held_out_rows == 400
     assert list(model.predict(X).compute()) == model.predict(list(rows.text))
 
 
@@ -122,7 +160,7 @@ def test_mismatched_collections_are_refused(client, reviews):
 def test_without_a_client_collections_stream(reviews):
     frame = dd.from_pandas(reviews(1000), npartitions=3)
     model = thalweg.Classifier(epochs=2, random_state=0).fit(frame[["text"]], frame.label)
-    assert model._model.summary.cluster is None
+    assert model._fitted.summary.cluster is None
     assert model.score(frame[["text"]], frame.label) > 0.85
 
 
@@ -157,7 +195,7 @@ def test_ctrl_c_keeps_a_model_and_resumes_to_the_same_weights(cluster, command, 
         assert "--resume" in command(f"{line} m", status=130)
     assert "m.checkpoint" in command(f"{line} m --resume --seed 9", status=2)
     command(f"{line} m --resume")
-    assert np.array_equal(*(thalweg.load(name)._model.theta() for name in ("m", "unbroken")))
+    assert np.array_equal(*(thalweg.load(name)._fitted.theta() for name in ("m", "unbroken")))
     assert not Path("m.checkpoint").exists()
 
 
@@ -173,9 +211,9 @@ def test_the_command_names_the_file_of_a_bad_cell(cluster, command, houses):
 
 @pytest.mark.parametrize("conducting", [False, True])
 def test_a_run_finishes_with_the_same_weights_after_a_worker_is_killed(client, houses, conducting):
-    frame = dd.from_pandas(houses(600), npartitions=4)
-    model = thalweg.Regressor(hidden=(8,), epochs=6, random_state=0)
-    unbroken, killed = model.fit(frame[["area", "town"]], frame.price)._model.theta(), []
+    frame = dd.from_pandas(houses(6000), npartitions=4)
+    model = thalweg.Regressor(hidden=(8,), epochs=4, random_state=0)
+    unbroken, killed = model.fit(frame[["area", "town"]], frame.price)._fitted.theta(), []
 
     class Killer(Observer):
         def advance(self, done, total, text):
@@ -187,7 +225,7 @@ def test_a_run_finishes_with_the_same_weights_after_a_worker_is_killed(client, h
 
     model._fit(frame[["area", "town"]], frame.price, observer=Killer())
     assert killed[0] not in client.run(os.getpid).values()
-    assert np.array_equal(model._model.theta(), unbroken)
+    assert np.array_equal(model._fitted.theta(), unbroken)
 
 
 @pytest.mark.parametrize("rearranged", ["merge", "shuffle"])

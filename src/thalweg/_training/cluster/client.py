@@ -49,10 +49,11 @@ def fit_on_cluster(
 ) -> FitResult:  # fmt: skip
     """Run the pipeline on a worker. The client gets notes, checkpoints and the model, but never a row."""
     name = checkpoint.name if checkpoint else "the checkpoint"
-    job = Job(f"thalweg-{uuid.uuid4().hex}", reader, partitions, options, name, observer.command)
+    threads = sum(client.nthreads().values())
+    job = Job(f"thalweg-{uuid.uuid4().hex}", reader, partitions, options, name, observer.command, threads)
     channel = Channel(job.name, client)
     channel.saved.set(_resumed(checkpoint, observer))
-    if not client.nthreads():
+    if not threads:
         observer.warn(Message("The cluster has no workers yet. Training starts when one joins."))
     with dask.config.set(QUIET):
         task = client.submit(coordinate, cloudpickle.dumps(job), key=job.name)

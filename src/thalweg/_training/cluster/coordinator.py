@@ -2,27 +2,36 @@
 
 import pickle
 import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import dask
 from distributed import Client, Event, Queue, Variable, get_worker, worker_client
 
+from thalweg._compiled.threads import serial_blas
 from thalweg._interrupts import Interrupted
 from thalweg._model.model import Model
 from thalweg._training import pipeline
-from thalweg._training.cluster.rounds import ClusterRunner, encode, placed
+from thalweg._training.cluster.exact import ExactRunner
+from thalweg._training.cluster.local import LocalRunner
+from thalweg._training.cluster.shards import Shard, encode, near, placed, slots
 from thalweg._training.config.options import Options
 from thalweg._training.data.dataset import EncodedDataset
-from thalweg._training.data.partitions import PartitionedSource, settled
+from thalweg._training.data.partitions import PartitionedSource, RowTotals, settled
 from thalweg._training.data.reservoir import PartitionReader, ReservoirSample
 from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.optimize.loop import TrainState
 from thalweg._training.optimize.problem import Problem
 from thalweg._training.optimize.runners import Runner
-from thalweg._training.progress import Log, Observer
+from thalweg._training.progress import Log, Observer, Silent
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _MERGED_AT_ONCE = 4
 # Weights travel as a task's arguments on purpose: the scheduler can then repeat the task if its worker dies.
@@ -46,23 +55,54 @@ class Job:
     options: Options
     checkpoint_name: str
     command: bool  # whether the client's observer is the command's
+    threads: int  # the cluster's at the start, so that losing a worker does not change the result
 
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterSource(PartitionedSource):
     client: Client
-    partitions: list[Any]
+    job: Job
+    channel: Channel
 
     def runner(self, dataset: EncodedDataset, problem: Problem, observer: Observer) -> Runner:
         observer.stage("Encoding")
         client, encoder = self.client, self.partition_encoder(dataset, problem.recipe.shuffle)
         shared = placed(client, encoder)
-        tasks = [dask.delayed(encode)(shared, part, number) for number, part in enumerate(self.partitions)]
+        tasks = [
+            dask.delayed(encode)(shared, part, number) for number, part in enumerate(self.job.partitions)
+        ]
         shards = client.compute(tasks, optimize_graph=False)
-        self.check_unchanged(
-            sum(client.gather(client.map(getattr, shards, ["read"] * len(shards), pure=False)))
-        )
-        return ClusterRunner(client, shards, encoder, problem)
+        totals, read = zip(*client.gather(client.map(_counts, shards, pure=False)), strict=True)
+        self.check_unchanged(sum(read))
+        row_weights, recipe = placed(client, encoder.row_weights(sum(totals, RowTotals()))), problem.recipe
+        given = client, shards, [own.rows for own in totals], row_weights, problem
+        if recipe.textbook or not recipe.shuffle or self.job.options.batch_size is not None:
+            return ExactRunner(*given)
+        return LocalRunner(*given, max(self.job.threads, len(slots(client))))
+
+    def map(self, task: Callable[[T, int, Observer], R], items: Sequence[T], threads: int) -> Iterator[R]:
+        """The task holds the sample's rows, so it goes from this worker to the others, past the scheduler."""
+        (shared,) = self.client.scatter([task], hash=False, direct=True)
+        homes = cycle(slots(self.client))
+        futures = [
+            self.client.submit(_run, shared, placed(self.client, item), **near(next(homes))) for item in items
+        ]
+        for item, future in zip(items, futures, strict=True):
+            if self.channel.stop.is_set():
+                raise KeyboardInterrupt
+            try:
+                yield future.result()
+            except CancelledError:  # the last copy of the task was on a worker that died
+                yield _run(task, item)
+
+
+def _counts(shard: Shard) -> tuple[RowTotals, int]:
+    return shard.totals, shard.read
+
+
+def _run(task: Callable[[T, int, Observer], R], item: T) -> R:
+    with serial_blas():
+        return task(item, 1, Silent())
 
 
 def coordinate(packed: bytes) -> tuple[Model | None, bool]:
@@ -77,8 +117,8 @@ def coordinate(packed: bytes) -> tuple[Model | None, bool]:
         relay = _Relay(channel, job.command)
         try:
             relay.stage("Sampling")
-            fields = settled(job.reader, _survey(client, job), relay, distributed=True)
-            source = ClusterSource(**fields, client=client, partitions=job.partitions)
+            fields = settled(job.reader, _survey(client, job), relay)
+            source = ClusterSource(**fields, client=client, job=job, channel=channel)
             checkpoint = _SharedCheckpoint(Path(folder, "checkpoint"), job.checkpoint_name, channel)
             return pipeline.fit(source, options, relay, checkpoint).model, True
         except KeyboardInterrupt as stop:

@@ -1,4 +1,4 @@
-"""A descent whose rows stay on the workers that encoded them. One step is one round.
+"""The descent that one machine would make, step for step. Each step is a round of exchanges.
 
 Every batch draws on every partition in proportion, so how the rows were sorted does not matter. A worker is
 sent the weights that its rows of the batch use, and answers with the gradient of those that move, and with
@@ -7,20 +7,20 @@ Dask encodes its partitions again elsewhere.
 """
 
 import math
-from collections import Counter
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from distributed import Client, Future
 from numpy.typing import NDArray
+from scipy import sparse
 
 from thalweg._compiled.threads import serial_blas
 from thalweg._engines.interface import Examples, State
 from thalweg._maths.network import Network
 from thalweg._model.recipe import Recipe
 from thalweg._model.summary import ClusterUsage
-from thalweg._training.data.partitions import PartitionEncoder, RowTotals, RowWeights, stacked
+from thalweg._training.cluster.shards import Shard, near
+from thalweg._training.data.partitions import RowWeights, stacked
 from thalweg._training.optimize import accumulation
 from thalweg._training.optimize.problem import Problem
 from thalweg._training.optimize.runners import Rates, chunk_steps, plan_chunks
@@ -32,43 +32,17 @@ Stretch = tuple[int, int, int]  # in an epoch's order of a partition, the rows f
 Inputs = NDArray[np.int32]
 
 
-@dataclass(frozen=True)
-class Shard:
-    """A partition's training rows, encoded."""
-
-    number: int
-    examples: Examples | None
-    totals: RowTotals
-    read: int  # rows, with those that are held out
-
-    def __sizeof__(self) -> int:
-        """Dask goes by this to leave it where it is, and to spill it to disk."""
-        return self.totals.size
-
-    def take(self, stretch: Stretch, recipe: Recipe) -> Examples:
-        """Its rows were shuffled once. Each epoch steps through them with a new start and stride."""
-        assert self.examples
-        epoch, start, stop = stretch
-        rows, count = np.arange(start, stop), len(self.examples)
-        if recipe.shuffle:
-            stride, first = np.random.default_rng([recipe.seed, 7, self.number, epoch]).integers(
-                count, size=2
-            )
-            while math.gcd(stride, count) != 1:
-                stride += 1
-            rows = (first + stride * rows) % count
-        return self.examples.take(rows)
-
-
-def encode(encoder: PartitionEncoder, partition: Any, number: int) -> Shard:
-    read = Counter[str]()
-    runs = list(encoder.encode(partition, number, 1, read))
-    examples = stacked(runs) if runs else None
-    if examples and encoder.shuffle and len(runs) > 1:
-        examples = examples.take(
-            np.random.default_rng([encoder.reader.seed, 8, number]).permutation(len(examples))
-        )
-    return Shard(number, examples, encoder.totals(examples) if examples else RowTotals(), read["rows"])
+def _take(shard: Shard, stretch: Stretch, recipe: Recipe) -> Examples:
+    """Its rows were shuffled once. Each epoch steps through them with a new start and stride."""
+    assert shard.examples
+    epoch, start, stop = stretch
+    rows, count = np.arange(start, stop), len(shard.examples)
+    if recipe.shuffle:
+        stride, first = np.random.default_rng([recipe.seed, 7, shard.number, epoch]).integers(count, size=2)
+        while math.gcd(stride, count) != 1:
+            stride += 1
+        rows = (first + stride * rows) % count
+    return shard.examples.take(rows)
 
 
 class Request:
@@ -89,7 +63,7 @@ def answer(
 
     def piece(stretches: list[Stretch]) -> Examples | None:
         pairs = zip(shards, stretches, strict=True)
-        runs = [shard.take(stretch, recipe) for shard, stretch in pairs if stretch[2] > stretch[1]]
+        runs = [_take(shard, stretch, recipe) for shard, stretch in pairs if stretch[2] > stretch[1]]
         return stacked(runs) if runs else None
 
     gradients = []
@@ -104,17 +78,14 @@ def answer(
     return gradients, accumulation.inputs_in(coming.x) if coming else None
 
 
-class ClusterRunner:
+class ExactRunner:
     """`rounds` and `bytes` count the exchanges so far, and the arrays in them."""
 
     def __init__(
-        self, client: Client, shards: list[Future], encoder: PartitionEncoder, problem: Problem
+        self, client: Client, shards: list[Future], sizes: list[int], row_weights: Future, problem: Problem
     ) -> None:
-        each = client.gather(client.map(getattr, shards, ["totals"] * len(shards), pure=False))
-        self.client, self.shards, self.problem, self.is_sparse = client, shards, problem, encoder.is_sparse
-        self.row_weights = placed(client, encoder.row_weights(sum(each, RowTotals())))
-        self.sizes = [totals.rows for totals in each]
-        self.rows = sum(self.sizes)
+        self.client, self.shards, self.sizes, self.row_weights = client, shards, sizes, row_weights
+        self.problem, self.is_sparse, self.rows = problem, sparse.issparse(problem.examples.x), sum(sizes)
         self.batch = min(problem.recipe.batch_size, self.rows)
         self.steps = -(-self.rows // self.batch)
         self.chunks, self.stride = plan_chunks(self.steps, _CHUNK_STEPS, problem.recipe.averaging)
@@ -174,8 +145,7 @@ class ClusterRunner:
                 *(thetas, [s.seed + 7919 * team[0] for s in states], states[0].steps if states else 0),
             )
             shards, home = (self.shards[n] for n in team), self._homes[team[0]]
-            near = {"workers": [home], "allow_other_workers": True} if home else {}
-            asked.append(self.client.submit(answer, request, self.row_weights, *shards, pure=False, **near))
+            asked.append(self.client.submit(answer, request, self.row_weights, *shards, **near(home)))
             self.bytes += sum(theta.nbytes for theta in thetas)
         batch_rows = sum(stop - start for _, start, stop in present)
         for place, (gradients, next_inputs) in enumerate(self.client.gather(asked, direct=True)):
@@ -198,19 +168,3 @@ class ClusterRunner:
             counts.append(rows * size // max(left, 1) if self.problem.recipe.shuffle else min(rows, size))
             rows, left = rows - counts[-1], left - size
         return counts
-
-
-class _Boxed:
-    """Dask leaves alone what it cannot see into."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-def _same(box: _Boxed) -> Any:
-    return box.value
-
-
-def placed(client: Client, value: Any) -> Future:
-    """`value` on the cluster. Unlike scattered data, it outlives the workers that hold it."""
-    return client.submit(_same, _Boxed(value), pure=False)
