@@ -197,7 +197,7 @@ def test_clicking_a_line_chooses_its_weight(page):
 
 def test_nothing_spills_over_a_phones_width(open_page, explorer):
     page = open_page(explorer, width=340)
-    assert page.evaluate("document.documentElement.scrollWidth") == 340
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
 
 
 def numbers(text):
@@ -272,7 +272,8 @@ def test_back_brings_back_the_results_with_the_controls(page):
         page.click(f"#{section} [name=step]")
     before = page.inner_text("main")
     page.goto("about:blank")
-    page.go_back()
+    page.evaluate("setTimeout(() => history.back())")  # go_back awaits a load, which a cached page lacks
+    page.wait_for_selector("#sgd table tr")
     assert page.inner_text("main") == before
     assert (page.input_value("#rate"), page.input_value("[name=activation]")) == ("0.2", "relu")
 

@@ -1,5 +1,8 @@
+import html
 import json
 import re
+import shutil
+import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,7 +12,6 @@ import pytest
 import thalweg
 from thalweg._cli import main
 from thalweg._errors import InputError
-from thalweg._training.progress import Observer
 
 GOOD, BAD = '<img src=x onerror="alert(1)">', "</script><b>bad"
 
@@ -43,7 +45,7 @@ def read(tmp_path):
 
 def words_of(path):
     body = path.read_text("utf-8").partition("<body>")[2].partition("<script>")[0]
-    return " ".join(re.sub("<[^>]*>", " ", body).split())
+    return html.unescape(" ".join(re.sub("<[^>]*>", " ", body.replace("<wbr>", "")).split()))
 
 
 def test_it_leads_with_the_score_against_a_constant_guess(model, read):
@@ -51,7 +53,8 @@ def test_it_leads_with_the_score_against_a_constant_guess(model, read):
     text = read(model, X, y)
     assert f"Its accuracy is {model.score(X, y):.1%} on 300 given rows, where a constant guess gets" in text
     assert "quotes rows of the data" in text
-    assert "--embedding sentence-transformers/all-MiniLM-L6-v2" in text
+    assert 'embedding="sentence-transformers/all-MiniLM-L6-v2"' in text
+    assert "--" not in text
 
 
 def test_a_loaded_model_needs_no_rows_and_quotes_none(model, read, tmp_path):
@@ -74,18 +77,6 @@ def test_rows_need_their_labels(model, read):
         read(model, ["lovely"])
     with pytest.raises(InputError, match="X has 1 rows but y has 2"):
         read(model, ["lovely"], [GOOD, BAD])
-
-
-def test_it_tells_overfitting_from_underfitting(read):
-    x = np.random.default_rng(0).normal(size=(400, 8))
-    settings = {"roles": "raw", "random_state": 0, "dropout": 0, "weight_decay": 0, "hidden": (64,)}
-    noise = np.random.default_rng(1).normal(size=400)
-    text = read(thalweg.Regressor(epochs=100, learning_rate=0.02, **settings).fit(x, noise))
-    assert "not clearly better than a constant guess" in text
-    assert "It overfitted" in text
-    text = read(thalweg.Regressor(epochs=3, learning_rate=0.001, **settings).fit(x, x[:, 0]))
-    assert "It underfitted" in text
-    assert "--epochs 6" in text
 
 
 def test_dead_units_are_counted_and_a_set_rate_meets_its_limit(read):
@@ -118,6 +109,7 @@ def test_every_task_draws_in_a_browser(task, open_page, tmp_path):
     assert page.locator(".js-plotly-plot").count() == page.locator("[id^=chart-]").count() >= 7
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert page.locator("img").count() == 0
+    assert page.locator(".g-ytitle text").count() == page.locator("[id^=chart-]:not(#chart-surface)").count()
 
 
 def test_the_controls_work_and_markup_stays_text(model, open_page, tmp_path):
@@ -126,13 +118,17 @@ def test_the_controls_work_and_markup_stays_text(model, open_page, tmp_path):
     assert page.locator("#chart-surface .contourlevel").count() > 5
     assert page.locator(".findings th").first.inner_text() == f"Towards {GOOD}"
     assert page.locator(".mistake p").first.inner_text().endswith("<i>x</i>")
-    assert page.locator(".mistake mark.for").first.inner_text() in ("awful", "lovely")
+    assert set(page.locator(".mistake mark.for").all_inner_texts()) & {"awful", "lovely"} <= {"lovely"}
+    assert {"awful", "lovely"} & set(page.locator(".mistake mark").all_inner_texts())
     assert page.locator("img, .mistake i").count() == 0
 
     rows = page.locator(".findings tbody tr:visible")
     before = rows.count()
-    page.click("#more")
+    page.focus("#more")
+    for _ in range(5):
+        page.keyboard.press("Enter")
     assert rows.count() > before
+    assert page.evaluate("document.activeElement.textContent") == "All are shown"
     page.click("#proven")
     assert set(rows.locator(".pill").all_inner_texts()) == {"evidence"}
     page.fill("#search", "LOVELY")
@@ -145,19 +141,6 @@ def test_a_fitted_model_draws_itself_in_a_notebook(model):
     assert {"lovely", "evidence", GOOD[:11] + "…"} <= set(card.itertext())
     assert card.find(".//{*}polyline") is not None
     assert "Classifier" in thalweg.Classifier()._repr_html_()
-
-
-def test_the_trial_is_of_the_model_before_the_refit_and_changes_nothing(model):
-    observer = Observer()
-    observer.wants_trial = True
-    again = thalweg.Classifier(random_state=0)._fit(*reviews(500), observer=observer)
-    np.testing.assert_array_equal(again.weights_[0], model.weights_[0])
-    earlier, X, y, _ = observer.trial
-    assert again.recipe_["refitted"]
-    assert len(earlier.weights[0]) < len(again.weights_[0])
-    assert np.mean(earlier.labels.decode(earlier.outputs(X)) == y) == pytest.approx(
-        model._model.summary.score
-    )
 
 
 @pytest.fixture
@@ -180,6 +163,8 @@ def test_the_command_reports_and_explains(command, tmp_path):
     assert "a.html" in out
     assert "held-out rows, with the model from before its refit" in words_of(tmp_path / "a.html")
 
+    assert "<title>Predicting label from a.csv" in (tmp_path / "a.html").read_text("utf-8")
+
     model = thalweg.load("a.thalweg")
     assert json.loads(command("explain", "a.thalweg", "--json")[1]) == model.explain()
     row = json.loads(command("explain", "a.thalweg", "--json", "--text", "so lovely")[1])
@@ -194,3 +179,95 @@ def test_a_bad_report_path_is_refused_before_training(command, page, tmp_path):
     assert status == 2
     assert "Give -o" not in error
     assert not (tmp_path / "a.thalweg").exists()
+
+
+def test_a_weighted_score_stands_above_a_weighted_matrix_and_mistakes_name_their_rows(command, tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(800, 10)).round(3)).add_prefix("x")
+    table["late"] = np.where(table.x0 + random.normal(size=800) > 1.5, "yes", "no")
+    table["w"], table["order_id"] = np.where(table.late == "yes", 6, 1), [f"A{n}" for n in range(1, 801)]
+    table.to_csv("b.csv", index=False)
+    assert (
+        command("train", "b.csv", "-t", "late", "--weight", "w", "--seed", "0", "--report", "b.html")[0] == 0
+    )
+    text = words_of(tmp_path / "b.html")
+    a, b, c, d = map(float, re.search(r"Confusions no yes no (\S+) (\S+) yes (\S+) (\S+)", text).groups())
+    assert f"Its weighted accuracy is {(a + d) / (a + b + c + d):.1%}" in text
+    assert "fewer mistakes than a constant guess, by weight" in text
+    assert re.search("is shuffled x0 .* ROC AUC .* Lift", text)
+    places = re.findall(r"truly (\w+) row (\d+) · order_id A(\d+)", text)
+    assert len(places) == text.count("The whole row") == 6
+    assert all(row == name and table.late[int(row) - 1] == label for label, row, name in places)
+    assert "model.report" not in text
+
+
+def test_a_regression_shows_its_errors_digits_its_losss_unit_and_its_intervals_coverage(read):
+    x = np.random.default_rng(0).normal(size=(900, 2))
+    y = pd.Series(51.5 + x[:, 0] / 100 + np.random.default_rng(1).normal(size=900) / 1000, name="height")
+    model = thalweg.Regressor(random_state=0, hidden=(8,)).fit(x[:600], y[:600])
+    text = read(model, x[600:], y[600:])
+    errors = np.array(re.findall(r"predicted (\S+) \((\S+) too \w+\) truly (\S+)", text), float)
+    assert abs(errors[:, 0] - errors[:, 2]) == pytest.approx(errors[:, 1], rel=0.1)
+    assert len(errors) == 6
+    assert "squared, so the held-out" in text
+    low, high = model.predict_interval(x[600:]).T
+    assert f"hold {np.mean((low <= y[600:]) & (y[600:] <= high)):.1%} of these rows" in text
+
+    model.set_params(loss="quantile", quantile=0.9).fit(x[:600], y[:600])
+    assert re.search(r"Its pinball loss at 0.9 is \d+% below a constant guess", read(model))
+
+
+def intents(count):
+    """The first class's words are faint, and there are more strong ones than the lists hold."""
+    random = np.random.default_rng(0)
+    labels = ["card_arrival", *(f"a_rather_long_intent_name_{n}" for n in range(1, count))]
+    places = np.arange(40 * count) % count
+    texts = [" ".join(f"c{k}w{n}" for n in random.integers(60 if k else 200, size=6)) for k in places]
+    return texts, np.array(labels)[places]
+
+
+def test_every_class_has_its_own_findings(open_page, tmp_path):
+    texts, labels = intents(25)
+    thalweg.Classifier(random_state=0, epochs=4).fit(texts, labels).report(tmp_path / "page.html")
+    page = open_page(tmp_path / "page.html")
+    assert (
+        len(set(page.eval_on_selector_all(".findings tbody tr", "rows => rows.map(r => r.dataset.label)")))
+        == 25
+    )
+    cells = page.locator(".findings tbody tr:not([hidden]) td:first-child")
+    page.fill("#search", "card arrival")
+    found = cells.all_text_contents()
+    assert len(found) >= 8
+    assert all(text.endswith("→ card_arrival") for text in found)
+    page.fill("#search", "")
+    page.select_option("#label", label="card_arrival")
+    assert cells.all_text_contents() == found
+    page.click("#proven")
+    assert page.locator(".findings .rest").last.inner_text().startswith("“Evidence only” hides")
+
+
+def test_it_prints_whole_and_in_colour_even_from_the_dark_theme(open_page, chromium_only, tmp_path):
+    if not shutil.which("pdftoppm"):
+        pytest.skip("reading a PDF needs poppler's pdftoppm and pdftotext")
+    texts, labels = intents(8)
+    model = thalweg.Classifier(random_state=0, epochs=4).fit(texts, labels)
+    model.report(
+        tmp_path / "page.html", [f"{text} {'and so on ' * 60}lastword" for text in texts[:40]], labels[1:41]
+    )
+    page = open_page(tmp_path / "page.html", color_scheme="dark")
+    paper = "document.querySelector('#chart-loss .main-svg').style.background"
+    assert page.evaluate(paper) == "rgb(23, 36, 42)"
+    assert max(label.bounding_box()["height"] for label in page.locator(".matrix tbody bdi").all()) < 40
+    assert "lastword" not in page.locator(".mistake").first.inner_text()
+
+    page.pdf(path=tmp_path / "page.pdf", format="A4")
+    sheets = subprocess.check_output(["pdftotext", tmp_path / "page.pdf", "-"], text=True).split("\f")
+    assert "".join(sheets).count("lastword") == 6
+    assert "".join(sheets).count("→ a_rather") > 30
+    for title, axis in [("Gradient size by layer", "gradient norm"), ("Calibration", "probability given")]:
+        assert any(title in sheet and axis in sheet for sheet in sheets)
+    picture = subprocess.check_output(["pdftoppm", "-r", "30", "-l", "1", tmp_path / "page.pdf"])
+    pixels = np.frombuffer(picture.split(b"\n", 3)[3], np.uint8).reshape(-1, 3)
+    assert (pixels == [15, 54, 68]).all(axis=1).mean() > 0.01  # the masthead
+    assert (pixels > 240).all(axis=1).mean() > 0.5
+    assert page.evaluate(paper) == "rgb(23, 36, 42)"

@@ -1,5 +1,6 @@
 """The card with which a fitted model shows itself in a notebook."""
 
+from collections.abc import Sequence
 from html import escape
 
 import numpy as np
@@ -28,10 +29,11 @@ def draw_model(model: Model, name: str) -> str:
 
 def _losses(model: Model) -> str:
     history, curves = model.history, []
-    for name, losses, colour in [
+    both: list[tuple[str, Sequence[float | None], str]] = [
         ("training", history.loss, TEAL),
         ("held-out", history.validation_loss, ORANGE),
-    ]:
+    ]
+    for name, losses, colour in both:
         places = np.column_stack([np.arange(len(losses)) + 1, np.array(losses, float)])
         if len(places := places[np.isfinite(places[:, 1])]):
             curves.append((name, np.vstack([places[:: len(places) // 400 | 1], places[-1]]), colour))

@@ -102,11 +102,3 @@ def place_of(labels: Labels, label: Any) -> int:
 def check_rows(rows: int, labelled: int) -> None:
     if rows != labelled:
         raise InputError(f"X has {rows:,} rows but y has {labelled:,}. Give one label for each row.")
-
-
-def evaluate(labels: Labels, batches: Any) -> dict[str, Any]:
-    """For the report, until it uses `Evaluation`."""
-    from types import SimpleNamespace as Bag
-
-    model: Any = Bag(labels=labels, rule=None, recipe=Bag(objective=labels.usual_objective))
-    return Evaluation(model).add(*batches[0]).result()

@@ -32,5 +32,5 @@ def save_report(path: Path, result: "FitResult", files: Sequence[str] = ()) -> s
     from thalweg._explain.report import write_report
 
     with writing(path):
-        quotes = write_report(result.model, path, result.held_out)
+        quotes = write_report(result.model, path, result.held_out, files, command=True)
     return f"{path}" + ", which quotes rows of the data" * quotes

@@ -1,58 +1,76 @@
 """The report: one offline page on a model's descent, its findings and its mistakes."""
 
 import os
+from collections.abc import Sequence
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from thalweg._atomic import replacing
-from thalweg._explain.findings import effect_unit, findings, grounds
+from thalweg._explain.findings import effect_unit, findings, findings_by_label, grounds
 from thalweg._explain.naming import METRICS, figure, network_shape, score
-from thalweg._explain.report import advice, charts
+from thalweg._explain.report import descent_charts, row_charts, wording
+from thalweg._explain.report.advice import AUDIT, advise
 from thalweg._explain.report.examination import examine
+from thalweg._explain.report.standing import standing_of, verdict
 from thalweg._explain.report.surface import read_surface
 from thalweg._model.model import LabelledData, Model
+from thalweg._wording import listed
 
-_MOST_FINDINGS = 300
+Records = list[dict[str, Any]]
+
+_MOST_FINDINGS = 300  # in each of the two lists, apart from each label's own
+_OWN_FINDINGS = 6000  # shared among the labels, though each gets from 8 to 50
 _SETTINGS = (
-    "optimizer",
-    "learning_rate",
-    "batch_size",
-    "epochs",
-    "hidden",
-    "activation",
-    "validation_fraction",
+    *("loss", "optimizer", "learning_rate", "batch_size"),
+    *("epochs", "hidden", "activation", "validation_fraction"),
 )
 
 
-def write_report(model: Model, path: str | os.PathLike[str], labelled: LabelledData | None) -> bool:
-    """Returns whether the page quotes rows of the data."""
+def write_report(
+    model: Model,
+    path: str | os.PathLike[str],
+    labelled: LabelledData | None,
+    sources: Sequence[str] = (),
+    command: bool = False,
+) -> bool:
+    """Returns whether the page quotes rows of the data. With `command`, its advice names flags."""
     examination, surface = examine(labelled) if labelled else None, read_surface(model)
-    records, standing = findings(model), advice.standing(model, examination)
-    here = files(__name__)
+    records, standing = findings(model), standing_of(model, examination)
+    lists, here = _two_lists(model, records), files(__name__)
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader(__name__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters |= {"figure": figure, "count": "{:,}".format}
-    page = environment.from_string((here / "report.html").read_text("utf-8")).render(
+    charts = descent_charts.charts(model, surface) | (row_charts.charts(examination) if examination else {})
+    page = environment.get_template("report.html").render(
         styles=[
             file.read_text("utf-8") for file in (files("thalweg._explain") / "page.css", here / "report.css")
         ],
         scripts=[get_plotlyjs(), (here / "report.js").read_text("utf-8")],
+        title=_title(model, sources),
+        command=command,
         model=model,
         shape=network_shape(model),
         metric=METRICS[model.summary.metric],
         score=lambda value: score(model.summary.metric, value),
         standing=standing,
-        sentences=advice.sentences(model, standing, examination, records),
-        rate=advice.rate_sentence(model),
+        verdict=verdict(model, standing, examination),
+        advice=advise(model, standing, examination, records),
+        audit=AUDIT,
+        wording=wording,
         surface=surface,
         examination=examination,
-        charts=charts.all_charts(model, surface, examination),
-        lists=_two_lists(model, records),
+        charts=charts,
+        lists=lists,
+        places={label: place for place, label in enumerate(model.labels.classes)},
         strongest=abs(records[0]["effect"]) if records else 1,
         unit=effect_unit(model),
         grounds=grounds(model),
@@ -63,19 +81,38 @@ def write_report(model: Model, path: str | os.PathLike[str], labelled: LabelledD
     return bool(examination and examination.mistakes)
 
 
-def _two_lists(model: Model, records: list[dict[str, Any]]) -> list[tuple[str, list[dict[str, Any]]]]:
+def _title(model: Model, sources: Sequence[str]) -> str:
+    labels, names = model.labels, [Path(name).absolute().name for name in sources if name != "-"]
+    target = labels.name or ("a number" if labels.task == "regression" else f"{len(labels.classes):,} labels")
+    data = listed(names) if len(names) > 1 else names[0] if names else f"{model.summary.rows:,} rows"
+    return f"Predicting {target} from {data}"
+
+
+def _two_lists(model: Model, records: Records) -> list[tuple[str, Records]]:
     """Headings and their findings: one for each direction or, with many labels, for each verdict."""
-    if model.labels.task == "binary":
-        headings = [f"Towards {label}" for label in model.labels.classes[::-1]]
-        second = [record["label"] == model.labels.classes[0] for record in records]
-    elif model.labels.task == "regression":
-        headings, second = ["Raises it", "Lowers it"], [record["effect"] < 0 for record in records]
-    else:
-        headings, second = ["Borne out", "Unproven"], [record["verdict"] == "unproven" for record in records]
-    return [
-        (heading, [records[k] for k in np.flatnonzero(np.array(second) == side)[:_MOST_FINDINGS]])
-        for side, heading in enumerate(headings)
-    ]
+    labels = model.labels
+    headings = {
+        "binary": [f"Towards {label}" for label in labels.classes[::-1]],
+        "regression": ["Raises it", "Lowers it"],
+    }.get(labels.task, ["Borne out", "Unproven"])
+
+    def is_second(record: dict[str, Any]) -> bool:
+        if labels.task == "binary":
+            return bool(record["label"] == labels.classes[0])
+        return bool(record["effect"] < 0 if labels.task == "regression" else record["verdict"] == "unproven")
+
+    each = min(max(_OWN_FINDINGS // labels.outputs, 8), 50)
+    own = [record for part in findings_by_label(model, each) for record in part] if labels.outputs > 1 else []
+    lists = []
+    for side, heading in enumerate(headings):
+        strongest, more = (
+            [record for record in some if is_second(record) == side] for some in (records, own)
+        )
+        distinct = {
+            (record["feature"], record["label"]): record for record in strongest[:_MOST_FINDINGS] + more
+        }
+        lists.append((heading, sorted(distinct.values(), key=lambda record: -abs(record["effect"]))))
+    return lists
 
 
 def _settings(model: Model) -> list[tuple[str, str, str]]:

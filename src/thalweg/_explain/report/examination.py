@@ -1,36 +1,28 @@
-"""What only labelled rows can show: scores, confusions, idle units and the worst mistakes."""
+"""What only labelled rows can show: scores, confusions, the columns' importance, idle units and mistakes."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 from scipy import sparse
 
-from thalweg._explain.baseline import Baseline, Floats, column_name
-from thalweg._explain.contributions import Reasons, reasons
-from thalweg._explain.naming import figure
-from thalweg._explain.words import Word
-from thalweg._features.encoder import read_input
+from thalweg._errors import InputError
+from thalweg._explain.baseline import Baseline, Floats
+from thalweg._explain.columns import explain_columns
+from thalweg._explain.report.mistakes import Mistake, doubtful_rows, worst_mistakes
 from thalweg._maths.activations import ACTIVATIONS
-from thalweg._metrics.evaluation import evaluate
+from thalweg._metrics.evaluation import Evaluation
 from thalweg._model.counts import duplicates
 from thalweg._model.model import LabelledData
+from thalweg._model.trust.prediction import Prediction
+from thalweg._model.trust.profile import take
 
-_MISTAKES = 6
+COVERAGE = 0.9  # of the intervals that are tested
+NOVEL = 3  # deviations of novelty
 _SAMPLE = 2000
 _MATRIX_CLASSES = 8
-_QUOTED = 420  # characters of a long text
-_FLAT = 0.02  # of an activation's steepest derivative
-
-
-class Mistake(NamedTuple):
-    truth: str
-    predicted: str
-    probability: float | None
-    texts: list[tuple[str, list[tuple[str, float]]]]  # each column's name and pieces, with pulls from −1 to 1
-    columns: list[tuple[str, float]]
+_FLAT = 0.02  # of an activation's largest derivative
 
 
 @dataclass(frozen=True)
@@ -38,51 +30,65 @@ class Examination:
     held_out: bool
     trained_on: bool  # whether these look like the rows that the model learned from
     scores: dict[str, Any]
-    matrix: list[tuple[Any, list[int]]] | None  # each true label's predictions, where the classes are few
+    matrix: list[tuple[Any, list[float]]] | None  # each true label's predictions, by weight, if they are few
     residuals: Floats | None  # a sample's (predicted, true)
+    columns: list[dict[str, Any]]
     units: list[tuple[int, int]]  # each hidden layer's idle units, and all its units
     mistakes: list[Mistake]
+    doubtful: list[str]  # the rows whose labels look wrong
+    covered: tuple[float, float] | None  # the share of the rows inside their intervals, and the mean width
+    novel: float | None  # a share of the rows
+
+    @property
+    def ranks_well(self) -> bool:
+        interval = self.scores["intervals"].get("roc_auc")
+        return bool(interval and interval[0] > 0.6)
 
 
 def examine(labelled: LabelledData) -> Examination:
-    model, X, labels = labelled.model, read_input(labelled.X), labelled.model.labels
-    baseline = Baseline(model, model.checked_counts())
-    x = model.encoder.transform(X)
-    outputs = model.recipe.objective.output(model.logits(x))
-    scores = evaluate(labels, [(outputs, labelled.y)])
-    sample = np.arange(len(outputs))[:: len(outputs) // _SAMPLE + 1]
-    matrix = residuals = None
+    model, labels = labelled.model, labelled.model.labels
+    baseline, prediction = Baseline(model, model.checked_counts()), Prediction(model, labelled.X)
+    answers = np.column_stack([prediction.outputs, *([prediction.decisions()] if model.rule else [])])
+    evaluation = Evaluation(model).add(answers, labelled.y, labelled.sample_weight)
+    scores, sample = evaluation.result(), np.arange(0, len(answers), len(answers) // _SAMPLE + 1)
+    x = model.encoder.transform(take(prediction.X, sample))
+    matrix = residuals = covered = None
     if labels.task == "regression":
         values = labels.values(labelled.y)
-        residuals = np.array([outputs[sample, 0], values[sample, 0]])
-        worst = _worst((abs(outputs - values) / np.maximum(values.std(axis=0), 1e-300)).max(axis=1))
-        truths = [", ".join(map(figure, row)) for row in values[worst]]
-        guesses = [", ".join(map(figure, row)) for row in outputs[worst]]
-    else:
-        truth, unknown = labels.locate(labelled.y)
-        chances = np.hstack([1 - outputs, outputs]) if labels.task == "binary" else outputs
-        top, names = chances.argmax(axis=1), [*labels.classes, *unknown]
-        worst = _worst(chances.max(axis=1) * (truth[np.arange(len(top)), top] == 0))
-        truths = [", ".join(str(names[k]) for k in truth[[row]].indices) or "no label" for row in worst]
-        guesses = [str(names[k]) for k in top[worst]]
-        if labels.task != "multilabel" and len(names) <= _MATRIX_CLASSES:
-            pairs = np.bincount(
-                truth.indices * len(labels.classes) + top, minlength=len(names) * chances.shape[1]
-            )
-            matrix = list(zip(names, pairs.reshape(len(names), -1).tolist(), strict=True))
-    explained = (
-        reasons(baseline, X.take(worst) if isinstance(X, pa.Table) else X[worst]) if len(worst) else []
+        residuals = np.array([prediction.outputs[sample, 0], values[sample, 0]])
+        with suppress(InputError):  # a model may have no intervals, or none that cover so much
+            low, high = prediction.interval(COVERAGE).reshape(*values.shape, 2).transpose(2, 0, 1)
+            covered = float(np.mean((low <= values) & (values <= high))), float(np.mean(high - low))
+    elif labels.task != "multilabel":
+        matrix = _matrix(labelled, prediction.probabilities, evaluation.weight)
+    columns: list[dict[str, Any]] = []
+    if len(model.encoder.used) > 1 or (model.encoder.matrix and not sparse.issparse(prediction.X)):
+        with suppress(InputError):  # the rows may be too few or too alike
+            columns = explain_columns(model, prediction.X, labelled.y)
+    return Examination(
+        held_out=labelled.held_out,
+        trained_on=not labelled.held_out and _were_counted(baseline, x),
+        scores=scores,
+        matrix=matrix,
+        residuals=residuals,
+        columns=columns,
+        units=_idle_units(baseline, x),
+        mistakes=worst_mistakes(labelled, prediction),
+        doubtful=doubtful_rows(labelled, prediction),
+        covered=covered,
+        novel=float(np.mean(prediction.novelty() > NOVEL)) if model.novelty else None,
     )
-    mistakes = [_mistake(baseline, *row) for row in zip(truths, guesses, explained, strict=True)]
-    trained_on = not labelled.held_out and _were_counted(baseline, x[sample])
-    units = _idle_units(baseline, x[sample])
-    return Examination(labelled.held_out, trained_on, scores, matrix, residuals, units, mistakes)
 
 
-def _worst(wrongness: Floats) -> NDArray[np.intp]:
-    """Rows that are equally wrong are most likely copies, so one stands for them."""
-    sizes, rows = np.unique(wrongness, return_index=True)
-    return rows[sizes > 0][::-1][:_MISTAKES]
+def _matrix(
+    labelled: LabelledData, probabilities: Floats, weight: Floats
+) -> list[tuple[Any, list[float]]] | None:
+    truth, unknown = labelled.model.labels.locate(labelled.y)
+    names, classes = [*labelled.model.labels.classes, *unknown], probabilities.shape[1]
+    if len(names) > _MATRIX_CLASSES:
+        return None
+    pairs = np.bincount(truth.indices * classes + probabilities.argmax(axis=1), weight, len(names) * classes)
+    return list(zip(names, pairs.reshape(len(names), -1).tolist(), strict=True))
 
 
 def _were_counted(baseline: Baseline, x: Any) -> bool:
@@ -98,35 +104,9 @@ def _were_counted(baseline: Baseline, x: Any) -> bool:
 def _idle_units(baseline: Baseline, x: Any) -> list[tuple[int, int]]:
     """A ReLU is dead if no row wakes it. Other units are saturated if they are flat on nearly every row."""
     model, derivative = baseline.model, ACTIVATIONS[baseline.model.activation].derivative
-    sums = baseline.forward(baseline.first_sums(sparse.csr_array(x)) + model.biases[0])[:-1]
-    most = 1.0 if model.activation == "relu" else 0.95
-    flat = [(derivative(z) < _FLAT * derivative(np.zeros(1))).mean(axis=0) >= most for z in sums]
-    return [(int(units.sum()), len(units)) for units in flat]
-
-
-def _mistake(baseline: Baseline, truth: str, guess: str, row: Reasons) -> Mistake:
-    pulls = [word.contribution for _, words in row.texts.values() for word in words]
-    largest = max(map(abs, [*pulls, *(pull for _, pull in row.columns)]), default=0) or 1.0
-    named = len(baseline.model.encoder.used) > 1
-    texts = [
-        (column_name(baseline.model, column) if named else "", _pieces(text, words, largest))
-        for column, (text, words) in row.texts.items()
-        if text
+    logits = baseline.forward(baseline.first_sums(sparse.csr_array(x)) + model.biases[0])[
+        : -1 - model.summary.fixed_layers
     ]
-    columns = [(name, pull / largest) for name, pull in sorted(row.columns, key=lambda part: -abs(part[1]))]
-    return Mistake(truth, guess, row.probability, texts, columns[:8])
-
-
-def _pieces(text: str, words: list[Word], largest: float) -> list[tuple[str, float]]:
-    """The text, or the stretch of it that mattered most, cut into words and what lies between them."""
-    if not words:
-        return [(text[:_QUOTED], 0.0)]
-    starts, stops, pulls = (np.array(part) for part in zip(*words, strict=True))
-    ends = np.maximum(np.searchsorted(stops, starts + _QUOTED, "right"), np.arange(len(words)) + 1)
-    running = np.append(0, np.cumsum(pulls**2))
-    first = int(np.argmax(running[ends] - running[:-1]))
-    pieces, at = [("… " * (first > 0), 0.0)], starts[first]
-    for start, stop, pull in words[first : ends[first]]:
-        pieces += [(text[at:start], 0.0), (text[start:stop][:_QUOTED], pull / largest)]
-        at = stop
-    return [*pieces, (" …" * bool(ends[first] < len(words)), 0.0)]
+    most = 1.0 if model.activation == "relu" else 0.95
+    flat = [(derivative(z) < _FLAT * derivative(np.zeros(1))).mean(axis=0) >= most for z in logits]
+    return [(int(units.sum()), len(units)) for units in flat]

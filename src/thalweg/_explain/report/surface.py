@@ -28,7 +28,7 @@ def read_surface(model: Model) -> Surface | None:
     scale, axes = model.summary.scale, stored.axes
     try:
         with np.errstate(all="ignore"):
-            unit = np.mean(np.square(scale.spread)) if scale else 1.0
+            unit = scale.loss_unit(model.recipe.loss) if scale else 1.0
             path, losses = stored.path.reshape(-1, 4) * [1, 1, 1, unit], stored.losses * unit
             floor = 0.1 * float(path[:, 3].max())
             spline = RectBivariateSpline(axes[1], axes[0], np.log(losses + floor))
