@@ -52,6 +52,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gc.set_threshold(100_000)
         if _needs_no_pandas(sys.argv[1:]):
             sys.meta_path.insert(0, WITHOUT_PANDAS)
+        if sys.argv[1:2] == ["predict"]:
+            # For a batch at a time, Arrow's own allocator takes more memory and is no quicker.
+            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     stopped = INTERRUPTED
 
     def terminate(*_: object) -> None:
