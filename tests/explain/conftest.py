@@ -30,7 +30,7 @@ def browser():
 
 
 def pytest_collection_modifyitems(config, items):
-    """`chromium_only` tests need touch, printing or a colour scheme, which BiDi cannot emulate."""
+    """`chromium_only` tests need touch, printing, a colour scheme or Back, which fail over BiDi."""
     if os.environ.get("THALWEG_BROWSER") == "firefox":
         items[:] = [item for item in items if "chromium_only" not in getattr(item, "fixturenames", ())]
 
@@ -69,3 +69,9 @@ def open_page(browser):
     for page in pages:
         page.close()
     assert faults == []
+
+
+@pytest.fixture
+def report_on(tmp_path):
+    """`report_on(model, X, y)` writes a report, and gives its path."""
+    return lambda model, *rows: model.report(tmp_path / "page.html", *rows) or tmp_path / "page.html"

@@ -25,12 +25,8 @@ def advice_in(path):
 
 
 @pytest.fixture
-def advice(tmp_path):
-    def read(model, *rows):
-        model.report(tmp_path / "page.html", *rows)
-        return advice_in(tmp_path / "page.html")
-
-    return read
+def advice(report_on):
+    return lambda *arguments: advice_in(report_on(*arguments))
 
 
 @pytest.mark.parametrize(

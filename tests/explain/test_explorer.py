@@ -263,7 +263,7 @@ def test_the_arrow_keys_move_the_rates_second_digit(page):
     assert shown(page, "#sgd")["outcome"] == "diverged"
 
 
-def test_back_brings_back_the_results_with_the_controls(page):
+def test_back_brings_back_the_results_with_the_controls(page, chromium_only):
     page.click("button[value=bowl]")
     page.fill("#rate", "0.2")
     page.fill("#neuron [name=batch]", "5")
@@ -272,8 +272,7 @@ def test_back_brings_back_the_results_with_the_controls(page):
         page.click(f"#{section} [name=step]")
     before = page.inner_text("main")
     page.goto("about:blank")
-    page.evaluate("setTimeout(() => history.back())")  # go_back awaits a load, which a cached page lacks
-    page.wait_for_selector("#sgd table tr")
+    page.go_back()
     assert page.inner_text("main") == before
     assert (page.input_value("#rate"), page.input_value("[name=activation]")) == ("0.2", "relu")
 

@@ -33,14 +33,9 @@ def model():
 
 
 @pytest.fixture
-def read(tmp_path):
+def read(report_on):
     """The words of a model's report."""
-
-    def report(model, *rows):
-        model.report(tmp_path / "page.html", *rows)
-        return words_of(tmp_path / "page.html")
-
-    return report
+    return lambda *arguments: words_of(report_on(*arguments))
 
 
 def words_of(path):

@@ -1,12 +1,9 @@
 """The explorer: one offline page on which to try gradient descent by hand."""
 
 import os
-from importlib.resources import files
 
-from jinja2 import Environment
-
-from thalweg._atomic import replacing
 from thalweg._explain import ten_reviews
+from thalweg._explain.page import write_page
 
 # The equations come first and touch no element, so that they can be read beside `_maths`.
 _SCRIPTS = [
@@ -27,15 +24,9 @@ _SCRIPTS = [
 
 def write_explorer(path: str | os.PathLike[str]) -> None:
     """Write the page, with its styles and scripts inside it."""
-    here = files(__name__)
-    styles = [files("thalweg._explain") / "page.css", here / "explorer.css"]
-    template = Environment(autoescape=True).from_string((here / "explorer.html").read_text("utf-8"))
-    page = template.render(
-        styles=[style.read_text("utf-8") for style in styles],
-        scripts=[(here / name).read_text("utf-8") for name in _SCRIPTS],
-        reviews=ten_reviews.REVIEWS,
-        labels=ten_reviews.LABELS,
-        neutral_word=ten_reviews.NEUTRAL_WORD,
-    )
-    with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+    words = {
+        "reviews": ten_reviews.REVIEWS,
+        "labels": ten_reviews.LABELS,
+        "neutral_word": ten_reviews.NEUTRAL_WORD,
+    }
+    write_page(path, "explorer/explorer.html", scripts=_SCRIPTS, **words)

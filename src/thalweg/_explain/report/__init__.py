@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from thalweg._atomic import replacing
 from thalweg._explain.findings import effect_unit, findings, findings_by_label, grounds
 from thalweg._explain.naming import METRICS, figure, network_shape, score
+from thalweg._explain.page import write_page
 from thalweg._explain.report import descent_charts, row_charts, wording
 from thalweg._explain.report.advice import AUDIT, advise
 from thalweg._explain.report.examination import examine
@@ -40,21 +38,11 @@ def write_report(
     """Returns whether the page quotes rows of the data. With `command`, its advice names flags."""
     examination, surface = examine(labelled) if labelled else None, read_surface(model)
     records, standing = findings(model), standing_of(model, examination)
-    lists, here = _two_lists(model, records), files(__name__)
-    environment = Environment(
-        loader=PackageLoader(__name__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"figure": figure, "count": "{:,}".format}
     charts = descent_charts.charts(model, surface) | (row_charts.charts(examination) if examination else {})
-    page = environment.get_template("report.html").render(
-        styles=[
-            file.read_text("utf-8") for file in (files("thalweg._explain") / "page.css", here / "report.css")
-        ],
-        scripts=[get_plotlyjs(), (here / "report.js").read_text("utf-8")],
+    write_page(
+        path,
+        "report/templates/report.html",
+        plotly=get_plotlyjs(),
         title=_title(model, sources),
         command=command,
         model=model,
@@ -69,15 +57,13 @@ def write_report(
         surface=surface,
         examination=examination,
         charts=charts,
-        lists=lists,
+        lists=_two_lists(model, records),
         places={label: place for place, label in enumerate(model.labels.classes)},
         strongest=abs(records[0]["effect"]) if records else 1,
         unit=effect_unit(model),
         grounds=grounds(model),
         settings=_settings(model),
     )
-    with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="backslashreplace")
     return bool(examination and examination.mistakes)
 
 
