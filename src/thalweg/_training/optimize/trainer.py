@@ -126,12 +126,13 @@ def _descend(
     rate_is_ours = data.options.learning_rate is None
     restarts = rate_is_ours and problem.recipe.textbook and not data.start
     runner = source.runner(run.dataset, problem, log.observer)
+    unit = run.dataset.scale.loss_unit(problem.recipe.loss) if run.dataset.scale else 1.0
     log.observer.stage(stage)
 
     def after_chunk(state: TrainState) -> bool:
         if run.path:
             run.path.follow(state)
-        log.observer.advance(*_progress(state, problem.recipe, runner.chunks))
+        log.observer.advance(*_progress(state, problem.recipe, runner.chunks, unit))
         if checkpoint:
             checkpoint.save(stage, state, log, now=bool(signals))
         return bool(signals)
@@ -156,14 +157,14 @@ def _descend(
     raise DivergenceError(problem.recipe.learning_rate, _stable_rate(problem))
 
 
-def _progress(state: TrainState, recipe: Recipe, chunks: int) -> tuple[float, float, str]:
-    """The epochs that are done, about how many there will be, and the latest losses."""
+def _progress(state: TrainState, recipe: Recipe, chunks: int, unit: float) -> tuple[float, float, str]:
+    """The epochs that are done, about how many there will be, and the latest losses in the target's units."""
     done = state.epoch + state.chunk / chunks
     expected = state.progress_epoch + max(recipe.patience, state.epoch // 3) + 1
     total = min(max(expected, done), recipe.epochs) if recipe.patience else recipe.epochs
-    text = f"epoch {state.epoch}, loss {state.history.loss[-1]:.4g}" if state.epoch else ""
+    text = f"epoch {state.epoch}, loss {unit * state.history.loss[-1]:.4g}" if state.epoch else ""
     if state.epoch and (held := state.history.validation_loss[-1]) is not None:
-        text += f", held-out loss {held:.4g}"
+        text += f", held-out loss {unit * held:.4g}"
     return done, done if state.outcome else total, text
 
 
