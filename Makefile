@@ -14,7 +14,7 @@ demo: .venv/has-demo
 	@echo "To see what the model learned and how the descent went, open $(DEMO)/report.html"
 
 test: .venv/has-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto
 
 lint: .venv/has-test
 	$(BIN)/ruff check

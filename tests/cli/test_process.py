@@ -20,7 +20,7 @@ def test_help_imports_nothing_heavy():
     script = "import sys; from thalweg._cli import main; main(['train', '--help']); print(*sys.modules)"
     words = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "typer" in words
-    assert not words & {"numpy", "numba", "pyarrow", "duckdb", "scipy", "sklearn", "pandas"}
+    assert not words & {"numpy", "numba", "pyarrow", "scipy", "sklearn", "pandas"}
 
 
 def test_version_and_a_bare_command(thalweg):

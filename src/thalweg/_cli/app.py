@@ -1,7 +1,6 @@
 """The list of subcommands. To add one, write its function in a file of its own and name it here."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -44,9 +43,8 @@ def build(named: str = "") -> typer.Typer:
     )
     app.callback()(_thalweg)
     for name in [named] if named in COMMANDS else COMMANDS:
-        if find_spec(f"thalweg._cli.commands.{name}"):
-            module = vars(import_module(f"thalweg._cli.commands.{name}"))
-            app.command(name, cls=Command)(module.get(f"{name}_kernels") or module[name])
+        module = vars(import_module(f"thalweg._cli.commands.{name}"))
+        app.command(name, cls=Command)(module.get(f"{name}_kernels") or module[name])
     return app
 
 

@@ -70,7 +70,7 @@ def square_lanes(builder: Any, x: Any, at: int) -> np.float32:
 
 
 @instruction
-def prefetch(builder: Any, array: Any, index: int) -> None:
+def prefetch(builder: Any, array: Any, index: Any) -> None:
     """Start fetching array[index] into the processor's cache. Any index is safe."""
     address = builder.bitcast(builder.gep(array, [index]), ir.IntType(8).as_pointer())
     call_intrinsic(builder, "llvm.prefetch.p0", ir.VoidType(), [address, INT32(0), INT32(3), INT32(1)])

@@ -1,19 +1,21 @@
 """What the training loop asks of an engine, and what the two pass between them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import Rule
+from thalweg._schema.lazy import sparse
 
 LEAST_GATE = 0.01
 
-Matrix = NDArray[Any] | sparse.csr_array
+Matrix: TypeAlias = "NDArray[Any] | sparse.csr_array"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Examples:
     def __len__(self) -> int:
         return int(self.y.shape[0])
 
-    def take(self, rows: NDArray[Any]) -> "Examples":
+    def take(self, rows: NDArray[Any]) -> Examples:
         return Examples(self.x[rows], self.y[rows], None if self.weight is None else self.weight[rows])
 
 
@@ -70,14 +72,14 @@ class State:
     steps: int = 0
 
     @classmethod
-    def at(cls, theta: NDArray[Any], seed: int) -> "State":
+    def at(cls, theta: NDArray[Any], seed: int) -> State:
         """The state at the start of a descent from a copy of `theta`."""
         state = cls.on(aligned_zeros(len(theta), theta.dtype), seed)
         state.theta[:] = theta
         return state
 
     @classmethod
-    def on(cls, theta: NDArray[Any], seed: int) -> "State":
+    def on(cls, theta: NDArray[Any], seed: int) -> State:
         """As `at`, but `theta` itself will move."""
         return cls(
             theta, aligned_zeros(len(theta), theta.dtype), aligned_zeros(len(theta), theta.dtype), seed

@@ -41,7 +41,7 @@ class Baseline:
         """Each layer's Z."""
         return self.forward((self.share(0, self.model.encoder.n_inputs) + self.model.biases[0])[None])
 
-    def first_sums(self, x: sparse.csr_array, start: int = 0) -> Floats:
+    def times_first_layer(self, x: sparse.csr_array, start: int = 0) -> Floats:
         """x·W, for inputs that are numbered from `start`, without a float64 copy of all W."""
         present, indices = np.unique(x.indices, return_inverse=True)
         narrow = sparse.csr_array((x.data.astype(float), indices, x.indptr), (x.shape[0], len(present)))

@@ -96,7 +96,7 @@ class _Trial:
         self.model, self.x, self.truth, self.place = model, x, truth, place
         self.network = Baseline(model, model.checked_counts())
         self.objective, self.weight = model.recipe.objective, np.ones(len(truth))
-        self.first = self.network.first_sums(x.tocsr()) + model.biases[0]
+        self.first = self.network.times_first_layer(x.tocsr()) + model.biases[0]
         self.losses, self.score = self._scored(self.first)
         self.unit = constant_loss(self.objective, truth, self.weight)
         if not np.ptp(truth, axis=0).any():

@@ -82,7 +82,7 @@ def _batch_reasons(
     baseline: Baseline, x: sparse.csr_array, cells: list[list[str]], place: int | None
 ) -> list[Reasons]:
     model, rows = baseline.model, np.arange(x.shape[0])
-    layers = baseline.forward(baseline.first_sums(x) + model.biases[0])
+    layers = baseline.forward(baseline.times_first_layer(x) + model.biases[0])
     outputs, origin = baseline.by_label(layers[-1]), baseline.by_label(baseline.layers[-1])[0]
     regression = model.labels.task == "regression"
     places = baseline.furthest(outputs - origin) if regression else outputs.argmax(axis=1)

@@ -160,7 +160,7 @@ def _letters(baseline: Baseline, column: int, own: TextEncoder, terms: NDArray[A
     unit = np.bincount(rows, x.data * itself, len(terms))
     kept = ~itself & (term_kinds(own.keys[terms]) == WORD)[rows] & (unit[rows] != 0)
     shares = np.divide(x.data, unit[rows], out=np.zeros(x.nnz), where=kept)
-    return baseline.first_sums(
+    return baseline.times_first_layer(
         sparse.csr_array((shares, x.indices, x.indptr), x.shape), encoder.starts[column]
     )
 
@@ -182,7 +182,7 @@ def _ranges(baseline: Baseline) -> Iterator[_Group]:
             values = points if other.part == measure.part else other.values(points) if moved else points[:0]
             x = other.encoder.rows(np.append(values, [np.nan] * POINTS)).matrix(other.encoder.width)
             share = baseline.share(other.start, other.start + other.encoder.width)
-            changes[-x.shape[0] :] += baseline.first_sums(x, other.start) - share
+            changes[-x.shape[0] :] += baseline.times_first_layer(x, other.start) - share
         shifts = baseline.shifts(changes).reshape(len(places), POINTS, -1).mean(axis=1)
         shifts = _centred(baseline.counts, places, shifts)
         names = range_names(column_name(model, measure.column), measure.part, ranges)

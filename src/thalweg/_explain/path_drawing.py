@@ -131,12 +131,10 @@ def _contours(grid: _Numbers, heights: _Numbers) -> str:
     corners = [np.s_[:-1, :-1], np.s_[1:, :-1], np.s_[1:, 1:], np.s_[:-1, 1:]]
     places, starts = (np.stack([array[corner] for corner in corners], axis=2) for array in (grid, heights))
     sides, rises = np.roll(places, -1, axis=2) - places, np.roll(starts, -1, axis=2) - starts
-    outline = []
+    defined, outline = np.isfinite(rises).all(axis=2, keepdims=True), []
     # Each level encloses an area that grows as a square, which spaces a bowl's contours evenly.
     for level in np.unique(np.quantile(known, (np.arange(1, _LEVELS + 1) / (_LEVELS + 0.3)) ** 2)):
-        crossed = ((starts > level) != np.roll(starts > level, -1, axis=2)) & np.isfinite(rises).all(2)[
-            ..., None
-        ]
+        crossed = ((starts > level) != np.roll(starts > level, -1, axis=2)) & defined
         ends = places[crossed] + ((level - starts) / rises)[crossed, None] * sides[crossed]
         outline += [f"M{x:.1f} {y:.1f} {u:.1f} {v:.1f}" for x, y, u, v in ends.reshape(-1, 4)]
     return "".join(outline)
@@ -144,7 +142,7 @@ def _contours(grid: _Numbers, heights: _Numbers) -> str:
 
 def _by_step(steps: NDArray[np.intp], losses: _Numbers) -> str:
     wide = losses.min() > 0 and losses.max() / 100 > losses.min()
-    places = np.column_stack([steps, np.log10(losses) if wide else losses])
+    places = np.column_stack([steps, np.log10(losses) if wide else losses]).astype(float)
     panel = Panel.around(places)
     marks = (
         panel.line(places, TEAL) + panel.dots(places[:1], 5, "#fff", INK) + panel.dots(places[-1:], 4, INK)

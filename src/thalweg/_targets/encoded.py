@@ -1,16 +1,18 @@
 """The caller's y and weights, as the loss takes them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from thalweg._errors import InputError
 from thalweg._maths.losses import OUTPUT_ACTIVATIONS, Objective
 from thalweg._messages import Parameter, Row
+from thalweg._schema.lazy import sparse
 from thalweg._targets.labels import Labels
 from thalweg._targets.scale import TargetScale as TargetScale
 from thalweg._wording import listed
@@ -26,7 +28,7 @@ class Targets:
     class_factors: NDArray[np.float64] | None
 
     @classmethod
-    def read(cls, labels: Labels, y: Any, rows: int, sample_weight: Any, class_weight: Any) -> "Targets":
+    def read(cls, labels: Labels, y: Any, rows: int, sample_weight: Any, class_weight: Any) -> Targets:
         encoded = labels.encode(y)
         if encoded.shape[0] != rows:
             raise InputError(

@@ -1,12 +1,14 @@
 """The units that a regression is trained in."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from thalweg._maths.losses import Objective
+from thalweg._schema.lazy import sparse
 
 Floats = NDArray[np.float64]
 
@@ -28,7 +30,7 @@ class TargetScale:
     floor: bool = False  # whether predictions are held at zero or above
 
     @classmethod
-    def of(cls, y: Floats, objective: Objective, limits: Floats) -> "TargetScale":
+    def of(cls, y: Floats, objective: Objective, limits: Floats) -> TargetScale:
         values = _tamed(y, limits)
         largest = abs(values).max(axis=0)
         unit = np.where(largest > 0, largest, 1)  # squares of values near 1e200 would overflow
@@ -43,7 +45,7 @@ class TargetScale:
             spread = np.where(high > low, high / 2.56 - low / 2.56, spread)  # σ, of a normal distribution
         return cls(centre, spread, limits)
 
-    def covering(self, y: Floats, limits: Floats) -> "TargetScale":
+    def covering(self, y: Floats, limits: Floats) -> TargetScale:
         """Wider, where `y` lies far outside. The first rows of a stream may show little of the spread."""
         furthest = abs(_tamed(y, limits) - self.centre).mean(axis=0)
         spread = np.where(furthest > 5 * self.spread, furthest, self.spread)

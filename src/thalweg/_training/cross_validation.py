@@ -72,7 +72,7 @@ def as_folds(run: TrainedRun, held: HeldOut) -> Folds:
     outputs = np.full(data.targets.y.shape, np.nan)
     outputs[held.rows] = run.problem.recipe.objective.output(held.logits)
     return Folds(
-        held.fold_scores(data.targets.labels.task, outputs[held.rows]),
+        held.fold_scores(data.targets.labels, outputs[held.rows]),
         outputs,
         data.targets,
         data.fingerprints,

@@ -9,9 +9,11 @@ from scipy import sparse
 
 from thalweg._features.encoder import Encoder, read_input
 from thalweg._messages import Row
+from thalweg._metrics.intervals import main_score
 from thalweg._model.forward import Forward
 from thalweg._model.model import LabelledData
 from thalweg._model.trust.profile import Floats, measure, profiled_columns, take
+from thalweg._targets.labels import Labels
 from thalweg._training.config.shrinkage import rounded
 from thalweg._training.data.parsed import ParsedData
 from thalweg._training.finalise.assembly import finalise, finished_layers
@@ -33,9 +35,13 @@ class HeldOut:
     unknown_terms: Floats  # a share for each text column, by the encoder that had not seen the row
     folds: tuple[NDArray[np.bool_], ...] = ()  # each one's rows, if these are out of fold
 
-    def fold_scores(self, task: str, outputs: Floats) -> list[float]:
+    def score(self, labels: Labels, outputs: Floats, own: Any = slice(None)) -> float:
+        """The accuracy, precision at 1 or R² of `outputs`, on the rows that `own` picks."""
         weight = np.ones(len(self.rows)) if self.weight is None else self.weight
-        return [score(task, outputs[own], self.y[own], weight[own]) for own in self.folds]
+        return main_score(labels, outputs[own], self.y[own], weight[own]).value or 0.0
+
+    def fold_scores(self, labels: Labels, outputs: Floats) -> list[float]:
+        return [self.score(labels, outputs, own) for own in self.folds]
 
 
 def unknown_terms(data: ParsedData, encoder: Encoder, X: Any, rows: NDArray[np.intp]) -> Floats:
@@ -102,15 +108,3 @@ def labelled_validation(run: TrainedRun, log: Log) -> LabelledData | None:
     return LabelledData(
         model, take(data.X, rows), y, True, weight, lambda k: log.locate(int(rows[k - 1]) + 1)
     )
-
-
-def score(task: str, outputs: Floats, targets: sparse.csr_array, weight: Floats | None) -> float:
-    """Accuracy, precision at 1 or R²."""
-    y = targets.toarray()
-    if task == "regression":
-        spread = np.average((y - np.average(y, 0, weight)) ** 2, 0, weight)
-        return float(np.mean(1 - np.average((outputs - y) ** 2, 0, weight) / np.where(spread > 0, spread, 1)))
-    right = (
-        (outputs[:, 0] > 0.5) == y[:, 0] if task == "binary" else y[np.arange(len(y)), outputs.argmax(axis=1)]
-    )
-    return float(np.average(right, weights=weight))

@@ -11,6 +11,7 @@ from thalweg._features.fitter import TableFitter
 from thalweg._features.pruning import pruned
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._messages import Message, Parameter
+from thalweg._model.counts.feature_counts import StoredCsr
 from thalweg._model.io.file import stored_size
 from thalweg._model.model import Model
 from thalweg._model.summary import History
@@ -86,13 +87,14 @@ def _short(value: Any) -> Any:
 def _trimmed(model: Model, room: int) -> Any:
     """The counts of the commonest words and categories alone. `room` is in numbers."""
     counts = model.checked_counts()
+    together = counts.together.matrix
     named, order = len(counts.inputs), np.argsort(-counts.totals[: len(counts.inputs)], kind="stable")
-    numbers = 2 + np.bincount(counts.together.indices, minlength=len(counts.totals))[order]
+    numbers = 2 + np.bincount(together.indices, minlength=len(counts.totals))[order]
     if counts.is_dense(model.encoder):
         return counts
     kept = np.sort(order[np.cumsum(numbers) <= room])
     features = np.concatenate([kept, np.arange(named, len(counts.totals))])
-    parts = {"totals": counts.totals[features], "together": counts.together[:, features]}
+    parts = {"totals": counts.totals[features], "together": StoredCsr.of(together[:, features])}
     return replace(counts, inputs=counts.inputs[kept], sizes=counts.sizes[kept], **parts)
 
 

@@ -137,7 +137,7 @@ def _sort_entries(shape: Shape, settings: Settings, work: Work, rows: int, share
         for index in range(inputs):
             touched[count] = index
             count += (index >> 4) & mask == share
-    start = share * room
+    start: Any = share * room
     for k in range(count):
         column = np.uint64(touched[k])
         counts[column], start = start, start + counts[column]
@@ -177,7 +177,8 @@ def _update_sparse(
             if step.optimizer != HYBRID:
                 prefetch(parameters.first, j)
                 prefetch(parameters.second, j)
-        end, ends[column] = np.int64(ends[column]), 0
+        end: Any = np.int64(ends[column])
+        ends[column] = 0
         sum_rows(deltas, width, work.sorted_rows, work.sorted_values, start, end, gradient, 0)
         squares += _move_input(shape, step, parameters, work, np.int64(column), gradient)
         start = end

@@ -88,7 +88,7 @@ def _matrix(
     if len(names) > _MATRIX_CLASSES:
         return None
     pairs = np.bincount(truth.indices * classes + probabilities.argmax(axis=1), weight, len(names) * classes)
-    return list(zip(names, pairs.reshape(len(names), -1).tolist(), strict=True))
+    return list(zip(names, pairs.reshape(len(names), -1).astype(float).tolist(), strict=True))
 
 
 def _were_counted(baseline: Baseline, x: Any) -> bool:
@@ -104,7 +104,7 @@ def _were_counted(baseline: Baseline, x: Any) -> bool:
 def _idle_units(baseline: Baseline, x: Any) -> list[tuple[int, int]]:
     """A ReLU is dead if no row wakes it. Other units are saturated if they are flat on nearly every row."""
     model, derivative = baseline.model, ACTIVATIONS[baseline.model.activation].derivative
-    logits = baseline.forward(baseline.first_sums(sparse.csr_array(x)) + model.biases[0])[
+    logits = baseline.forward(baseline.times_first_layer(sparse.csr_array(x)) + model.biases[0])[
         : -1 - model.summary.fixed_layers
     ]
     most = 1.0 if model.activation == "relu" else 0.95

@@ -15,7 +15,6 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy import sparse
 
 from thalweg._messages import Message
 
@@ -46,8 +45,6 @@ def to_tree(value: Any, kinds: Kinds | None = None) -> Any:
     if is_dataclass(value):
         kind = next(({"kind": name} for name, cls in (kinds or {}).items() if type(value) is cls), {})
         return kind | {field.name: to_tree(getattr(value, field.name), kinds) for field in fields(value)}
-    if isinstance(value, sparse.csr_array):
-        return {"shape": list(value.shape), "parts": [value.data, value.indices, value.indptr]}
     if isinstance(value, dict):
         return {key: to_tree(item, kinds) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -63,8 +60,6 @@ def from_tree(tree: Any, cls: type[T], kinds: Kinds | None = None) -> T:
     def build(hint: Any, value: Any) -> Any:
         if hint is Message:
             return Message(msgspec.convert(value, str))
-        if hint is sparse.csr_array:
-            return _checked_csr(value["shape"], *value["parts"])
         if hint is pa.Array:
             return value
         if np.ndarray in (hint, get_origin(hint)):
@@ -76,15 +71,6 @@ def from_tree(tree: Any, cls: type[T], kinds: Kinds | None = None) -> T:
         return msgspec.convert(tree, cls, dec_hook=build)
     except (*_FAULTS, AttributeError) as error:
         raise Unsound(f"a field is missing or invalid ({ascii(str(error))[1:-1]:.200})") from None
-
-
-def _checked_csr(shape: list[int], data: Any, indices: Any, indptr: Any) -> sparse.csr_array:
-    # SciPy does not check the order of an `indptr` that ends in zero, and would write out of bounds.
-    parts = [part.astype(np.int64, casting="safe") for part in (data, indices, indptr)]
-    require((np.diff(parts[2]) >= 0).all(), "indptr")
-    matrix = sparse.csr_array(tuple(parts), tuple(shape))
-    matrix.check_format()
-    return matrix
 
 
 def detach(tree: Any, tensors: Tensors, narrow: bool = False, path: str = "") -> Any:

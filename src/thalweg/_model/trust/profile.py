@@ -9,9 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._features.encoder import Encoder, matrix_as_table, numbered_columns
-from thalweg._features.text.counting import look_up
 from thalweg._schema.categories import read_categories
-from thalweg._schema.cells import read_text
 from thalweg._schema.column import Column
 from thalweg._schema.dates import read_dates
 from thalweg._schema.matching import match_columns
@@ -61,8 +59,7 @@ def measure(encoder: Encoder, X: Any, roles: tuple[str, ...] | None = None) -> F
 
 def _measure_column(cells: pa.Array, column: Column, own: Any) -> Floats:
     if column.role == "text":
-        known, terms = look_up(read_text(cells), own.grams, own._slots, 1)
-        return 1 - np.diff(known.indptr) / np.where(terms > 0, terms, np.nan)
+        return own.unknown_shares(cells)
     if column.role == "category":
         codes, keys, _ = read_categories(cells, own.single_spaces)
         return np.array([*(own._places.get(key, UNKNOWN) for key in keys), np.nan])[codes]

@@ -18,6 +18,7 @@ from thalweg._features.matrices import is_mostly_zero, stored_as
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._maths.losses import Objective
 from thalweg._messages import Message, Parameter, Row
+from thalweg._model.summary import StoredScale
 from thalweg._targets.encoded import check_domain, mean_one
 from thalweg._targets.labels import Labels
 from thalweg._targets.scale import TargetScale, is_wild, wild_limits
@@ -51,6 +52,11 @@ class EncodedDataset:
     def rows(self) -> NDArray[np.bool_]:
         """Those of `examples` to train on."""
         return self.split.training
+
+    @property
+    def stored_scale(self) -> StoredScale | None:
+        scale = self.scale
+        return StoredScale(scale.centre.tolist(), scale.spread.tolist(), scale.floor) if scale else None
 
     @property
     def column_widths(self) -> tuple[int, ...]:

@@ -30,7 +30,6 @@ class FitInputs:
     times: NDArray[np.float64] | None = None
     classes: Any = None  # that y may lack
     total_rows: int | None = None  # if these are an even sample of more rows than memory holds
-    distributed: bool = False  # whether those are on a cluster
 
     def check(self) -> None:
         if self.y is None:

@@ -200,9 +200,7 @@ class PartitionedSource(DataSource):
         )
 
 
-def settled(
-    reader: PartitionReader, sample: ReservoirSample, observer: Observer, distributed: bool = False
-) -> dict[str, Any]:
+def settled(reader: PartitionReader, sample: ReservoirSample, observer: Observer) -> dict[str, Any]:
     """The fields of a `PartitionedSource`, once every partition has been sampled."""
     reader, batch, validation = reader.settle(sample, observer)
     if not (reader.regression or sample.tracks_classes):
@@ -211,11 +209,5 @@ def settled(
             "Merge rare classes or, to predict a number, use Regressor (--task regression)."
         )
     arguments = {name: value for name, value in vars(batch).items() if name != "ids"}
-    inputs = FitInputs(
-        regression=reader.regression,
-        **arguments,
-        **validation,
-        total_rows=sample.rows,
-        distributed=distributed,
-    )
+    inputs = FitInputs(regression=reader.regression, **arguments, **validation, total_rows=sample.rows)
     return {"inputs": inputs, "locate": reader.locator(batch.ids), "reader": reader, "sample": batch}

@@ -7,7 +7,7 @@ import numpy as np
 
 from thalweg._maths.losses import LOSSES
 from thalweg._model.recipe import FittedRecipe
-from thalweg._model.summary import History, StoredScale, TrainingSummary
+from thalweg._model.summary import History, TrainingSummary
 from thalweg._training.config import presets
 from thalweg._training.optimize import loop
 from thalweg._training.optimize.stability import stable_limit
@@ -95,15 +95,10 @@ def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
 
 def history(run: TrainedRun) -> History:
     """With a regression's losses in the target's units."""
-    recorded, scale = run.state.history, _stored_scale(run)
+    recorded, scale = run.state.history, run.dataset.stored_scale
     unit = scale.loss_unit(run.problem.recipe.loss) if scale else 1.0
     held = [None if loss is None else loss * unit for loss in recorded.validation_loss]
     return replace(recorded, loss=[loss * unit for loss in recorded.loss], validation_loss=held)
-
-
-def _stored_scale(run: TrainedRun) -> StoredScale | None:
-    scale = run.dataset.scale
-    return StoredScale(scale.centre.tolist(), scale.spread.tolist(), scale.floor) if scale else None
 
 
 def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
@@ -119,7 +114,7 @@ def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
         outcome=state.outcome or "interrupted",
         rollbacks=list(state.rollbacks),
         layer_gradients=list(state.layer_gradients),
-        scale=_stored_scale(run),
+        scale=run.dataset.stored_scale,
         rate_search=run.rate.search if run.rate else None,
         final_limit=_final_limit(run),
         parameters=dataset.data.options.parameters,

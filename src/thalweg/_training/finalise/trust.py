@@ -22,7 +22,7 @@ from thalweg._model.trust.profile import (
 from thalweg._targets.encoded import membership
 from thalweg._training.data.parsed import ParsedData
 from thalweg._training.finalise.rule import fit_rule, with_rule_alone
-from thalweg._training.held_out import HeldOut, measured_rows, score
+from thalweg._training.held_out import HeldOut, measured_rows
 from thalweg._training.progress import Log
 
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 5000, 2_000_000, 200
@@ -39,7 +39,7 @@ def with_trust(model: Model, data: ParsedData, held: HeldOut | None, log: Log) -
     measured = measured_rows(data, len(held.rows))
     values, logits = _measured(model, data, held.X, held.rows[measured]), held.logits[measured]
     values[:, [column.role == "text" for column in columns]] = held.unknown_terms
-    model = replace(model, profile=profile, fold_scores=tuple(held.fold_scores(task, outputs)))
+    model = replace(model, profile=profile, fold_scores=tuple(held.fold_scores(model.labels, outputs)))
     if task != "regression" or any(column.role != "date" for column in columns):
         fitted = NoveltyModel.fit(columns, profile, training, values, logits, task)
         model, novelty = replace(model, novelty=fitted), fitted(columns, profile, values, logits)
@@ -68,7 +68,7 @@ def with_score(model: Model, data: ParsedData, validation: HeldOut | None) -> Mo
         loss = np.average(
             model.recipe.objective.value(validation.logits, validation.y.toarray()), 0, validation.weight
         )
-        own = score(model.labels.task, outputs, validation.y, validation.weight)
+        own = validation.score(model.labels, outputs)
         model = replace(model, summary=replace(model.summary, score=own, loss=float(loss)))
     ends = score_interval(model.labels, outputs, validation.y, validation.weight)
     interval = (ends[0], ends[1]) if ends else None

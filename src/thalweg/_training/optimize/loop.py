@@ -18,6 +18,8 @@ from thalweg._training.optimize.validation import Validation
 
 BLOWN_UP = 1e6  # times the loss at the start
 _MOST_ROLLBACKS = 12
+# Of the constant guess's loss. Where classes are separable, the loss falls by a steady share for ever.
+_NEGLIGIBLE = 2e-4
 _BLOCK = 1 << 16
 
 
@@ -173,7 +175,8 @@ def _end_epoch(state: TrainState, problem: Problem, runner: Runner, may_roll_bac
     state.epoch, state.chunk, state.totals = state.epoch + 1, 0, []
 
     to_beat = state.best.loss if state.best and recipe.patience else math.inf
-    if validation and validation.loss < to_beat * (1 - recipe.progress):
+    negligible = 0.0 if problem.regression else _NEGLIGIBLE * problem.constant_loss
+    if validation and validation.loss < to_beat * (1 - recipe.progress) - negligible:
         state.progress_epoch = state.epoch
     if state.epoch == recipe.epochs:
         state.outcome = "finished"

@@ -65,9 +65,7 @@ def train_fold(source: DataSource, run: TrainedRun, split: Split, threads: int, 
     """As `retrain`, on a fold's training rows. Where those are fewer, it takes a few more epochs."""
     first, epochs = run.dataset, run.state.best_epoch
     data = replace(first.data, options=replace(first.data.options, threads=threads))
-    data = replace(
-        data, inputs=replace(data.inputs, X_val=None, y_val=None, total_rows=None, distributed=False)
-    )
+    data = replace(data, inputs=replace(data.inputs, X_val=None, y_val=None, total_rows=None))
     dataset = encode(data, Split(split.training, np.zeros_like(split.training)), log).varied(first.variation)
     if data.options.epochs is None and not data.options.textbook:
         epochs = round(epochs * (first.traits.rows / dataset.traits.rows) ** 0.5)
@@ -126,7 +124,7 @@ def _descend(
     rate_is_ours = data.options.learning_rate is None
     restarts = rate_is_ours and problem.recipe.textbook and not data.start
     runner = source.runner(run.dataset, problem, log.observer)
-    unit = run.dataset.scale.loss_unit(problem.recipe.loss) if run.dataset.scale else 1.0
+    unit = scale.loss_unit(problem.recipe.loss) if (scale := run.dataset.stored_scale) else 1.0
     log.observer.stage(stage)
 
     def after_chunk(state: TrainState) -> bool:
