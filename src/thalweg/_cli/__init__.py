@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, TextIO
 
 from thalweg._errors import DivergenceError, InputError
@@ -47,6 +48,9 @@ def _needs_no_pandas(arguments: list[str]) -> bool:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # it was closed when the process began
+            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
     if arguments is None:
         # Imports make many objects and no garbage, and looking for it would take a fifth of the start-up.
         gc.set_threshold(100_000)

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._atomic import sweep
@@ -22,15 +21,14 @@ from thalweg._errors import InputError
 from thalweg._features.matrices import MatrixFitter, stored_as
 from thalweg._messages import Message
 from thalweg._model.recipe import Recipe
-from thalweg._training.config.resolve import resolve
 from thalweg._training.data.dataset import EncodedDataset, assemble
 from thalweg._training.optimize.checkpoint_file import SavedRun, SavedStage, read_checkpoint, write_checkpoint
+from thalweg._training.optimize.checkpoint_migration import as_in_format_1, fits_format_1, in_order
 from thalweg._training.optimize.loop import TrainState
 from thalweg._training.progress import Log, Observer
 
 AFRESH = Message("There is no checkpoint to resume from, so training starts afresh.", kind="checkpoint")
 _NOT_SETTINGS = ("threads", "parameters", "for_report", "folds", "precision", "costs", "max_size")
-_FORMAT_1_TABLE = {"gate_rate": 0.0, "weight_decay": 0.1}
 
 
 class Checkpoint:
@@ -55,8 +53,15 @@ class Checkpoint:
                 dataset = self._as_stored(saved, dataset, log)
             recipe = saved.recipe
         elif saved:
-            dataset, recipe = _as_in_format_1(stage, dataset, recipe)
-            self._check_format_1(stage, saved, dataset, recipe)
+            dataset, recipe = as_in_format_1(stage, dataset, recipe, log)
+            if not fits_format_1(stage, saved, dataset, recipe):
+                raise InputError(
+                    f"Cannot resume from {self.name}. An earlier Thalweg wrote it without its encoder, and "
+                    "the rows no longer encode as they did: either the data has changed, or this release "
+                    "reads it differently. Finish the run with that release, or leave out --resume to start "
+                    "afresh.",
+                    kind="checkpoint",
+                )
         self._current = dataset, recipe
         return dataset, recipe, saved.state if saved else None
 
@@ -121,6 +126,7 @@ class Checkpoint:
         """The rows as the stored encoder and split have them, where this release's differ."""
         data, encoder, held = dataset.data, saved.encoder, saved.validation
         if encoder and held is not None and held.shape == dataset.rows.shape:
+            data = in_order(data, {column.name: column.order for column in encoder.columns})
             split = replace(dataset.split, training=data.targets.counted() & ~held, validation=held)
             x = stored_as(
                 encoder.transform(data.X, data.options.threads), sparse.issparse(dataset.examples.x)
@@ -130,19 +136,6 @@ class Checkpoint:
             raise self._changed("the data")
         return dataset
 
-    def _check_format_1(self, stage: str, saved: SavedStage, dataset: EncodedDataset, recipe: Recipe) -> None:
-        """It has no encoder or recipe, so this release must arrive at the same ones."""
-        network = recipe.network(dataset.encoder.n_inputs, dataset.labels.outputs)
-        shapes = [len(member.theta) for member in saved.state.members]
-        same_rows = stage != "Training" or saved.digest == _digest_of_format_1(dataset)
-        if not same_rows or shapes != [network.n_parameters] * recipe.members:
-            raise InputError(
-                f"Cannot resume from {self.name}. An earlier Thalweg wrote it without its encoder, and the "
-                "rows no longer encode as they did: either the data has changed, or this release reads it "
-                "differently. Finish the run with that release, or leave out --resume to start afresh.",
-                kind="checkpoint",
-            )
-
     def _changed(self, what: str) -> InputError:
         return InputError(
             f"Cannot resume from {self.name}, because this has changed since it was written: {what}. "
@@ -151,41 +144,13 @@ class Checkpoint:
         )
 
 
-def _as_in_format_1(stage: str, dataset: EncodedDataset, recipe: Recipe) -> tuple[EncodedDataset, Recipe]:
-    """Without what the defaults have gained since: gates, a linear path and a floor at zero."""
-    if dataset.scale:
-        dataset = replace(dataset, scale=replace(dataset.scale, floor=False))
-    if stage == "Training":
-        recipe = resolve(
-            dataset.data.options, dataset.varied(_FORMAT_1_TABLE if recipe.gate_rate else {}).traits
-        )
-    return dataset, replace(recipe, linear_units=0)
-
-
 def _digest(dataset: EncodedDataset) -> str:
     """Of the encoded rows, whatever the order of the inputs within each."""
     parts: list[Any] = [dataset.rows]
     for examples in filter(None, (dataset.examples, dataset.validation)):
         parts += [MatrixFitter(part, raw=True).fingerprints() for part in (examples.x, examples.y)]
         parts += [] if examples.weight is None else [examples.weight]
-    return _hashed(repr(dataset.labels.classes), parts)
-
-
-def _digest_of_format_1(dataset: EncodedDataset) -> str:
-    arrays: list[Any] = []
-    for examples in filter(None, (dataset.examples, dataset.validation)):
-        parts: list[Any] = [examples.x, examples.y, examples.weight, dataset.rows]
-        for part in parts:
-            arrays += (
-                [part.indptr, part.indices, part.data]
-                if sparse.issparse(part)
-                else [part] * (part is not None)
-            )
-    return _hashed(repr((dataset.labels.classes, dataset.data.inputs.total_rows)), arrays)
-
-
-def _hashed(text: str, arrays: list[NDArray[Any]]) -> str:
-    digest = hashlib.blake2b(text.encode())
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).data)
+    digest = hashlib.blake2b(repr(dataset.labels.classes).encode())
+    for part in parts:
+        digest.update(np.ascontiguousarray(part).data)
     return digest.hexdigest()
