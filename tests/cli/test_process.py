@@ -9,6 +9,8 @@ import sys
 import threading
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from thalweg import __version__
@@ -131,3 +133,23 @@ def test_too_many_classes_and_too_large_a_network_are_refused_under_a_cap(models
     )
     assert run.stdout == "2 2 2\n", run.stderr
     assert all(limit in run.stderr for limit in ("limit is 20,000", "limit is 500,000,000", "up to 100"))
+
+
+@pytest.mark.parametrize("first", ["when", "shop"])
+def test_nanoseconds_need_no_pandas(tmp_path, first):
+    columns = {
+        "when": pa.array(
+            [1_700_000_000_000_000_001 + n * 86_400 * 10**9 for n in range(30)], "timestamp[ns]"
+        ),
+        "shop": ["north", "south"] * 14 + ["north", "Total"],
+        "label": [None, *[1, 0] * 14, 1],
+    }
+    pq.write_table(pa.table({first: columns[first]} | columns), tmp_path / "rows.parquet")
+    for line in (
+        "train rows.parquet -t label --report r.html",
+        "predict rows.thalweg rows.parquet --keep when",
+    ):
+        done = subprocess.run([*COMMAND, *line.split()], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert ("totals" in done.stderr) == (first == "shop")
+    assert done.stdout.count("20.000000001") == 30

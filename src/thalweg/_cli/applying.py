@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from thalweg._answers.columns import batch_rows
 from thalweg._cli import WITHOUT_PANDAS
-from thalweg._cli.output.writers import without_nanoseconds
 from thalweg._cli.rows import (
     count_empty,
     counting_rows,
@@ -112,7 +111,6 @@ class Feeder:
     def inspect(self, batch: pa.Table) -> None:
         """Look for rows that are no examples, which `predict` answers all the same."""
         if batch.num_rows and batch.num_columns > 1:
-            batch = without_nanoseconds(batch)
             self.empty += count_empty(batch)
             self.units = self.units or (not self.rows and starts_with_units(batch))
             self.totals = ends_in_totals(batch, None)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -165,9 +166,15 @@ class LabelledRows:
         return " and ".join(filter(None, parts))
 
 
+def python_cells(column: pa.ChunkedArray) -> list[Any]:
+    """Times become text, since Python's end at microseconds."""
+    cells = plain(column)
+    return (as_strings(cells) if pa.types.is_temporal(cells.type) else cells).to_pylist()
+
+
 def count_empty(table: pa.Table) -> int:
     if table.num_rows <= FEW:
-        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+        rows = zip(*map(python_cells, table.columns), strict=True)
         return sum(
             all(cell in (None, []) or cell != cell or not str(cell).strip() for cell in row) for row in rows
         )
@@ -194,7 +201,7 @@ def starts_with_units(table: pa.Table) -> bool:
 
 def ends_in_totals(table: pa.Table, target: str | None) -> bool:
     """Whether the last row is a spreadsheet's sums: it opens with a word for them, and has no other words."""
-    first = table.column(0)[-1].as_py()
+    (first,) = python_cells(table.column(0)[-1:])
     if (
         not isinstance(first, str)
         or not _TOTAL.fullmatch(first)
@@ -202,7 +209,7 @@ def ends_in_totals(table: pa.Table, target: str | None) -> bool:
         or table.column_names[0] == target
     ):
         return False
-    if pc.sum(pc.equal(table.column(0), first)).as_py() > 1:
+    if pc.sum(pc.equal(plain(table.column(0)), first)).as_py() > 1:
         return False
-    others = (column[-1].as_py() for column in table.columns[1:])
+    others = (python_cells(column[-1:])[0] for column in table.columns[1:])
     return not any(isinstance(cell, str) and re.search(r"[^\W\d_]{4}", cell) for cell in others)

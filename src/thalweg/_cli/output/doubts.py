@@ -8,6 +8,7 @@ from rich.console import Console
 
 from thalweg._answers.columns import beside
 from thalweg._cli.output.terminal import entry, figure, indented, percent, plain, short, table
+from thalweg._cli.rows import python_cells
 from thalweg._cli.training.examples import Examples
 from thalweg._metrics.suspects import find_conflicts
 from thalweg._training.cross_validation import Folds
@@ -86,7 +87,7 @@ class Audit:
         return ", ".join(shown + [f"and {rest:,} more"] * bool(rest))
 
     def _glimpse(self, row: int) -> str:
-        cells = (self.examples.table[name][row].as_py() for name in self.inputs[:20])
+        cells = (python_cells(self.examples.table[name].slice(row, 1))[0] for name in self.inputs[:20])
         return short(", ".join(" ".join(str(cell).split()) for cell in cells if cell not in (None, "")), 60)
 
 

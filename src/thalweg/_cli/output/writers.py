@@ -111,7 +111,7 @@ def _cells(column: pa.ChunkedArray, separator: str, on_screen: bool) -> list[str
 
 def _as_json(tables: Iterable[pa.Table], name: str, on_screen: bool) -> Iterator[str]:
     encode = json.JSONEncoder(ensure_ascii=on_screen, default=str).encode
-    lines = ([encode(_finite(row)) for row in without_nanoseconds(table).to_pylist()] for table in tables)
+    lines = ([encode(_finite(row)) for row in _without_nanoseconds(table).to_pylist()] for table in tables)
     if name == "jsonl":
         yield from ("".join(line + "\n" for line in batch) for batch in lines)
         return
@@ -121,7 +121,7 @@ def _as_json(tables: Iterable[pa.Table], name: str, on_screen: bool) -> Iterator
     yield "\n]\n"
 
 
-def without_nanoseconds(table: pa.Table) -> pa.Table:
+def _without_nanoseconds(table: pa.Table) -> pa.Table:
     """Python's times end at microseconds, so a column with finer ones becomes text."""
     for place, field in enumerate(table.schema):
         if getattr(field.type, "unit", None) == "ns":
