@@ -131,6 +131,7 @@ def _continued(
 ) -> "WarmStart":
     """The model's target, task and decision rule fill in for the flags that were left out."""
     from thalweg._cli.applying import load_model
+    from thalweg._cli.training.examples import TASKS
     from thalweg._model.parameters import restored
     from thalweg._training.config.warm_start import WarmStart
 
@@ -141,6 +142,9 @@ def _continued(
         cause = " cannot change in a model that is continued. Leave it out, or leave out --from."
         raise InputError(Parameter(fixed[0]), cause, kind="parameter")
     labels = model.labels
+    task, asked = TASKS[labels.task], (columns["task"] or "").lower()
+    if TASKS.get(asked, task) != task:
+        raise InputError(f"The task of {path} is {task}. Leave out --task, or leave out --from.")
     known = {"target": labels.name, "task": labels.task, "label_separator": labels.separator}
     columns.update({flag: value for flag, value in known.items() if columns[flag] is None})
     inherited = restored(model.summary.parameters, dict.fromkeys(_INHERITED))

@@ -1,7 +1,7 @@
 """From the files and flags of `train` to the arguments of `fit`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from thalweg._cli.rows import (
 )
 from thalweg._errors import InputError
 from thalweg._messages import ColumnName, Row
+from thalweg._model.model import Model
 from thalweg._reading import Source, sparse_matrix
 from thalweg._schema.cells import as_strings, is_list, is_string, matches, plain
 from thalweg._schema.column import Column
@@ -26,7 +27,7 @@ from thalweg._schema.roles import find_roles
 from thalweg._targets.tasks import guess_task, has_label, likely_separator
 from thalweg._wording import listed, quoted
 
-_TASKS = {
+TASKS = {
     "classification": "classification",
     "binary": "classification",
     "multiclass": "classification",
@@ -49,6 +50,17 @@ class Layout:
     time: str | None = None
     sparse: range | None = None
     notes: list[str] = field(default_factory=list)
+
+    def continuing(self, model: Model, source: Source) -> "Layout":
+        """A model of bare numbers knows them only by their places, which must stay as they were."""
+        if self.sparse is not None:
+            first = model.summary.first_index if model.summary.first_index in (0, 1) else self.sparse.start
+            known = range(first, first + model.encoder.n_features)
+            note = f"Left out the features past index {known[-1]:,}, for which the model has no inputs."
+            return replace(self, sparse=known, notes=[note] * (self.sparse.stop > known.stop))
+        if names := model.summary.columns:
+            return replace(self, inputs=[column_named(source, name, "--from") for name in names])
+        return self
 
     def X(self, table: pa.Table) -> Any:
         if self.sparse is not None:
@@ -162,9 +174,9 @@ def read_examples(
     read: Callable[[LabelledRows], tuple[pa.Table, np.ndarray]] = LabelledRows.read,
 ) -> Examples:
     """`task` is what the user asked for, if anything. `read` may give a sample of the rows."""
-    if task is not None and task.lower() not in _TASKS:
+    if task is not None and task.lower() not in TASKS:
         raise InputError(f"--task {task} is unknown. Choose classification, multilabel or regression.")
-    task = task and _TASKS[task.lower()]
+    task = task and TASKS[task.lower()]
     in_lists = layout.separator is not None or pa.types.is_list(source.schema.field(layout.target).type)
     if task == "multilabel" and not in_lists:
         raise InputError(

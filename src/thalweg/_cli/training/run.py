@@ -128,6 +128,8 @@ class Run:
     def _read(self, source: Source, room: float) -> Examples | None:
         """Check the flags against the source, and read its rows if they fit in `room` bytes."""
         self.layout: Layout = lay_out(source, self.request.columns, self.request.parameters.get("roles"))
+        if self.start:
+            self.layout = self.layout.continuing(self.start.model, source)
         try:
             return self.request.examples(source, self.layout, partial(large.read_within, room))
         except large.DoesNotFit:
@@ -157,7 +159,7 @@ class Run:
                 path = check_output(path.with_suffix(f".partial{path.suffix}"), self.inputs)
             self._save(model, path)
             display.say("Saved", f"the best model so far as {path}")
-        if checkpoint.is_file():
+        if os.path.isfile(checkpoint):  # noqa: PTH113 (its name may be too long for `Path`)
             display.say(
                 "Next", "Run the same command with ", plain("--resume", "bold"), " to go on from here."
             )

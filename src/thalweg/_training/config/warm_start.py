@@ -1,5 +1,6 @@
 """Starting from a trained model, on rows that may bring new words and new labels."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -25,6 +26,7 @@ _FIXED = ("hidden", "activation", "optimizer", "loss", "output_activation")
 _SETTABLE = ("learning_rate", "batch_size", "dropout", "input_dropout", "weight_decay", "momentum", "shuffle")
 _CALM = 15  # averaged weights are far calmer than the steps were, and the old rate would scatter them again
 _FEW_ROWS = 1000  # which should still make several steps
+_TABLE_STEPS, _MOST_EPOCHS = 500, 30  # in fewer steps, a table's model does not learn a new class
 _USUAL_SQUARE = 1e-5  # about what a row of a finished run added to the accumulator of each of its words
 
 
@@ -71,7 +73,7 @@ class WarmStart:
         return replace(options, loss=recipe.loss, output_activation=activation, quantile=recipe.quantile)
 
     def recipe(self, options: Options, rows: int) -> Recipe:
-        """The model's own recipe for one epoch, but for what the caller has set."""
+        """The model's own recipe for a short run, but for what the caller has set."""
         model = self.model
         settings = {field.name: getattr(model.recipe, field.name) for field in fields(Recipe)}
         for name in _FIXED:
@@ -88,8 +90,10 @@ class WarmStart:
             usual = max(settings["batch_size"], presets.TEXT_BATCH)
             settings["batch_size"] = batch_size(rows, is_text=True) if few else usual
         settings |= {"gate_rate": 0.0, "linear_units": 0}  # a finished network has them folded in
+        wanted = math.ceil(_TABLE_STEPS * settings["batch_size"] / rows)
+        epochs = options.epochs or (1 if rowwise else min(wanted, _MOST_EPOCHS))
         once = replace(
-            Recipe(**settings), epochs=1, members=1, averaging=0.0, patience=0, schedule="constant"
+            Recipe(**settings), epochs=epochs, members=1, averaging=0.0, patience=0, schedule="constant"
         )
         seed = (once.seed + len(model.history.loss)) % 2**31
         return replace(once, hidden=self.network.widths[1:-1], seed=seed, init="given", fixed_biases=False)
