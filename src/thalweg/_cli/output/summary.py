@@ -96,7 +96,7 @@ def _suggest_embedding(model: Model, display: ProgressDisplay) -> None:
     roles = {column.role for column in model.encoder.columns} - {"ignore"}
     few = model.summary.rows < max(_FEW_TEXTS, _FEW_TEXTS_A_CLASS * model.labels.outputs)
     if few and roles == {"text"} and not model.recipe.embedding and model.recipe.recipe != "textbook":
-        flag = plain("--embedding sentence-transformers/all-MiniLM-L6-v2", "bold")
+        flag = plain("--embedding intfloat/e5-small-v2", "bold")
         display.say("Tip", "With so few texts, a pretrained encoder often helps. For English, add ", flag)
 
 
