@@ -196,14 +196,15 @@ def _cached_revision(network: Any) -> str:
 def _check_cache(network: Any, revision: str, cached: bool) -> None:
     """Without these two files, the library silently builds another encoder on the same weights."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
 
     repository, cache = network.tokenizer.name_or_path, os.environ.get("SENTENCE_TRANSFORMERS_HOME")
     for file in ("modules.json", "sentence_bert_config.json") if revision else ():
         if try_to_load_from_cache(repository, file, cache, revision) is None:
             with suppress(RemoteEntryNotFoundError):  # it was published without one
                 if not cached:
-                    hf_hub_download(repository, file, revision=revision, cache_dir=cache)
+                    with suppress(LocalEntryNotFoundError):  # the hub is out of reach
+                        hf_hub_download(repository, file, revision=revision, cache_dir=cache)
                 raise OSError(f"the cache lacks its {file}")
 
 
