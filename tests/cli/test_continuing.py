@@ -82,7 +82,9 @@ def test_svmlight_indices_keep_their_places(thalweg):
     assert accuracy(thalweg, "new.thalweg", "old.svm") == 1
 
 
-@pytest.mark.parametrize("flag", ["--task regression", "--hidden 3", "--roles text=category"])
+@pytest.mark.parametrize(
+    "flag", ["--task regression", "--hidden 3", "--roles text=category", "--schedule linear"]
+)
 def test_what_the_model_has_settled_cannot_change(thalweg, models, flag):
     result = thalweg(f"train {flag} --from", models / "two.thalweg", models / "two.csv")
     assert result.refuses(flag.split()[0])

@@ -39,7 +39,7 @@ class TestWhatIsSetIsObeyed:
         automatic -= {"decimal", "date_order"}  # these are settled column by column
         assert automatic <= model.recipe_.keys()
         assert not any(model.recipe_[name] == "auto" for name in automatic)
-        assert "race" in model.recipe_["reasons"]["learning_rate"]
+        assert "stable limit" in model.recipe_["reasons"]["learning_rate"]
 
     @pytest.mark.parametrize("engine", ["reference", "fused"])
     def test_given_weights_take_exactly_one_step(self, engine):
@@ -125,7 +125,7 @@ class TestASeedDecidesEverything:
         )
         for a, b in zip(one.weights_, three.weights_, strict=True):
             np.testing.assert_array_equal(a, b)
-        assert not np.array_equal(one.weights_[-1], other.weights_[-1])
+        assert not np.array_equal(one.weights_[0], other.weights_[0])
 
 
 class TestHeldOutRowsAreUnseen:

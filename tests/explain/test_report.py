@@ -48,7 +48,7 @@ def test_it_leads_with_the_score_against_a_constant_guess(model, read):
     text = read(model, X, y)
     assert f"Its accuracy is {model.score(X, y):.1%} on 300 given rows, where a constant guess gets" in text
     assert "quotes rows of the data" in text
-    assert 'embedding="sentence-transformers/all-MiniLM-L6-v2"' in text
+    assert 'embedding="intfloat/e5-small-v2"' in text
     assert "--" not in text
 
 

@@ -1,13 +1,12 @@
 """A pretrained encoder under the network, tried on the real all-MiniLM-L6-v2."""
 
-import json
 import os
 import pickle
 import re
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -127,13 +126,9 @@ def test_onnx_takes_the_encoded_rows(model):
 def test_a_moved_encoder_is_followed_and_a_changed_one_refused(model, tmp_path, capsys):
     moved, changed, path = tmp_path / "moved", tmp_path / "changed", f"{tmp_path}/m"
     pretrained._loaded(NAME, "")[0].save(str(moved), create_model_card=False)
-    shutil.copytree(moved, changed)
-    pooling = changed / "1_Pooling" / "config.json"
-    settings = json.loads(pooling.read_text())
-    older = {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}
-    pooling.write_text(
-        json.dumps(settings | ({"pooling_mode": "cls"} if "pooling_mode" in settings else older))
-    )
+    other = deepcopy(pretrained._loaded(NAME, "")[0])
+    next(other.parameters()).data.neg_()
+    other.save(str(changed), create_model_card=False)
     model.save(path)
     loaded = thalweg.load(path).set_params(embedding=moved)
     np.testing.assert_allclose(loaded.predict_proba(NEW), model.predict_proba(NEW), atol=1e-5)

@@ -25,6 +25,7 @@ RUNS = {
     "text": (thalweg.Classifier, {}, TEXTS, LABELS),
     "table": (thalweg.Classifier, {"batch_size": 8}, TABLE, LABELS),
     "regression": (thalweg.Regressor, {"schedule": "linear", "epochs": 6}, TABLE, NUMBERS.sum(axis=1)),
+    "skewed": (thalweg.Regressor, {}, NUMBERS, np.exp(1.5 * NUMBERS[:, 0])),
     "textbook": (thalweg.Classifier, {"recipe": "textbook", "epochs": 8}, NUMBERS, LABELS),
 }
 

@@ -90,6 +90,8 @@ class FittedRecipe(Recipe):
     validation_fraction: Annotated[float, Meta(ge=0, le=1)]
     roles: dict[str, str] | Literal["raw"]
     embedding: str | None = None
+    embedding_prompt: str | None = None
+    effort: Literal["thorough"] | None = None
     calibration: NotNegative  # the inverse temperature that was folded into the last layer
     refitted: bool
     reasons: dict[str, str] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from thalweg._maths.losses import LOSSES
 from thalweg._model.recipe import Count, Finite, Positive, Size
+from thalweg._targets.scale import LogScale
 
 Scalar = str | bool | int | float
 # An estimator's parameter. A mapping is stored as {"pairs": ...}, which keeps its keys' types.
@@ -48,9 +49,10 @@ class StoredScale:
     centre: list[Finite]
     spread: list[Positive]
     floor: bool = False  # whether the network ends in a fixed layer that holds predictions at zero or above
+    log: LogScale | None = None  # that y was put on first. The fixed layer is then the way back
 
     def loss_unit(self, loss: str) -> float:
-        """What takes a loss in these units to the target's own. Several outputs share the mean of theirs."""
+        """What takes a loss in these units to y's. Several outputs share the mean of theirs."""
         with np.errstate(over="ignore"):
             return float(np.mean(np.array(self.spread) ** LOSSES[loss].degree))
 
@@ -92,7 +94,7 @@ class TrainingSummary:
     @property
     def fixed_layers(self) -> int:
         """How many layers at the network's end were put there after training, and so have no gradients."""
-        return int(bool(self.scale and self.scale.floor))
+        return int(bool(self.scale and (self.scale.floor or self.scale.log)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,34 @@ Floats = NDArray[np.float64]
 _TAIL = 50  # the furthest values, which show how heavy the tail is
 _GAP = 8.0  # how many times as far out as the rest a wild value is, at least
 _ROWS_A_WILD_VALUE = 500
+_OFFSET = 0.1  # of the median: below it a log scale is nearly linear, so zeros are at home on it
+_KNOTS = 32
+
+
+@dataclass(frozen=True)
+class LogScale:
+    """u = log(1 + y / offset), mirrored below zero. The way back is straight between knots, as ReLUs are."""
+
+    offset: float
+    top: float  # the largest u in training, past which the way back goes straight on
+    shift: float = 0.0  # added to a predicted u, since the mean of a logarithm stands for too low a mean
+
+    @classmethod
+    def of(cls, y: Floats) -> LogScale:
+        offset = _OFFSET * float(np.median(y[y > 0]))
+        return cls(offset, float(np.log1p(y.max() / offset)))
+
+    def applied(self, y: Floats) -> Floats:
+        return np.sign(y) * np.log1p(abs(y) / self.offset)
+
+    def hinges(self) -> tuple[Floats, Floats]:
+        """Knots and slopes, such that y = Σ slope × relu(u − knot) from zero up. The first knot is zero."""
+        knots = np.linspace(0, self.top, _KNOTS + 1)
+        return knots[:-1], np.diff(np.diff(self.offset * np.expm1(knots)) / knots[1], prepend=0)
+
+    def predicted(self, u: Floats) -> Floats:
+        knots, slopes = self.hinges()
+        return np.sign(u + self.shift) * (np.maximum(abs(u + self.shift)[..., None] - knots, 0) @ slopes)
 
 
 @dataclass(frozen=True)
@@ -28,6 +56,7 @@ class TargetScale:
     spread: Floats
     limits: Floats | None = None  # from `wild_limits`
     floor: bool = False  # whether predictions are held at zero or above
+    log: LogScale | None = None  # that y is put on first
 
     @classmethod
     def of(cls, y: Floats, objective: Objective, limits: Floats) -> TargetScale:
@@ -45,21 +74,47 @@ class TargetScale:
             spread = np.where(high > low, high / 2.56 - low / 2.56, spread)  # σ, of a normal distribution
         return cls(centre, spread, limits)
 
+    def logarithmic(self, y: Floats, log: LogScale | None = None) -> TargetScale:
+        """This scale's counterpart on `log`, or on a log scale that suits `y`."""
+        log = log or LogScale.of(self._tamed(y))
+        u = log.applied(self._tamed(y))
+        return replace(self, centre=u.mean(axis=0), spread=np.maximum(u.std(axis=0), 1e-6), log=log)
+
     def covering(self, y: Floats, limits: Floats) -> TargetScale:
         """Wider, where `y` lies far outside. The first rows of a stream may show little of the spread."""
-        furthest = abs(_tamed(y, limits) - self.centre).mean(axis=0)
+        values, log = _tamed(y, limits), self.log
+        if log:
+            values = log.applied(values)
+            log = replace(log, top=max(log.top, float(abs(values).max())))
+        furthest = abs(values - self.centre).mean(axis=0)
         spread = np.where(furthest > 5 * self.spread, furthest, self.spread)
-        return replace(self, spread=spread, limits=limits, floor=self.floor and bool((y >= 0).all()))
+        return replace(self, spread=spread, limits=limits, floor=self.floor and bool((y >= 0).all()), log=log)
 
     def applied(self, y: sparse.csr_array) -> sparse.csr_array:
-        values = y.toarray() if self.limits is None else _tamed(y.toarray(), self.limits)
-        return sparse.csr_array((values - self.centre) / self.spread)
+        values = self._tamed(y.toarray())
+        return sparse.csr_array(
+            ((self.log.applied(values) if self.log else values) - self.centre) / self.spread
+        )
+
+    def undone(self, y: Floats) -> Floats:
+        """The opposite of `applied`."""
+        values = y * self.spread + self.centre
+        return np.sign(values) * self.log.offset * np.expm1(abs(values)) if self.log else values
+
+    def predicted(self, z: Floats) -> Floats:
+        """What the finished model gives where a linear output's logits are `z`."""
+        values = z * self.spread + self.centre
+        values = self.log.predicted(values) if self.log else values
+        return np.maximum(values, 0) if self.floor else values
+
+    def _tamed(self, y: Floats) -> Floats:
+        return y if self.limits is None else _tamed(y, self.limits)
 
     def on_logits(self, output_activation: str) -> tuple[Floats, Floats]:
-        """The factor and the shift that take logits to the target's own units."""
+        """The factor and the shift that take logits to the target's own units, or to its log scale."""
         if output_activation == "exp":
             return np.ones_like(self.spread), np.log(self.spread)
-        return self.spread, self.centre
+        return self.spread, self.centre + (self.log.shift if self.log else 0)
 
     def floored(self, z: Floats) -> Floats:
         """Logits as the finished model will have them, though still in these units."""

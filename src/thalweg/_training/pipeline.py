@@ -29,6 +29,7 @@ from thalweg._training.optimize.trainer import initialise, retrain, train
 from thalweg._training.progress import Log, Observer
 from thalweg._training.result import FitResult
 from thalweg._training.shrinking import shrink
+from thalweg._training.target_scale import on_better_scale
 
 ENGINE = "thalweg._engines.fused.engine"
 
@@ -57,6 +58,7 @@ def _learn(
     folds, dataset, run = fold_splits(data), encode(data, split, log), None
     try:
         run = train(source, dataset, log, checkpoint)
+        run = on_better_scale(source, run, log, checkpoint)
         if data.options.effort and folds:
             return train_ensemble(source, run, folds, log)
         validation = predict_validation(run)
@@ -78,7 +80,7 @@ def cross_validate(source: DataSource, options: Options, observer: Observer, fol
     with serial_blas(), locating_rows(source.locate):
         data = prepare(source.inputs, replace(options, folds=checked_folds(folds)), log)
         splits = fold_splits(data)
-        run = train(source, encode(data, split_rows(data, log), log), log)
+        run = on_better_scale(source, train(source, encode(data, split_rows(data, log), log), log), log)
         return as_folds(run, out_of_fold(source, run, splits, log))
 
 

@@ -64,7 +64,9 @@ def _smaller(plan: Shrinkage, model: Model, room: int, data: ParsedData) -> Shri
     weights = stored_size(model.weights[:1]) * sum(own.width for own in texts) / model.encoder.n_inputs
     kept = 1 - (size - 0.99 * room) / max(spellings + weights, 1)
     free = not data.start and data.options.hidden is None and not isinstance(data.options.init, tuple)
-    can_narrow = free and any(width > 2 * NARROWEST for width in model.network.widths[1:-1])
+    can_narrow = free and any(
+        width > 2 * NARROWEST for width in model.network.widths[1 : -1 - model.summary.fixed_layers]
+    )
     can_prune = terms > _FEWEST_TERMS and not data.start
     if can_narrow and (not can_prune or kept <= 0 or (kept < 0.35 and weights > 2 * spellings)):
         return replace(plan, halvings=plan.halvings + 1)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from thalweg._training.config.warm_start import WarmStart
 
 _HELD_OUT, _LARGE = "Held-out rows", "Large data"
-_SETTLED = ("roles", "init", "recipe", "embedding_prompt", "effort")
+_SETTLED = ("roles", "init", "recipe", "embedding_prompt", "effort", "schedule", "engine", "device")
 _INHERITED = ("class_weight", "precision", "costs", "max_size")
 
 

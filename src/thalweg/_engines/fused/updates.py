@@ -142,7 +142,7 @@ def _sort_entries(shape: Shape, settings: Settings, work: Work, rows: int, share
         column = np.uint64(touched[k])
         counts[column], start = start, start + counts[column]
     for k in range(size):
-        entry = np.uint64(own[k])
+        entry = np.uint64(own[k])  # type: ignore[assignment]
         column = np.uint64(work.columns[entry])
         place = np.uint64(counts[column])
         work.sorted_rows[place], work.sorted_values[place], counts[column] = (

@@ -36,7 +36,7 @@ def advise(
     few = model.summary.rows < max(_FEW_ROWS, _FEW_ROWS_A_LABEL * model.labels.outputs)
     texts = any(column.role == "text" for column in model.encoder.used)
     if few and texts and not perfect and model.recipe.embedding in (None, "auto"):
-        encoder = Parameter("embedding", "sentence-transformers/all-MiniLM-L6-v2")
+        encoder = Parameter("embedding", "intfloat/e5-small-v2")
         tips.append(Tip("With few texts, a pretrained encoder often gains more than any setting:", encoder))
     top = records[:20]
     if 2 * (unproven := sum(record["verdict"] == "unproven" for record in top)) > len(top):

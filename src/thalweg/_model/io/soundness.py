@@ -175,6 +175,10 @@ def _check_training(model: Model) -> None:
     if summary.scale:
         fitting = len(summary.scale.centre) == len(summary.scale.spread) == model.labels.outputs
         require(fitting and model.labels.task == "regression", "summary.scale")
+        if log := summary.scale.log:
+            require(
+                0 < log.offset < np.inf and 0 < log.top < 700 and abs(log.shift) < 700, "summary.scale.log"
+            )
     require(not summary.columns or len(summary.columns) == model.encoder.n_features, "summary.columns")
 
 

@@ -76,8 +76,8 @@ def _precision(model: Model) -> Any:
         return np.float64
     if model.labels.task != "regression":
         return np.float32
-    scaled = -1 - model.summary.fixed_layers  # the layer that has the target's units
-    size = np.max(abs(model.weights[scaled]).sum(axis=0) + abs(model.biases[scaled]))
+    scaled = range(-1 - model.summary.fixed_layers, 0)  # one of these layers has the target's units
+    size = max(np.max(abs(model.weights[own]).sum(axis=0) + abs(model.biases[own])) for own in scaled)
     small = size < (np.log(_MOST_IN_FLOAT32) if model.recipe.output_activation == "exp" else _MOST_IN_FLOAT32)
     return np.float32 if small else np.float64
 

@@ -56,13 +56,15 @@ class WarmStart:
         stored = self.model.summary.scale
         if not stored:
             return None
-        return TargetScale(np.array(stored.centre), np.array(stored.spread), floor=stored.floor)
+        return TargetScale(np.array(stored.centre), np.array(stored.spread), None, stored.floor, stored.log)
 
     @property
     def network(self) -> Network:
         """The layers that were trained, without any fixed one after them."""
         whole = self.model.network
-        return replace(whole, widths=whole.widths[: len(whole.widths) - self.model.summary.fixed_layers])
+        return replace(
+            whole, widths=(*whole.widths[: -1 - self.model.summary.fixed_layers], whole.widths[-1])
+        )
 
     def continued(self, options: Options) -> Options:
         """With the model's loss. A classifier's output follows its classes, which may now be more."""
@@ -109,7 +111,8 @@ class WarmStart:
         weights, biases = model.weights[:trained], model.biases[:trained]
         if scale:
             factor, shift = scale.on_logits(recipe.output_activation)
-            weights[-1], biases[-1] = weights[-1] / factor, (biases[-1] - shift) / factor
+            own = slice(len(shift))  # of a log scale's units, the first has the trained weights as they were
+            weights[-1], biases[-1] = weights[-1][:, own] / factor, (biases[-1][own] - shift) / factor
         outputs = np.array([labels.place(label) for label in model.labels.classes])
         if labels.task == "binary":
             outputs = np.zeros(1, np.intp)

@@ -21,7 +21,7 @@ from thalweg._messages import Message, Parameter, Row
 from thalweg._model.summary import StoredScale
 from thalweg._targets.encoded import check_domain, mean_one
 from thalweg._targets.labels import Labels
-from thalweg._targets.scale import TargetScale, is_wild, wild_limits
+from thalweg._targets.scale import LogScale, TargetScale, is_wild, wild_limits
 from thalweg._training.config.objective import choose_objective
 from thalweg._training.config.resolve import DataTraits, most_terms, variations
 from thalweg._training.data.parsed import ParsedData
@@ -55,8 +55,9 @@ class EncodedDataset:
 
     @property
     def stored_scale(self) -> StoredScale | None:
-        scale = self.scale
-        return StoredScale(scale.centre.tolist(), scale.spread.tolist(), scale.floor) if scale else None
+        if not (scale := self.scale):
+            return None
+        return StoredScale(scale.centre.tolist(), scale.spread.tolist(), scale.floor, scale.log)
 
     @property
     def column_widths(self) -> tuple[int, ...]:
@@ -94,6 +95,20 @@ class EncodedDataset:
             floor=bool(self.scale and self.scale.floor),
             variation=self.variation,
         )
+
+    def on_log_scale(self, log: LogScale | None = None) -> "EncodedDataset":
+        before = self.scale
+        assert before
+        scale = before.logarithmic(self.data.targets.y.toarray()[self.rows], log)
+        examples, held = replace(self.examples, y=scale.applied(self.data.targets.y)), self.validation
+        if held:
+            held = replace(held, y=scale.applied(sparse.csr_array(before.undone(held.y.toarray()))))
+        return replace(self, scale=scale, examples=examples, validation=held)
+
+    def like(self, first: "EncodedDataset") -> "EncodedDataset":
+        """With what was chosen for `first`, which has other training rows."""
+        log = first.scale and self.scale and not self.scale.log and first.scale.log
+        return (self.on_log_scale(log) if log else self).varied(first.variation)
 
     def varied(self, variation: dict[str, Any]) -> "EncodedDataset":
         return replace(self, variation=variation)

@@ -31,8 +31,9 @@ def finalise(run: TrainedRun, log: Log, refit: TrainedRun | None = None) -> Mode
     """
     final = refit or run
     dataset, problem, recipe = final.dataset, final.problem, final.problem.recipe
-    described = summary.fitted_recipe(run, refit), summary.history(run), summary.summarise(run, log)
     weights, biases = finished_layers(run, refit)
+    fitted = replace(summary.fitted_recipe(run, refit), hidden=tuple(map(len, biases[:-1])))
+    described = fitted, summary.history(run), summary.summarise(run, log)
     words = run.dataset.traits.is_text and run.dataset.traits.scaled
     if words and weights[0].dtype == np.float32 and not recipe.textbook and recipe.init != "given":
         layers.round_to_bfloat16(weights[0], problem.threads)

@@ -46,11 +46,18 @@ def fold_calibration(layers: Layers, centre: NDArray[np.float64], inverse_temper
 def fold_scale(layers: Layers, scale: TargetScale, output_activation: str) -> None:
     """Make the outputs the target in its own units, in float64 since its centre may dwarf its spread.
 
-    A floor at zero is one more layer of ReLUs, which the output passes on unchanged.
+    A floor at zero is one more layer of ReLUs, which the output passes on unchanged. The way back from
+    a log scale is that layer with a unit for each knot, and with their mirror images if there is no floor.
     """
     (weights, biases), (factor, shift) = layers, scale.on_logits(output_activation)
     weights[-1], biases[-1] = weights[-1] * factor, biases[-1] * factor + shift
-    if scale.floor:
+    if scale.log:
+        (knots, slopes), sides = scale.log.hinges(), np.array([1.0] if scale.floor else [1.0, -1.0])
+        signs = np.repeat(sides, len(knots))
+        weights[-1], biases[-1] = weights[-1] * signs, biases[-1] * signs - np.tile(knots, len(sides))
+        weights.append(np.outer(sides, slopes).reshape(-1, 1))
+        biases.append(np.zeros(1))
+    elif scale.floor:
         weights.append(np.eye(len(shift)))
         biases.append(np.zeros(len(shift)))
 

@@ -4,10 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from thalweg._maths.losses import LOSSES
 from thalweg._model.recipe import FittedRecipe
 from thalweg._model.summary import History, TrainingSummary
+from thalweg._targets.scale import TargetScale
 from thalweg._training.config import presets
 from thalweg._training.optimize import loop
 from thalweg._training.optimize.stability import stable_limit
@@ -27,8 +29,6 @@ def fitted_recipe(run: TrainedRun, refit: TrainedRun | None) -> FittedRecipe:
     if total and total > len(dataset.rows) and run.runner:
         fraction = float(f"{1 - run.runner.rows / total:.2g}")
     outcome: dict[str, Any] = {
-        "hidden": tuple(width * recipe.members for width in run.problem.network.plain.widths[1:-1])
-        + (dataset.labels.outputs,) * dataset.traits.floor,
         "learning_rate": state.rate,
         "batch_size": "full" if _is_full_batch(run) else recipe.batch_size,
         "epochs": state.epoch,
@@ -41,6 +41,8 @@ def fitted_recipe(run: TrainedRun, refit: TrainedRun | None) -> FittedRecipe:
         validation_fraction=(options.validation_fraction or fraction) if held else 0.0,
         roles={c.name: c.role for c in dataset.encoder.columns} if dataset.traits.scaled else "raw",
         embedding=options.embedding,
+        embedding_prompt=dataset.encoder.embedding.source.prompt if dataset.encoder.embedding else None,
+        effort="thorough" if options.effort else None,
         calibration=state.inverse_temperature,
         refitted=refitted,
         reasons=_reasons(run, refitted),
@@ -83,6 +85,11 @@ def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
         reasons["linear_units"] = "a linear path runs from the inputs to each output, as two ReLUs a layer"
     if traits.floor:
         floor = "the last layer holds predictions at zero or above, as the targets were"
+        if dataset.scale and (log := dataset.scale.log):
+            floor += ", and is the way back from the log scale"
+            reasons["loss"] = (
+                f"of log(1 + y / {log.offset:.3g}), which gave this skewed target a lower held-out error"
+            )
         reasons["hidden"] = "; ".join(filter(None, [reasons.get("hidden"), floor]))
     if dataset.split.reason:
         sampled = traits.rows > len(dataset.rows) and dataset.split.validation.any()
@@ -94,7 +101,7 @@ def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
 
 
 def history(run: TrainedRun) -> History:
-    """With a regression's losses in the target's units."""
+    """With a regression's losses in the target's units, or on the log scale that it was trained on."""
     recorded, scale = run.state.history, run.dataset.stored_scale
     unit = scale.loss_unit(run.problem.recipe.loss) if scale else 1.0
     held = [None if loss is None else loss * unit for loss in recorded.validation_loss]
@@ -107,7 +114,7 @@ def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
     return TrainingSummary(
         kind=dataset.traits.kind,
         metric=_METRICS.get(dataset.labels.task, "accuracy"),
-        **_scores(run),
+        **held_out_scores(run),
         rows=total or trained + int(dataset.split.validation.sum()),
         held_out_rows=len(dataset.validation or ()),
         notes=list(log.notes),
@@ -124,18 +131,27 @@ def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
     )
 
 
-def _scores(run: TrainedRun) -> dict[str, Any]:
+def held_out_scores(run: TrainedRun) -> dict[str, Any]:
     """Classes' weights steer the descent, but the score counts each row as the caller weighed it."""
     dataset, problem, weight = run.dataset, run.problem, run.dataset.data.targets.row_weight
     if not dataset.validation:
         return {"score": None, "baseline": None}
     held = dataset.split.validation
     plain = replace(dataset.validation, weight=weight[held] if weight is not None and held.any() else None)
-    objective, scale = problem.recipe.objective, dataset.scale
-    validator = Validator(objective, problem.regression, plain, problem.centre, calibrate=False, scale=scale)
-    offset = loop.validation_logits(run.state.result(), problem) - problem.centre
-    z = problem.centre + run.state.inverse_temperature * offset
-    guess = np.broadcast_to(problem.centre, z.shape)
+    objective, scale, centre = problem.recipe.objective, dataset.scale, problem.centre
+    z = centre + run.state.inverse_temperature * (
+        loop.validation_logits(run.state.result(), problem) - centre
+    )
+    if scale and scale.log:
+        trained, held_y = (scale.undone(own.y.toarray()) for own in (dataset.examples, plain))
+        centre = np.average(
+            trained, 0, dataset.rows * (1 if dataset.examples.weight is None else dataset.examples.weight)
+        )
+        # In units of the mean, to stay within float32.
+        plain, z = replace(plain, y=sparse.csr_array(held_y / centre)), scale.predicted(z) / centre
+        scale, centre = TargetScale(np.zeros(1), centre), np.ones(1)
+    validator = Validator(objective, problem.regression, plain, centre, calibrate=False, scale=scale)
+    guess = np.broadcast_to(centre, z.shape)
     with np.errstate(all="ignore"):
         unit = scale.spread ** LOSSES[objective.loss].degree if scale else 1.0
         loss, baseline_loss = (validator.loss(logits, unit) for logits in (z, guess))

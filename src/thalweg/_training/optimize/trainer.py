@@ -35,7 +35,11 @@ class TrainedRun:
 
 
 def train(
-    source: DataSource, dataset: EncodedDataset, log: Log, checkpoint: Checkpoint | None = None
+    source: DataSource,
+    dataset: EncodedDataset,
+    log: Log,
+    checkpoint: Checkpoint | None = None,
+    stage: str = "Training",
 ) -> TrainedRun:
     """Ctrl-C raises `Interrupted`, with the run so far."""
     options, start, traits = dataset.data.options, dataset.data.start, dataset.traits
@@ -46,10 +50,10 @@ def train(
         recipe = replace(recipe, epochs=options.epochs)
     state = None
     if checkpoint:
-        dataset, recipe, state = checkpoint.restore("Training", dataset, recipe, log)
+        dataset, recipe, state = checkpoint.restore(stage, dataset, recipe, log)
     problem, rate = _with_rate(dataset, set_up(dataset, recipe), log)
     begun = TrainedRun(dataset, problem, state or TrainState.begin(problem), rate)
-    return _descend("Training", source, begun, log, checkpoint, record_path=not start)
+    return _descend(stage, source, begun, log, checkpoint, record_path=not start)
 
 
 def retrain(
@@ -57,7 +61,7 @@ def retrain(
 ) -> TrainedRun:
     """From the start again, with the validation set too, for as many epochs as were best."""
     first = run.dataset
-    dataset = encode(first.data, first.split.merged(), log, first.balance).varied(first.variation)
+    dataset = encode(first.data, first.split.merged(), log, first.balance).like(first)
     return _repeat(source, run, dataset, run.state.best_epoch, log, checkpoint)
 
 
@@ -66,7 +70,7 @@ def train_fold(source: DataSource, run: TrainedRun, split: Split, threads: int, 
     first, epochs = run.dataset, run.state.best_epoch
     data = replace(first.data, options=replace(first.data.options, threads=threads))
     data = replace(data, inputs=replace(data.inputs, X_val=None, y_val=None, total_rows=None))
-    dataset = encode(data, Split(split.training, np.zeros_like(split.training)), log).varied(first.variation)
+    dataset = encode(data, Split(split.training, np.zeros_like(split.training)), log).like(first)
     if data.options.epochs is None and not data.options.textbook:
         epochs = round(epochs * (first.traits.rows / dataset.traits.rows) ** 0.5)
     return _repeat(source, run, dataset, epochs, log)
