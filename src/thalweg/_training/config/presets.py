@@ -95,15 +95,24 @@ MOST_GATED_ENTRIES = 5000  # a row; past that a batch from disk may be summed in
 MOST_LINEAR_UNITS = 16  # one for each output, or else there is no linear path
 
 # Unlike members for a thorough fit. Each changes the default's settings, and keeps its depth and activation.
+_UNGATED = {"gate_rate": 0.0, "linear_units": 0, "weight_decay": 0.1}
 TABLE_VARIATIONS: dict[str, dict[str, Any]] = {
-    "gates and a linear path": {},
-    "shrunk gates": {"gate_rate": 30.0, "gate_shrinkage": 0.1},
-    "no gates": {"gate_rate": 0.0, "linear_units": 0, "weight_decay": 0.1},
-    "no dropout": {"dropout": 0.0},
+    "usual": {},
+    "no gates": _UNGATED,
+    "more dropout": {"dropout": 0.3, "input_dropout": 0.1},
+    "fast and unregularised": {
+        "learning_rate": 0.012,
+        "weight_decay": 0.05,
+        "gate_rate": 3.0,
+        "dropout": 0.0,
+    },
+    "shrunk gates": {"gate_rate": 30.0, "gate_shrinkage": 0.4, "dropout": 0.0},
+    "no gates and more dropout": _UNGATED | {"dropout": 0.25, "input_dropout": 0.2},
 }
 TEXT_VARIATIONS: dict[str, dict[str, Any]] = {
     "usual": {},
     "more words dropped": {"input_dropout": 0.6},
+    "faster words": {"learning_rate": 0.2, "head_rate": 0.003},
 }
 
 # The layers above the words get a gradient from every row, so they go slower and can average for longer.
