@@ -1,6 +1,6 @@
 """Defaults against the peers' best scores on every set, with calibration and ROC AUC.
 
-python benchmarks/accuracy.py DATA [SET ...] [--seeds 3] [--tuning]
+python benchmarks/accuracy.py DATA [SET ...] [--seeds 3] [--effort thorough] [--tuning]
 """
 
 import argparse
@@ -24,9 +24,9 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
 
 
-def measure(data: Set, seed: int) -> dict[str, float]:
+def measure(data: Set, seed: int, effort: str) -> dict[str, float]:
     started = time.perf_counter()
-    model = data.estimator(random_state=seed).fit(data.X, data.y)
+    model = data.estimator(random_state=seed, effort=effort).fit(data.X, data.y)
     found = {"seconds": time.perf_counter() - started, "score": data.score(model)}
     if data.metric == "accuracy":
         probabilities = model.predict_proba(data.X_test)
@@ -52,16 +52,17 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("sets", nargs="*")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--effort", default="auto")
     parser.add_argument("--tuning", action="store_true", help="score on a fifth of each training file")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    scores, rows = peers(arguments.folder), []
+    scores, rows, seeds = peers(arguments.folder), [], range(arguments.seeds)
     print("| Set | Metric | Thalweg | Best peer | Gap | ECE | AUC (LightGBM) | Fit, s |\n" + "|---" * 8 + "|")
     for name in arguments.sets or scores.set.unique():
         data = read_set(arguments.folder, name, arguments.tuning)
         if not rows:  # loads the kernels
             data.estimator().fit(data.X[::10], data.y[::10])
-        row = pd.DataFrame([measure(data, seed) for seed in range(arguments.seeds)]).mean().to_dict()
+        row = pd.DataFrame([measure(data, seed, arguments.effort) for seed in seeds]).mean().to_dict()
         best = scores.loc[scores[scores.set == name].score.idxmax()]
         # The peers' scores are of the test files.
         row |= {
@@ -85,7 +86,7 @@ def main() -> None:
             parts = {"text": TEXTS, "other": [column for column in data.X if column not in TEXTS]}
             for part, columns in parts.items():
                 alone = replace(data, X=data.X[columns], X_test=data.X_test[columns])
-                score = np.mean([measure(alone, seed)["score"] for seed in range(arguments.seeds)])
+                score = np.mean([measure(alone, seed, arguments.effort)["score"] for seed in seeds])
                 print(f"| clothing, {part} columns alone | accuracy | {score:.4f} |" + " |" * 5)
     table = pd.DataFrame(rows).reindex(columns=["text", "gap", "seconds", "ece", "auc", "lightgbm"])
     for is_text, group in table.groupby("text"):

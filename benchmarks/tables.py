@@ -6,6 +6,7 @@ The peers' CPU times are from another machine, unless --time-catboost fits CatBo
 """
 
 import argparse
+import tempfile
 import time
 import warnings
 from pathlib import Path
@@ -34,6 +35,16 @@ def fit_seconds(model: Any, *arguments: Any, **keywords: Any) -> float:
     started = time.process_time()
     model.fit(*arguments, **keywords)
     return time.process_time() - started
+
+
+def footprint(model: Any, X: pd.DataFrame) -> dict[str, float]:
+    """The file's megabytes, and the CPU microseconds to predict a row among many."""
+    started = time.process_time()
+    model.predict(X)
+    each = (time.process_time() - started) / len(X)
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder) / "model.thalweg")
+        return {"megabytes": path.stat().st_size / 1e6, "microseconds": 1e6 * each}
 
 
 def catboost_seconds(kind: str, X: pd.DataFrame, y: Any) -> float:
@@ -76,7 +87,7 @@ def main() -> None:
         peer_seconds = (
             catboost_seconds(kind, X, y) if arguments.time_catboost else known.seconds.catboost[name]
         )
-        rows[name] = {**(ours / theirs), "time": seconds / peer_seconds}
+        rows[name] = {**(ours / theirs), "time": seconds / peer_seconds, **footprint(models[0], test[0])}
         errors = " | ".join("" if np.isnan(value) else f"{value:.4g}" for value in (ours, *theirs))
         times = f"{seconds:.1f} | {peer_seconds:.1f}"
         print(
@@ -92,6 +103,8 @@ def main() -> None:
             f"ahead on {(ratios < 1).sum()} of {len(ratios)}; worst are {worst}"
         )
     print(f"CPU time against CatBoost's: median {table.time.median():.2f}")
+    usual = table.median()
+    print(f"Median file {usual.megabytes:.2f} MB; {usual.microseconds:.0f} µs to predict a row")
 
 
 if __name__ == "__main__":

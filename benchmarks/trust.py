@@ -7,6 +7,7 @@ import argparse
 import time
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from sets import read_set
@@ -33,6 +34,12 @@ def fitted(data, **parameters):
     return data.estimator(random_state=0, **parameters).fit(data.X, data.y)
 
 
+def for_mapie(data, rows) -> SimpleNamespace:
+    """A model of these rows, less `n_features_in_`: MAPIE would try it on zeros, and 0 is no date."""
+    model = data.estimator(random_state=0).fit(data.X[rows], data.y[rows])
+    return SimpleNamespace(fit=model.fit, predict=model.predict, is_fitted=True)
+
+
 def rule(folder: Path) -> None:
     data = read_set(folder, "banking77")
     model = fitted(data, precision=0.95)
@@ -50,7 +57,7 @@ def intervals(folder: Path) -> None:
     for name in ("california", "bike"):
         data = read_set(folder, name)
         model, held = fitted(data), np.random.default_rng(0).random(len(data.y)) < 0.1
-        inner = data.estimator(random_state=0).fit(data.X[~held], data.y[~held])
+        inner = for_mapie(data, ~held)
         peer = SplitConformalRegressor(inner, confidence_level=0.9).conformalize(data.X[held], data.y[held])
         fifths = np.array_split(np.argsort(model.predict(data.X_test)), 5)
         both = {

@@ -80,6 +80,17 @@ def cases():
     x = random.normal(size=(30, 3)).round(2)
     yield "textbook", thalweg.Regressor(recipe="textbook", **small), x, x[:, :2] * x[:, 2:], x[:4]
 
+    X, y = texts(random, 400, 3)
+    yield "rule", thalweg.Classifier(precision=0.9, costs={"плохо": 3}, **small), X, y, X[:5] + ODD_TEXTS
+    yield "small_file", thalweg.Classifier(max_size="30kB", random_state=0), X, y, X[:5] + ODD_TEXTS
+    x = random.normal(size=(400, 2)).round(2)
+    counts = random.poisson(np.exp(x[:, 0]))
+    yield "poisson", thalweg.Regressor(loss="poisson", **small), x, counts, x[:4]
+    yield "quantile", thalweg.Regressor(loss="quantile", quantile=0.9, **small), x, counts, x[:4]
+    narrow = {"max_size": "40kB", "random_state": 0}
+    yield "floor", thalweg.Regressor(**narrow), x, np.maximum(x[:, 0] + 1, 0), 3 * x[:4]
+    yield "log_scale", thalweg.Regressor(**narrow), x, np.exp(1.2 * x.sum(axis=1)), 3 * x[:4]
+
 
 def write_model(folder, name, estimator, X, y, new):
     estimator.fit(X, y).save(folder / f"{name}.thalweg")
@@ -88,6 +99,13 @@ def write_model(folder, name, estimator, X, y, new):
     expected = {form: new, "predict": estimator.predict(rows)}
     if hasattr(estimator, "predict_proba"):
         expected["predict_proba"] = estimator.predict_proba(rows)
+        expected["decide"] = estimator.decide(rows)
+    if estimator._model.intervals:
+        expected["predict_interval"] = estimator.predict_interval(rows, coverage=0.8)
+    if estimator._model.sets:
+        expected["predict_set"] = estimator.predict_set(rows, coverage=0.8)
+    if estimator._model.novelty:
+        expected["novelty"] = estimator.novelty(rows)
     write_json(folder / f"{name}.json", expected)
 
 

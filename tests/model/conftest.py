@@ -26,6 +26,11 @@ def golden(request):
     return Golden(request.param)
 
 
+@pytest.fixture(params=sorted(GOLDEN.glob("*/*.checkpoint")), ids=lambda path: path.parent.name)
+def golden_run(request):
+    return Golden(request.param)
+
+
 @pytest.fixture(scope="session")
 def goldens():
     """The first release's files, by name."""

@@ -1,6 +1,7 @@
 """Files that earlier releases wrote still open, and predict as they did."""
 
 import numpy as np
+import pytest
 
 import thalweg
 from thalweg._maths.activations import sigmoid
@@ -21,19 +22,34 @@ def test_a_stored_model_predicts_what_it_did(golden):
         np.testing.assert_allclose(model.predict_proba(golden.X), golden.expected["predict_proba"], atol=1e-6)
 
 
+def test_a_stored_model_promises_what_it_did(golden):
+    model, expected = thalweg.load(golden.path), golden.expected
+    if "novelty" not in expected:
+        with pytest.raises(ValueError, match="novelty"):
+            model.novelty(golden.X)
+        return
+    np.testing.assert_allclose(model.novelty(golden.X), expected["novelty"], rtol=1e-4, atol=1e-4)
+    if isinstance(model, thalweg.Regressor):
+        found = model.predict_interval(golden.X, coverage=0.8)
+        np.testing.assert_allclose(found, expected["predict_interval"], rtol=1e-5, atol=1e-5)
+    else:
+        assert list(model.decide(golden.X)) == expected["decide"]
+        assert list(model.predict_set(golden.X, coverage=0.8)) == expected["predict_set"]
+
+
 def test_a_stored_model_trains_on(golden):
     model = thalweg.load(golden.path)
     epochs = len(model.history_["loss"])
+    model.set_params(**{name: None for name in ("precision", "max_size") if name in model.get_params()})
     model.partial_fit(golden.X, golden.expected["predict"])
     assert len(model.history_["loss"]) == epochs + 1
 
 
-def test_a_stored_checkpoint_holds_the_weights_that_it_did(goldens):
-    run = goldens["run"]
-    state = read_checkpoint(run.path).stages["Training"].state
-    z = Network((3, 4, 1), "relu", Objective("cross_entropy", "sigmoid")).forward(state.result()[0], run.X)[
-        0
-    ][-1]
+def test_a_stored_checkpoint_holds_the_weights_that_it_did(golden_run):
+    run = golden_run
+    (stage,) = read_checkpoint(run.path).stages.values()
+    state, network = stage.state, Network((3, 4, 1), "relu", Objective("cross_entropy", "sigmoid"))
+    z = network.forward(state.result()[0], run.X)[0][-1]
     np.testing.assert_allclose(sigmoid(z), np.array(run.expected["predict_proba"])[:, 1:], atol=1e-6)
     assert state.history.loss == run.expected["loss"]
 
