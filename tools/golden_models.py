@@ -113,10 +113,9 @@ def write_checkpoint(folder):
     """The end of a run that had neither averaging nor calibration, so that its weights are the model's."""
     x = np.random.default_rng(1).normal(size=(40, 3)).round(2)
     settings = {"hidden": (4,), "optimizer": "adam", "learning_rate": 0.05, "epochs": 3, "random_state": 0}
-    checkpoint = Checkpoint(folder / "run.checkpoint", resume=False)
+    checkpoint = Checkpoint(folder / "run.checkpoint", resume=False, interval=0)
     model = thalweg.Classifier(roles="raw", validation_fraction=0, **settings)
     model._fit(x, x[:, 0] > 0, checkpoint=checkpoint)
-    checkpoint.write()
     expected = {"matrix": x[:4], "predict_proba": model.predict_proba(x[:4]), "loss": model.history_["loss"]}
     write_json(folder / "run.json", expected)
 
