@@ -63,6 +63,8 @@ class Size:
     planned_epochs: int  # the fewest in a run that has no validation set to stop it
     input_dropout: float = 0.0
     rowwise_rates: tuple[float, float] | None = None  # the rate and `head_rate`, where the usual ones fail
+    gate_rate: float = 10.0  # as a multiple of the rate
+    gated_weight_decay: float = 0.1
 
 
 # Two classes need little room, and many need about a unit each. With more classes, each has fewer rows, so
@@ -77,9 +79,11 @@ TEXT_SIZES = (
 )
 # On few rows a network's luck matters more and its time less, so more members are averaged.
 TABLE_SIZES = (
-    Size(999, members=4, hidden=(64, 64), planned_epochs=20),
-    Size(2999, members=4, hidden=(128, 128), planned_epochs=20),
-    Size(math.inf, members=2, hidden=(128, 128), planned_epochs=20),
+    Size(999, members=4, hidden=(64, 64), planned_epochs=20, gated_weight_decay=0.3),
+    Size(2999, members=4, hidden=(128, 128), planned_epochs=20, gated_weight_decay=0.5),
+    Size(99_999, members=2, hidden=(128, 128), planned_epochs=20),
+    # Over so many steps, a fast gate opens wide to a column of many categories, which is then memorised.
+    Size(math.inf, members=2, hidden=(128, 128), planned_epochs=20, gate_rate=0.3),
 )
 MIXED_SIZE = TEXT_SIZES[1]  # other columns need this much room beside a text, and no more dropout
 DENSE_MEMBERS = 2  # each costs more on a wide, dense matrix
@@ -90,7 +94,7 @@ TABLE_WEIGHT_DECAY = {
     "adam": 0.1
 }  # decay is multiplied by the rate, so it suits only the rate it was set for
 # Under Adam, a column's gate sets how fast its weights move, so an idle column learns little noise.
-GATES: dict[str, Any] = {"gate_rate": 10.0, "gate_decay": 0.3, "weight_decay": 0.5}
+GATE_DECAY = 0.06
 MOST_GATED_ENTRIES = 5000  # a row; past that a batch from disk may be summed in pieces, which know no gates
 MOST_LINEAR_UNITS = 16  # one for each output, or else there is no linear path
 

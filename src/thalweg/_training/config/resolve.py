@@ -139,7 +139,8 @@ def _standard(options: Options, traits: DataTraits) -> dict[str, Any]:
     if ours and not traits.is_text and options.hidden is None and options.activation in (None, "relu"):
         settings["linear_units"] = traits.outputs * (traits.outputs <= presets.MOST_LINEAR_UNITS)
         if options.batch_size is None and traits.entries <= presets.MOST_GATED_ENTRIES:
-            settings |= presets.GATES
+            settings |= {"gate_rate": size.gate_rate, "gate_decay": presets.GATE_DECAY}
+            settings["weight_decay"] = size.gated_weight_decay
     return settings | (_rowwise(options, traits, optimizer) if OPTIMIZERS[optimizer].rowwise else {})
 
 
