@@ -24,7 +24,7 @@ def test_train_says_what_it_found_and_ends_with_the_score(thalweg, save, reviews
 
 
 def test_an_embedding_is_suggested_for_few_texts_alone(thalweg, models):
-    assert "--embedding sentence-transformers/" in thalweg("train -t label", models / "two.csv").err
+    assert "--embedding intfloat/e5-small-v2" in thalweg("train -t label", models / "two.csv").err
     assert "--embedding" not in thalweg("train -t price --epochs 1", models / "number.csv").err
 
 

@@ -24,7 +24,7 @@ _SHRINKAGE = 0.02  # of the correlations
 _LEAST_SPREAD = 0.02  # of a signal that hardly varies on the held-out rows
 # As measured on classes that were withheld, and on texts of other subjects. Unknown words and flat logits
 # show another subject well, but a new class of the same one poorly.
-_WEIGHTS_OF_CLASSES = {"multiclass": (1.2, 0.3, 1.2, 0.1), "multilabel": (1.0, 0.0, 0.0, 0.5)}
+_WEIGHTS_OF_CLASSES = {"multiclass": (1.2, 0.3, 1.2, 0.3), "multilabel": (1.0, 0.0, 0.0, 0.5)}
 _FLAT = 1.5  # deviations below the held-out rows' mean
 
 
