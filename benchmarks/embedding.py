@@ -67,6 +67,7 @@ def main() -> None:
             speed = f"  {np.divide(*known[None]):.0f} texts a CPU second" if known else ""
             print(f"{encoder}  {name}  all rows {every:.4f}  ten a class {few:.4f}{speed}", flush=True)
             if file:
+                file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(pickle.dumps(known))
 
 

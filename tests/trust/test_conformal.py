@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import thalweg
+from thalweg._model.trust.conformal import IntervalModel
 
 OLD = Path(__file__).parents[1] / "model/golden/format-1-encoder-1"
 
@@ -31,6 +32,17 @@ def test_intervals_cover_as_asked_for_low_and_high_predictions_alike(pricer, cov
     assert coverage < 0.9 or min(covered[third].mean() for third in thirds) > 0.82
     assert (upper - lower)[thirds[-1]].mean() > 3 * (upper - lower)[thirds[0]].mean()
     assert lower.min() >= 0
+
+
+@pytest.mark.parametrize("rows", [110, 800, 1100])
+def test_over_many_draws_the_held_out_rows_give_the_coverage_asked(rows):
+    random, covered = np.random.default_rng(0), []
+    for _ in range(100):
+        predictions = random.uniform(1, 10, rows + 2000) ** 2
+        y = predictions * (1 + 0.15 * random.normal(size=len(predictions)))
+        lower, upper = IntervalModel.fit(predictions[:rows], y[:rows], y).bounds(predictions[rows:], 0.5).T
+        covered.append(np.mean((lower <= y[rows:]) & (y[rows:] <= upper)))
+    assert np.mean(covered) == pytest.approx(0.5, abs=0.015)
 
 
 def test_each_output_has_its_interval():

@@ -68,17 +68,21 @@ class IntervalModel:
 
     @classmethod
     def fit(cls, predictions: Floats, y: Floats, all_targets: Floats) -> "IntervalModel":
-        """A row is scored by a line that was drawn without it, so that the scores do not flatter."""
+        """A row is scored by a line that was drawn without it, so that the scores do not flatter.
+
+        Those lines have as many knots as the final one, or their scores would not hold for it.
+        """
+        bands = int(np.clip(len(y) // _ROWS_A_KNOT, 1 + (len(y) >= 100), _MOST_KNOTS))
         errors, scores = abs(y - predictions), np.empty(len(y))
         part = np.arange(len(y)) % _CROSS_FITS
         for own in range(min(_CROSS_FITS, len(y))):
             others = (part != own) | (len(y) == 1)
-            line = _spread_line(predictions[others], errors[others])
+            line = _spread_line(predictions[others], errors[others], bands)
             scores[part == own] = errors[part == own] / np.interp(predictions[part == own], *line)
         low, high = (_cap(all_targets, end) for end in (all_targets.min(), all_targets.max()))
         if low is None and all_targets.min() >= 0:
             low = 0.0
-        return cls(ScoreQuantiles.of(scores), *_spread_line(predictions, errors), low, high)
+        return cls(ScoreQuantiles.of(scores), *_spread_line(predictions, errors, bands), low, high)
 
     def bounds(self, predictions: Floats, coverage: float) -> Floats:
         """(rows, 2). A prediction beyond `low` or `high` is still inside its own interval."""
@@ -92,9 +96,8 @@ class IntervalModel:
         return shaped and bool(np.isfinite([self.knots, self.spreads]).all()) and self.quantiles.is_sound()
 
 
-def _spread_line(predictions: Floats, errors: Floats) -> tuple[Floats, Floats]:
+def _spread_line(predictions: Floats, errors: Floats, count: int) -> tuple[Floats, Floats]:
     """A knot for each band of the predictions, at the error that nine in ten of its rows stay below."""
-    count = int(np.clip(len(errors) // _ROWS_A_KNOT, 1 + (len(errors) >= 100), _MOST_KNOTS))
     bands = np.array_split(np.argsort(predictions, kind="stable"), count)
     knots, firsts = np.unique([predictions[band].mean() for band in bands], return_index=True)
     spreads = np.array([np.quantile(errors[bands[first]], 0.9) for first in firsts])
