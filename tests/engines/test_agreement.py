@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from objectives import HEADS, each_objective
 from scipy import sparse
 
 from thalweg._compiled.threads import serial_blas
@@ -11,21 +12,8 @@ from thalweg._engines.fused.engine import FusedEngine
 from thalweg._engines.interface import Examples, Method, State
 from thalweg._engines.reference import ReferenceEngine
 from thalweg._maths.activations import ACTIVATIONS
-from thalweg._maths.losses import LOSSES, Objective
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS, Rule
-
-OBJECTIVES = [
-    Objective(loss, name, 0.8) for loss, entry in LOSSES.items() for name in entry.output_activations
-]
-each_objective = pytest.mark.parametrize(
-    "objective", OBJECTIVES, ids=lambda o: f"{o.loss}-{o.output_activation}"
-)
-HEADS = {
-    "sigmoid": Objective("cross_entropy", "sigmoid"),
-    "softmax": Objective("cross_entropy", "softmax"),
-    "identity": Objective("squared_error", "linear"),
-}
 
 RULES = list(OPTIMIZERS)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from objectives import HEADS, each_objective
 from scipy import sparse
 
 import thalweg
@@ -10,24 +11,11 @@ from thalweg._engines.interface import Examples, Method, State
 from thalweg._engines.reference import ReferenceEngine
 from thalweg._errors import InputError
 from thalweg._maths.activations import ACTIVATIONS
-from thalweg._maths.losses import LOSSES, Objective
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS, Rule
 
 torch = pytest.importorskip("torch")
 from thalweg._engines import tensors  # noqa: E402
-
-OBJECTIVES = [
-    Objective(loss, name, 0.8) for loss, entry in LOSSES.items() for name in entry.output_activations
-]
-each_objective = pytest.mark.parametrize(
-    "objective", OBJECTIVES, ids=lambda o: f"{o.loss}-{o.output_activation}"
-)
-HEADS = {
-    "sigmoid": Objective("cross_entropy", "sigmoid"),
-    "softmax": Objective("cross_entropy", "softmax"),
-    "identity": Objective("squared_error", "linear"),
-}
 
 
 @pytest.fixture(params=["cpu", "cuda"][: 1 + torch.cuda.is_available()])

@@ -3,23 +3,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from objectives import HEADS, each_objective
 from scipy import sparse
 
 from thalweg._maths.activations import ACTIVATIONS
-from thalweg._maths.losses import LOSSES, Objective
+from thalweg._maths.losses import Objective
 from thalweg._maths.network import Network
-
-OBJECTIVES = [
-    Objective(loss, name, 0.8) for loss, entry in LOSSES.items() for name in entry.output_activations
-]
-each_objective = pytest.mark.parametrize(
-    "objective", OBJECTIVES, ids=lambda o: f"{o.loss}-{o.output_activation}"
-)
-HEADS = {
-    "sigmoid": Objective("cross_entropy", "sigmoid"),
-    "softmax": Objective("cross_entropy", "softmax"),
-    "identity": Objective("squared_error", "linear"),
-}
 
 
 def problem(activation="tanh", head="softmax", hidden=(4,), rows=7):
