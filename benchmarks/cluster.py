@@ -84,7 +84,8 @@ def compare(data, epochs, all_shares):
         show("2", score, clock, f"{clock.seconds:.1f} s measured: {whole:.2f}× in all, {each:.2f}× an epoch")
         show("2, one killed", *fit(data, frame, epochs, min(client.run(os.getpid).values()))[:2], "")
 
-    with LocalCluster(n_workers=1, processes=False, **CLUSTER) as cluster, Client(cluster) as client:
+    in_process = {"n_workers": 1, "processes": False, "protocol": "tcp"}
+    with LocalCluster(**in_process, **CLUSTER) as cluster, Client(cluster) as client:
         for wanted in all_shares:
             runner = lambda *given, wanted=wanted: local.LocalRunner(*given[:-1], wanted)  # noqa: E731
             with patch.object(coordinator, "LocalRunner", runner), get_task_stream(client) as stream:
