@@ -68,17 +68,16 @@ def descend(asked: Round, share: Shard, *pieces: Array) -> list[Array]:
     assert share.examples
     recipe, network, seed = asked.recipe, asked.network, [asked.recipe.seed, 10, share.number, asked.epoch]
     block, size = np.random.default_rng(seed).permutation(asked.rounds)[asked.number], len(share.examples)
-    rows: Any = slice(size * block // asked.rounds, size * (block + 1) // asked.rounds)
-    examples, changes, totals = share.examples.take(rows), [], []
-    rates = np.linspace(*asked.rates, -(-len(examples) // recipe.batch_size))
-    engine = engine_for(recipe)(network, recipe.method(), examples, 0)
+    rows = np.arange(size * block // asked.rounds, size * (block + 1) // asked.rounds)
+    rates = np.linspace(*asked.rates, -(-len(rows) // recipe.batch_size))
+    engine, changes, totals = engine_for(recipe)(network, recipe.method(), share.examples, 0), [], []
     for member, packed in enumerate(np.split(np.concatenate(pieces), len(asked.seeds))):
         state = State.at(packed[: network.n_parameters], asked.seeds[member] + 7919 * share.number)
         state.steps, ends = asked.steps, asked.carried(state)
         starts = _parts(packed, ends)
         ends[1][:], ends[2][:] = starts[1:3]
         with serial_blas(), np.errstate(all="ignore"):
-            order = np.random.default_rng([*seed, asked.number, member]).permutation(len(examples))
+            order = np.random.default_rng([*seed, asked.number, member]).permutation(rows)
             totals.append(engine.run(state, order, rates))
             moved, gathered, squares = (end - start for end, start in zip(ends, starts, strict=False))
             changes += [moved, gathered, squares, gathered**2]
