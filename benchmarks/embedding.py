@@ -31,15 +31,17 @@ def remember(known: dict) -> None:
     Pretrained.embed = embed
 
 
-def accuracy(data: Set, few: bool, seeds: int, **parameters: str) -> float:
-    """With `few`, each seed draws its own ten rows of each class."""
-    scores = []
-    for seed in range(seeds):
-        rows = np.random.default_rng(seed).permutation(len(data.y))
-        rows = rows[pd.Series(data.y[rows]).groupby(data.y[rows]).cumcount() < 10] if few else np.sort(rows)
-        model = data.estimator(random_state=seed, n_jobs=1, **parameters).fit(data.X.iloc[rows], data.y[rows])
-        scores.append(data.score(model))
-    return float(np.mean(scores))
+def accuracy(data: Set, draws: list[np.ndarray], **parameters: str) -> float:
+    """The mean over a fit on each draw of rows, with a seed of its own."""
+    models = (
+        data.estimator(random_state=seed, n_jobs=1, **parameters).fit(data.X.iloc[rows], data.y[rows])
+        for seed, rows in enumerate(draws)
+    )
+    return float(np.mean([data.score(model) for model in models]))
+
+
+def ten_a_class(data: Set, order: np.ndarray) -> np.ndarray:
+    return order[pd.Series(data.y[order]).groupby(data.y[order]).cumcount() < 10]
 
 
 def main() -> None:
@@ -47,7 +49,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--encoders", nargs="+", default=["none", *ENCODERS])
     parser.add_argument("--sets", nargs="+", default=SETS)
-    parser.add_argument("--seeds", type=int, default=1, help="with all the rows; ten a class has five")
+    parser.add_argument("--seeds", type=int, default=1, help="for the fits on all the rows")
     parser.add_argument("--few", action="store_true", help="ten a class only, scored on 500 rows")
     parser.add_argument("--tuning", action="store_true", help="score on a fifth of each training file")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the vectors between runs")
@@ -62,10 +64,19 @@ def main() -> None:
                 rows = np.random.default_rng(0).permutation(len(data.y_test))[:500]
                 data.X_test, data.y_test = data.X_test.iloc[rows], data.y_test[rows]
             parameters = {} if encoder == "none" else {"embedding": encoder}
-            every = np.nan if arguments.few else accuracy(data, False, arguments.seeds, **parameters)
-            few = accuracy(data, True, 5, **parameters)
+            rows = np.arange(len(data.y))
+            draws = {
+                "all rows": [] if arguments.few else [rows] * arguments.seeds,
+                "first ten a class": [ten_a_class(data, rows)] * 3,
+                "random ten": [
+                    ten_a_class(data, np.random.default_rng(seed).permutation(rows)) for seed in range(5)
+                ],
+            }
+            scores = "  ".join(
+                f"{kind} {accuracy(data, own, **parameters):.4f}" for kind, own in draws.items() if own
+            )
             speed = f"  {np.divide(*known[None]):.0f} texts a CPU second" if known else ""
-            print(f"{encoder}  {name}  all rows {every:.4f}  ten a class {few:.4f}{speed}", flush=True)
+            print(f"{encoder}  {name}  {scores}{speed}", flush=True)
             if file:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(pickle.dumps(known))

@@ -144,7 +144,8 @@ class LocalRunner:
         steps, count, recipe = chunk_steps(self, chunk), len(self.shares), self.problem.recipe
         optimizer = OPTIMIZERS[recipe.optimizer]
         # As for a larger batch, Adam's rate grows with the square root of the rows that stand behind a step.
-        boost = count**0.5 if optimizer.squares == "mean" and not optimizer.rowwise else 1
+        # Two shares average too little noise away to gain from that.
+        boost = max(count - 1, 1) ** 0.5 if optimizer.squares == "mean" and not optimizer.rowwise else 1
         first, last = boost * rates(np.array([steps[0], steps[-1]]))
         asked = Round(
             *(self.problem.network, recipe, count, self.chunks, epoch, chunk),
