@@ -99,3 +99,24 @@ def test_the_command_gives_the_same_findings(churn, customers, tmp_path, capsys)
     assert json.loads(capsys.readouterr().out) == churn.drift(X)
     assert not main(["drift", str(tmp_path / "m"), str(tmp_path / "new.csv")])
     assert "'by month'" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("row", [3, 199])
+def test_a_raw_matrix_has_the_range_of_all_its_rows(order, row):
+    X = np.random.default_rng(0).random((200, 4))
+    usual = X.copy()
+    X[row, 2] = 50
+    model = thalweg.Regressor(roles="raw", epochs=1, random_state=0).fit(np.array(X, order=order), X[:, 0])
+
+    def out_of_range(scale):
+        found = model.drift(usual * [1, 1, scale, 1])
+        return [own["column"] for own in found if own["kind"] == "out_of_range"]
+
+    assert (out_of_range(45), out_of_range(5000)) == ([], ["3"])
+
+
+def test_a_wide_raw_matrix_adds_no_profile_to_the_file(tmp_path):
+    X = np.random.default_rng(0).random((50, 5000))
+    thalweg.Regressor(roles="raw", hidden=(), epochs=1).fit(X, X[:, 0]).save(tmp_path / "m")
+    assert (tmp_path / "m").stat().st_size < 100 * X.shape[1]

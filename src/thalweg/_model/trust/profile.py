@@ -19,11 +19,13 @@ Floats = NDArray[np.float64]
 
 UNKNOWN = -1  # the value of a category that the encoder lacks
 _LEVELS = np.linspace(0.05, 0.95, 11)
+# A wider matrix is not profiled. Few rows have a value in any one column of a sparse matrix, and wide raw
+# inputs are often sparse too.
+_MOST_COLUMNS = {"dense": 20_000, "raw": 100, "sparse": 0}
 
 
 def profiled_columns(encoder: Encoder) -> list[Column]:
-    """A sparse matrix has none, since few rows have a value in any one of its columns."""
-    if encoder.matrix and (encoder.matrix.form == "sparse" or encoder.matrix.width > 20_000):
+    if encoder.matrix and encoder.matrix.width > _MOST_COLUMNS[encoder.matrix.form]:
         return []
     return encoder.used or numbered_columns(encoder.n_inputs)
 

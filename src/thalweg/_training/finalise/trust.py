@@ -104,7 +104,7 @@ def _profile(model: Model, data: ParsedData, training: Floats, held: HeldOut | N
     low, high = np.fmin.reduce(training, axis=0), np.fmax.reduce(training, axis=0)
     matrix = getattr(data.fitter, "matrix", None)
     if matrix and columns and isinstance(matrix.x, np.ndarray):
-        low, high = (end.reduce(matrix.x, axis=0).astype(np.float64) for end in (np.fmin, np.fmax))
+        low, high = _extremes(np.fmin, matrix.x), _extremes(np.fmax, matrix.x)
     for place, values in data.fitter.numbers().items():
         low[place], high[place] = np.fmin.reduce(values), np.fmax.reduce(values)
     categories = []
@@ -117,6 +117,14 @@ def _profile(model: Model, data: ParsedData, training: Floats, held: HeldOut | N
     predicted_edges = quantile_edges(outputs[:, :1])[0] if task == "regression" else np.empty(0)
     predicted = count_predictions(outputs, task, predicted_edges) / max(len(outputs), 1)
     return Profile(rows, gaps, low, high, edges, below, categories, len(outputs), predicted, predicted_edges)
+
+
+def _extremes(end: np.ufunc, x: np.ndarray) -> Floats:
+    """Of each column. NumPy is slow on short rows, so runs of them are first read as one."""
+    run, width = 64 if x.flags.c_contiguous else 1, x.shape[1]
+    whole = len(x) - len(x) % run
+    folded = end.reduce(x[:whole].reshape(-1, run * width), axis=0, initial=np.nan).reshape(run, width)
+    return end.reduce(np.vstack([folded, x[whole:]]), axis=0).astype(np.float64)
 
 
 def _distributions(values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
