@@ -16,6 +16,7 @@ from thalweg._schema.lazy import is_sparse, sparse
 
 MOST_BINNED_COLUMNS = 100
 _SPARSE_SHARE = 0.1
+_RUN_ENTRIES = 100_000
 _FENCE = 3  # times the span of a column's middle values, beyond which a cell is wild
 _WILD_RATIO = 30  # of a sparse column's largest value to its next
 
@@ -110,10 +111,17 @@ class MatrixFitter:
             pattern = bits(values)
             return pattern ^ pattern >> np.uint64(32)
 
-        if is_sparse(x):
-            totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(stirred(x.data) * salts[x.indices])])
-            return np.diff(totals[x.indptr])
-        return np.concatenate([stirred(x[start : start + 256]) @ salts for start in range(0, len(x), 256)])
+        def of_run(start: int) -> NDArray[np.uint64]:
+            if not is_sparse(x):
+                return stirred(x[start : start + run]) @ salts
+            ends = x.indptr[start : start + run + 1]
+            entries = slice(ends[0], ends[-1])
+            totals = np.cumsum(stirred(x.data[entries]) * salts[x.indices[entries]])
+            return np.diff(np.concatenate([np.zeros(1, np.uint64), totals])[ends - ends[0]])
+
+        # A run of rows at a time, since the steps between need several times the room of the values.
+        run = max(_RUN_ENTRIES * x.shape[0] // max(x.size, 1), 1)
+        return np.concatenate([of_run(start) for start in range(0, x.shape[0], run)])
 
     def fit(self, context: FitContext) -> tuple[MatrixEncoder, Any]:
         encoder = MatrixEncoder(self.form, self.x.shape[1], np.empty(0), np.empty(0))
