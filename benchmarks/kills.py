@@ -90,7 +90,7 @@ def measure(kills):
         aim = [None, CHECKPOINT, None, MODEL][moments.total() % 4]
         if not kill_when(start(), chance.uniform(0, seconds), aim):
             continue
-        stages = list(read_checkpoint(CHECKPOINT)[1]) if CHECKPOINT.exists() else ["no checkpoint"]
+        stages = list(read_checkpoint(CHECKPOINT).stages) if CHECKPOINT.exists() else ["no checkpoint"]
         writing = [path.name for path in (MODEL, CHECKPOINT) if scratches(path.name)]
         moments[f"{stages[-1]}, writing {writing[0] if writing else 'nothing'}"] += 1
         whole = MODEL.read_bytes() == earlier or np.array_equal(read_model(MODEL).theta(), unbroken.theta())
