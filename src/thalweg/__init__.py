@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from thalweg._maths.descend import descend
     from thalweg._model.predictor import Predictor
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "Classifier",
     "DivergenceError",
