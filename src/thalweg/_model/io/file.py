@@ -5,7 +5,7 @@ from typing import Any
 
 from thalweg._errors import InputError
 from thalweg._model.io.container import Container
-from thalweg._model.io.migration import from_format_1
+from thalweg._model.io.migration import migrated
 from thalweg._model.io.packing import Tensors, Unsound, attach, detach, from_tree, to_tree
 from thalweg._model.io.soundness import COLUMN_ENCODERS, check_model
 from thalweg._model.model import Model
@@ -14,7 +14,7 @@ from thalweg._model.trust.soundness import check_trust
 # Raise "format" when an older release could not read what is stored, and "encoder" when the same stored
 # fields would turn the same cells into other inputs. Either way, go on reading the earlier versions.
 MODEL_FILE = Container(
-    "model", {"format": 2, "encoder": 2}, "Give a whole copy of a file that thalweg train or save wrote."
+    "model", {"format": 3, "encoder": 3}, "Give a whole copy of a file that thalweg train or save wrote."
 )
 KINDS = {name: kind.cls for name, kind in COLUMN_ENCODERS.items()}
 
@@ -40,8 +40,7 @@ def stored_size(part: Any) -> int:
 def read_model(path: str | os.PathLike[str]) -> Model:
     """Trusts nothing in the file, whatever its checksum."""
     with MODEL_FILE.reading(path) as (document, tensors):
-        tree = attach(document.get("model"), tensors)
-        return _checked(from_format_1(tree) if document["format"] == 1 else tree)
+        return _checked(migrated(attach(document.get("model"), tensors), document["format"]))
 
 
 def _checked(tree: Any) -> Model:

@@ -11,6 +11,7 @@ from thalweg._engines.interface import aligned_zeros
 from thalweg._features.encoder import Encoder
 from thalweg._model.io.container import Container
 from thalweg._model.io.file import KINDS
+from thalweg._model.io.migration import encoder_from_format_2
 from thalweg._model.io.packing import Tensors, Unsound, attach, detach, from_tree, require, to_tree
 from thalweg._model.io.soundness import check_encoder, check_recipe
 from thalweg._model.recipe import Recipe, Size
@@ -18,7 +19,7 @@ from thalweg._targets.encoded import TargetScale
 from thalweg._training.config.options import MAX_PARAMETERS
 from thalweg._training.optimize.loop import TrainState
 
-CHECKPOINT_FILE = Container("checkpoint", {"format": 2}, "Leave out --resume to start afresh.")
+CHECKPOINT_FILE = Container("checkpoint", {"format": 3}, "Leave out --resume to start afresh.")
 _PIECE = 1 << 18
 
 
@@ -38,7 +39,7 @@ class SavedStage:
 class SavedRun:
     settings: dict[str, str]
     stages: dict[str, SavedStage]
-    format: int = 2
+    format: int = 3
 
 
 def write_checkpoint(run: SavedRun, path: str | os.PathLike[str]) -> None:
@@ -53,7 +54,7 @@ def read_checkpoint(path: str | os.PathLike[str]) -> SavedRun:
     with CHECKPOINT_FILE.reading(path) as (document, tensors):
         layout = from_tree(document.get("vectors"), dict[str, tuple[Size, str]])
         tree = attach(document, tensors | _joined(layout, tensors))
-        run = from_tree(_from_format_1(tree) if tree["format"] == 1 else tree, SavedRun, KINDS)
+        run = from_tree(_migrated(tree), SavedRun, KINDS)
         for name, stage in run.stages.items():
             require(_is_sound(stage.state), f"stages.{name}")
             if stage.encoder:
@@ -63,18 +64,30 @@ def read_checkpoint(path: str | os.PathLike[str]) -> SavedRun:
     return run
 
 
-def _from_format_1(tree: Any) -> Any:
+def _migrated(tree: Any) -> Any:
     try:
-        identity, stages = tree["identity"], {}
-        for name, state in tree["descents"].items():
-            best = state["best"] and state["best"] | {"inverse_temperature": state["best"]["sharpness"]}
-            state |= {"members": state["states"], "chunk": state["leg"], "best": best}
-            stages[name] = {"state": state, "digest": identity["the data"]}
-        settings = {
-            name: value for name, value in identity.items() if name.isidentifier() and value != "None"
-        }
-    except (AttributeError, KeyError, TypeError):
+        if tree["format"] == 1:
+            return _from_format_1(tree)
+        if tree["format"] == 2:
+            for stage in tree["stages"].values():
+                _stage_from_format_2(stage)
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
         raise Unsound("a field is missing or invalid") from None
+    return tree
+
+
+def _stage_from_format_2(stage: Any) -> None:
+    if stage["encoder"]:
+        encoder_from_format_2(stage["encoder"])
+
+
+def _from_format_1(tree: Any) -> Any:
+    identity, stages = tree["identity"], {}
+    for name, state in tree["descents"].items():
+        best = state["best"] and state["best"] | {"inverse_temperature": state["best"]["sharpness"]}
+        state |= {"members": state["states"], "chunk": state["leg"], "best": best}
+        stages[name] = {"state": state, "digest": identity["the data"]}
+    settings = {name: value for name, value in identity.items() if name.isidentifier() and value != "None"}
     return {"settings": settings, "stages": stages, "format": 1}
 
 
