@@ -63,9 +63,7 @@ def test_the_user_can_decide_what_is_held_out(thalweg, save, houses, monkeypatch
     save("h.csv", houses())
     save("v.csv", [row[::-1] for row in houses(30)])
     fit, given = pipeline.fit, {}
-    monkeypatch.setattr(
-        pipeline, "fit", lambda rows, *more: given.update(vars(rows.inputs)) or fit(rows, *more)
-    )
+    monkeypatch.setattr(pipeline, "fit", lambda rows, *more: given.update(vars(rows)) or fit(rows, *more))
     assert thalweg(f"train h.csv -t price --epochs 2 --weight area {flag}").status == 0
     assert given["sample_weight"].tolist() == [row[0] for row in houses()[1:]]
     if held_out:

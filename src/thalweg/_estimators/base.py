@@ -135,7 +135,7 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
         return self._fit(X, y, **given, times=self._times(time))
 
     def _times(self, time: Any) -> Any:
-        from thalweg._training.data.inputs import read_times
+        from thalweg._training.data.source import read_times
 
         if is_collection(time):
             return (
@@ -154,10 +154,9 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
         **more: Any,
     ) -> Self:
         from thalweg._training import pipeline
-        from thalweg._training.data.inputs import FitInputs
-        from thalweg._training.data.memory import MemorySource
+        from thalweg._training.data.source import DataSource
 
-        inputs = FitInputs(X, y, self._regression, **more)
+        inputs = DataSource(X, y, self._regression, **more)
         arguments = self._options(), observer or self._observer(), checkpoint
         try:
             if is_collection(X):
@@ -165,7 +164,7 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
 
                 result = fit_collections(inputs, *arguments)
             else:
-                result = pipeline.fit(MemorySource(inputs), *arguments)
+                result = pipeline.fit(inputs, *arguments)
         except Interrupted as stop:
             self._keep(stop.best)
             raise KeyboardInterrupt from None
@@ -176,11 +175,10 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
         from thalweg._training import pipeline
         from thalweg._training.config.warm_start import WarmStart
-        from thalweg._training.data.inputs import FitInputs
-        from thalweg._training.data.memory import MemorySource
+        from thalweg._training.data.source import DataSource
 
         _refuse_collection(X, "partial_fit")
-        source, start = MemorySource(FitInputs(X, y, self._regression, sample_weight, classes=classes)), None
+        source, start = DataSource(X, y, self._regression, sample_weight, classes=classes), None
         if self.__sklearn_is_fitted__():
             start = WarmStart(self._fitted, self._warm_start.optimizer_state if self._warm_start else None)
         result = pipeline.partial_fit(source, self._options(), self._observer(), start)

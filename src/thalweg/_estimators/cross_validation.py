@@ -7,8 +7,7 @@ from thalweg._estimators.base import Estimator
 from thalweg._schema.frames import is_collection
 from thalweg._training import pipeline
 from thalweg._training.cross_validation import USUAL_FOLDS, Folds
-from thalweg._training.data.inputs import FitInputs
-from thalweg._training.data.memory import MemorySource
+from thalweg._training.data.source import DataSource
 
 
 def cross_validate(
@@ -30,9 +29,9 @@ def cross_validate(
         raise InputError(
             "cross_validate takes a thalweg.Classifier or a thalweg.Regressor first, and then X and y."
         )
-    inputs = FitInputs(X, y, model._regression, sample_weight, groups=groups, times=model._times(time))
+    inputs = DataSource(X, y, model._regression, sample_weight, groups=groups, times=model._times(time))
     if is_collection(X):
         raise InputError(
             "cross_validate needs its rows in memory. Compute X and y together, with dask.compute."
         )
-    return pipeline.cross_validate(MemorySource(inputs), model._options(), model._observer(), folds)
+    return pipeline.cross_validate(inputs, model._options(), model._observer(), folds)

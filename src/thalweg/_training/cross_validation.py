@@ -17,11 +17,9 @@ from thalweg._metrics.suspects import find_suspects
 from thalweg._model.trust.prediction import class_probabilities
 from thalweg._model.trust.profile import Floats
 from thalweg._targets.encoded import Targets
+from thalweg._training.data.dataset import Dataset, Split
 from thalweg._training.data.holdout import deal_folds, time_folds
-from thalweg._training.data.memory import MemorySource
-from thalweg._training.data.parsed import ParsedData
 from thalweg._training.data.source import DataSource
-from thalweg._training.data.split import Split
 from thalweg._training.held_out import HeldOut, logits_of, unknown_terms
 from thalweg._training.optimize.trainer import TrainedRun, train_fold
 from thalweg._training.progress import Log, Observer
@@ -68,7 +66,7 @@ class Folds:
 
 
 def as_folds(run: TrainedRun, held: HeldOut) -> Folds:
-    data = run.dataset.data
+    data = run.dataset
     outputs = np.full(data.targets.y.shape, np.nan)
     outputs[held.rows] = run.problem.recipe.objective.output(held.logits)
     return Folds(
@@ -79,38 +77,38 @@ def as_folds(run: TrainedRun, held: HeldOut) -> Folds:
     )
 
 
-def fold_splits(data: ParsedData) -> list[Split]:
+def fold_splits(data: Dataset) -> list[Split]:
     """The folds that the options call for, if any. Duplicates and groups stay in one.
 
     With times, a fold is predicted from the rows before it. A precision is promised on given validation rows,
     or on those of a sample, which are many.
     """
-    inputs, options, usable = data.inputs, data.options, data.targets.counted()
-    sampled = (inputs.total_rows or 0) > len(usable)
+    options, usable = data.options, data.targets.counted()
+    sampled = (data.total_rows or 0) > len(usable)
     count = options.folds or USUAL_FOLDS * bool(
-        options.effort or (options.precision and inputs.X_val is None and not sampled)
+        options.effort or (options.precision and data.X_val is None and not sampled)
     )
     if not count:
         return []
     fold = np.full(len(usable), -1)
-    if inputs.times is not None:
-        fold[usable] = time_folds(inputs.times[usable], count)
+    if data.times is not None:
+        fold[usable] = time_folds(data.times[usable], count)
         splits = [Split(usable & (fold < own), fold == own) for own in range(count)]
     else:
         fold = deal_folds(
-            data.fingerprints, data.targets.strata(), usable, count, data.options.seed, inputs.groups
+            data.fingerprints, data.targets.strata(), usable, count, data.options.seed, data.groups
         )
         splits = [Split(usable & (fold != own), fold == own) for own in range(count)]
     usable_splits = [split for split in splits if split.training.any() and split.validation.any()]
     if len(usable_splits) < count and options.folds:
-        what = "times" if inputs.times is not None else "rows" if inputs.groups is None else "groups"
+        what = "times" if data.times is not None else "rows" if data.groups is None else "groups"
         raise InputError(f"There are too few distinct {what} for {count} folds. Ask for fewer.", kind="folds")
     return usable_splits
 
 
 def out_of_fold(source: DataSource, run: TrainedRun, splits: list[Split], log: Log) -> HeldOut:
-    data = run.dataset.data
-    if (data.inputs.total_rows or 0) > len(run.dataset.rows):
+    data = run.dataset
+    if (data.total_rows or 0) > len(run.dataset.rows):
         log.note(
             Message(f"The folds are of a sample of {len(run.dataset.rows):,} rows, which fits in memory.")
         )
@@ -129,7 +127,7 @@ def out_of_fold(source: DataSource, run: TrainedRun, splits: list[Split], log: L
 
 
 def _predict_fold(run: TrainedRun, split: Split, threads: int, observer: Observer) -> tuple[Floats, Floats]:
-    data, log, rows = run.dataset.data, Log(observer, Row), np.flatnonzero(split.validation)
-    fold = train_fold(MemorySource(data.inputs), run, split, threads, log)
+    data, log, rows = run.dataset, Log(observer, Row), np.flatnonzero(split.validation)
+    fold = train_fold(DataSource(data.X, None, data.regression), run, split, threads, log)
     logits = logits_of(fold.dataset.examples.x[rows], threads, run, fold)
     return logits, unknown_terms(data, fold.dataset.encoder, data.X, rows)

@@ -10,8 +10,8 @@ from scipy.linalg import block_diag
 from thalweg._interrupts import Interrupted
 from thalweg._model.model import Model
 from thalweg._training.cross_validation import out_of_fold
+from thalweg._training.data.dataset import Split
 from thalweg._training.data.source import DataSource
-from thalweg._training.data.split import Split
 from thalweg._training.finalise import layers
 from thalweg._training.finalise.assembly import finalise
 from thalweg._training.finalise.summary import fitted_recipe
@@ -33,17 +33,17 @@ class _Candidate:
 
 def train_ensemble(source: DataSource, first: TrainedRun, folds: list[Split], log: Log) -> FitResult:
     """Ctrl-C raises `Interrupted`, with a model of the candidates that have been through their folds."""
-    dataset, data = first.dataset, first.dataset.data
-    variations = dataset.variations()
+    data = first.dataset
+    variations = data.variations()
     candidates: list[_Candidate] = []
     try:
         for number, (name, varied) in enumerate(variations.items()):
             part = log.within(f"{number + 1} of {len(variations)}, {name}")
-            reseeded = replace(data, options=replace(data.options, seed=data.options.seed + 64 * number))
-            run = train(source, replace(varied, data=reseeded), part) if number else first
+            reseeded = replace(data.options, seed=data.options.seed + 64 * number)
+            run = train(source, replace(varied, options=reseeded), part) if number else first
             candidates.append(_Candidate(name, run, out_of_fold(source, run, folds, part)))
         chosen, shares = _select(candidates)
-        refits = [retrain(source, own.run, log.within(own.name)) for own in chosen if dataset.split.refit]
+        refits = [retrain(source, own.run, log.within(own.name)) for own in chosen if data.split.refit]
     except KeyboardInterrupt:
         if not candidates:
             raise KeyboardInterrupt from None
@@ -61,7 +61,7 @@ def train_ensemble(source: DataSource, first: TrainedRun, folds: list[Split], lo
 def _select(candidates: list[_Candidate]) -> tuple[list[_Candidate], NDArray[np.float64]]:
     """Those with a share of the logits, the largest first. Each pick is the one that lowers the loss most."""
     held, dataset = candidates[0].held_out, candidates[0].run.dataset
-    weight, y = dataset.data.targets.weight, held.y.toarray()
+    weight, y = dataset.targets.weight, held.y.toarray()
     objective = fitted_recipe(candidates[0].run, None).objective
     picks, total = np.zeros(len(candidates)), np.zeros_like(held.logits)
     for count in range(1, _PICKS + 1):

@@ -15,7 +15,7 @@ from thalweg._model.model import LabelledData
 from thalweg._model.trust.profile import Floats, measure, profiled_columns, take
 from thalweg._targets.labels import Labels
 from thalweg._training.config.shrinkage import rounded
-from thalweg._training.data.parsed import ParsedData
+from thalweg._training.data.dataset import Dataset
 from thalweg._training.finalise.assembly import finalise, finished_layers
 from thalweg._training.optimize.trainer import TrainedRun
 from thalweg._training.progress import Log
@@ -44,14 +44,14 @@ class HeldOut:
         return [self.score(labels, outputs, own) for own in self.folds]
 
 
-def unknown_terms(data: ParsedData, encoder: Encoder, X: Any, rows: NDArray[np.intp]) -> Floats:
+def unknown_terms(data: Dataset, encoder: Encoder, X: Any, rows: NDArray[np.intp]) -> Floats:
     """Of `rows`, or of an even sample of them, as `measured_rows` picks it."""
     texts = [column.role == "text" for column in profiled_columns(encoder)]
     rows = rows[measured_rows(data, len(rows))]
     return measure(encoder, take(X, rows), ("text",))[:, texts] if any(texts) else np.empty((len(rows), 0))
 
 
-def measured_rows(data: ParsedData, count: int) -> NDArray[np.intp]:
+def measured_rows(data: Dataset, count: int) -> NDArray[np.intp]:
     every = data.options.precision or data.options.folds or data.options.effort
     return np.linspace(0, count - 1, count if every else min(count, _MOST_TEXTS)).astype(np.intp)
 
@@ -59,31 +59,31 @@ def measured_rows(data: ParsedData, count: int) -> NDArray[np.intp]:
 def logits_of(x: Any, threads: int, run: TrainedRun, refit: TrainedRun | None = None) -> Floats:
     """What the finished network would give for encoded rows."""
     weights, biases = finished_layers(run, refit)
-    if run.dataset.data.options.shrinkage:
+    if run.dataset.options.shrinkage:
         weights = rounded(weights, run.dataset.traits.is_text)
     return Forward(weights, biases, run.problem.recipe.activation).logits(x, threads)
 
 
 def predict_validation(run: TrainedRun) -> HeldOut | None:
-    dataset, data = run.dataset, run.dataset.data
+    dataset = run.dataset
     if not dataset.validation:
         return None
     X, y, weight, rows = (
-        data.X,
-        data.targets.y,
-        data.targets.row_weight,
+        dataset.X,
+        dataset.targets.y,
+        dataset.targets.row_weight,
         np.flatnonzero(dataset.split.validation),
     )
-    if data.inputs.X_val is not None:
-        X, weight, (y, rows) = read_input(data.inputs.X_val), None, _given_targets(data)
-    logits = logits_of(dataset.validation.x, data.options.threads, run)
+    if dataset.X_val is not None:
+        X, weight, (y, rows) = read_input(dataset.X_val), None, _given_targets(dataset)
+    logits = logits_of(dataset.validation.x, dataset.options.threads, run)
     weight = None if weight is None else weight[rows]
-    return HeldOut(X, rows, logits, y[rows], weight, unknown_terms(data, dataset.encoder, X, rows))
+    return HeldOut(X, rows, logits, y[rows], weight, unknown_terms(dataset, dataset.encoder, X, rows))
 
 
-def _given_targets(data: ParsedData) -> tuple[sparse.csr_array, NDArray[np.intp]]:
+def _given_targets(data: Dataset) -> tuple[sparse.csr_array, NDArray[np.intp]]:
     """y_val, and its rows that have a label which training had."""
-    labels, y_val = data.targets.labels, data.inputs.y_val
+    labels, y_val = data.targets.labels, data.y_val
     y = (
         labels.encode(y_val)
         if labels.task == "regression"
@@ -95,16 +95,19 @@ def _given_targets(data: ParsedData) -> tuple[sparse.csr_array, NDArray[np.intp]
 
 def labelled_validation(run: TrainedRun, log: Log) -> LabelledData | None:
     """The validation rows as they were given, with the model that has not seen them."""
-    dataset, data = run.dataset, run.dataset.data
+    dataset = run.dataset
     if not dataset.validation:
         return None
     state = replace(run.state, kept=[theta.copy() for theta in run.state.result()])
     # The run's encoder has cached any sentence vectors.
     model = replace(finalise(replace(run, state=state), log), encoder=dataset.encoder)
-    if data.inputs.X_val is not None:
-        return LabelledData(model, data.inputs.X_val, data.inputs.y_val, True, None, Row)
-    rows, weight = np.flatnonzero(dataset.split.validation), data.targets.row_weight
-    y, weight = model.labels.decode(data.targets.y[rows].toarray()), None if weight is None else weight[rows]
+    if dataset.X_val is not None:
+        return LabelledData(model, dataset.X_val, dataset.y_val, True, None, Row)
+    rows, weight = np.flatnonzero(dataset.split.validation), dataset.targets.row_weight
+    y, weight = (
+        model.labels.decode(dataset.targets.y[rows].toarray()),
+        None if weight is None else weight[rows],
+    )
     return LabelledData(
-        model, take(data.X, rows), y, True, weight, lambda k: log.locate(int(rows[k - 1]) + 1)
+        model, take(dataset.X, rows), y, True, weight, lambda k: log.locate(int(rows[k - 1]) + 1)
     )

@@ -15,10 +15,10 @@ from thalweg._model.model import Model
 from thalweg._training.config.options import Options, checked_folds
 from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.cross_validation import Folds, as_folds, fold_splits, out_of_fold
-from thalweg._training.data.dataset import encode
-from thalweg._training.data.parsed import ParsedData, prepare
+from thalweg._training.data.dataset import Dataset, Split, encode
+from thalweg._training.data.parsed import prepare
 from thalweg._training.data.source import DataSource
-from thalweg._training.data.split import Split, split_rows
+from thalweg._training.data.split import split_rows
 from thalweg._training.ensemble import train_ensemble
 from thalweg._training.finalise.assembly import finalise
 from thalweg._training.finalise.rule import class_costs, with_rule_alone
@@ -45,7 +45,7 @@ def fit(
     log = Log(observer, source.locate)
     compile_ahead(ENGINE, options.threads)
     with serial_blas(), locating_rows(source.locate):
-        data = prepare(source.inputs, options, log, start)
+        data = prepare(source, options, log, start)
         class_costs(data.targets.labels, options)  # which refuses a senseless rule before any training
         split = split_rows(data, log)
         result = _learn(source, data, split, log, checkpoint)
@@ -53,7 +53,7 @@ def fit(
 
 
 def _learn(
-    source: DataSource, data: ParsedData, split: Split, log: Log, checkpoint: Checkpoint | None
+    source: DataSource, data: Dataset, split: Split, log: Log, checkpoint: Checkpoint | None
 ) -> FitResult:
     folds, dataset, run = fold_splits(data), encode(data, split, log), None
     try:
@@ -78,7 +78,7 @@ def _learn(
 def cross_validate(source: DataSource, options: Options, observer: Observer, folds: int) -> Folds:
     log = Log(observer, source.locate)
     with serial_blas(), locating_rows(source.locate):
-        data = prepare(source.inputs, replace(options, folds=checked_folds(folds)), log)
+        data = prepare(source, replace(options, folds=checked_folds(folds)), log)
         splits = fold_splits(data)
         run = on_better_scale(source, train(source, encode(data, split_rows(data, log), log), log), log)
         return as_folds(run, out_of_fold(source, run, splits, log))
@@ -95,12 +95,12 @@ def partial_fit(
     options, log = replace(options, validation_fraction=0.0), Log(observer, source.locate)
     with serial_blas(), locating_rows(source.locate):
         if start is None:
-            data = prepare(source.inputs, options, log)
+            data = prepare(source, options, log)
             run = initialise(encode(data, split_rows(data, log), log), log)
             # The epoch is on these same rows, and the run's encoder has cached their sentence vectors.
             start = WarmStart(replace(finalise(run, log), encoder=run.dataset.encoder))
         log = Log(Observer(), source.locate)
-        data = prepare(source.inputs, replace(options, epochs=1), log, start)
+        data = prepare(source, replace(options, epochs=1), log, start)
         try:
             run = train(source, encode(data, split_rows(data, log), log), log)
         except Interrupted:

@@ -16,7 +16,7 @@ from thalweg._model.io.file import stored_size
 from thalweg._model.model import Model
 from thalweg._model.summary import History
 from thalweg._training.config.shrinkage import NARROWEST, Shrinkage, rounded
-from thalweg._training.data.parsed import ParsedData
+from thalweg._training.data.dataset import Dataset
 from thalweg._training.progress import Log
 from thalweg._training.result import FitResult
 from thalweg._wording import sized
@@ -26,9 +26,7 @@ _COUNTS_SHARE, _BYTES_A_COUNT = 0.08, 6  # of the file, for the counts that expl
 _FEWEST_TERMS, _MOST_ATTEMPTS = 20, 12
 
 
-def shrink(
-    result: FitResult, data: ParsedData, train: Callable[[ParsedData], FitResult], log: Log
-) -> FitResult:
+def shrink(result: FitResult, data: Dataset, train: Callable[[Dataset], FitResult], log: Log) -> FitResult:
     """`train` goes through the pipeline again, so the scores and promises are those of the smaller model."""
     limit, whole = data.options.max_size, result.model
     if limit is None or stored_size(whole) <= (room := limit - _SPARE_BYTES):
@@ -56,7 +54,7 @@ def shrink(
     )
 
 
-def _smaller(plan: Shrinkage, model: Model, room: int, data: ParsedData) -> Shrinkage | None:
+def _smaller(plan: Shrinkage, model: Model, room: int, data: Dataset) -> Shrinkage | None:
     """The width is halved in place of losing most terms, if their weights outweigh their keys."""
     texts = [own for own in model.encoder.encoders if isinstance(own, TextEncoder)]
     terms, size = max((own.width for own in texts), default=0), stored_size(model)

@@ -28,7 +28,7 @@ def on_better_scale(
 def _is_worth_trying(run: TrainedRun) -> bool:
     """The way back is a layer of ReLUs, so it is added only where a floor at zero would be."""
     dataset, traits = run.dataset, run.dataset.traits
-    ours = run.rate and run.problem.recipe.patience and not dataset.data.start
+    ours = run.rate and run.problem.recipe.patience and not dataset.start
     if not (ours and traits.floor and traits.outputs == 1 and traits.rows <= _MOST_ROWS):
         return False
     return bool(np.mean(dataset.examples.y.toarray()[dataset.rows] ** 3) > _SKEWED)

@@ -25,20 +25,22 @@ from thalweg._training import pipeline
 from thalweg._training.config.options import Options, check_options
 from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.data.disk import open_on_disk
-from thalweg._training.data.inputs import FitInputs
-from thalweg._training.data.memory import MemorySource
+from thalweg._training.data.source import DataSource
 from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.pipeline import FitResult
 from thalweg._wording import counted
 
 
-def in_memory(request: Request, source: Source, examples: Examples, display: ProgressDisplay) -> MemorySource:
+def in_memory(request: Request, source: Source, examples: Examples, display: ProgressDisplay) -> DataSource:
     """The rows that were read, as the pipeline takes them. The display is told what they are."""
     arguments, numbers = examples.arguments(*request.spelling), examples.numbers
     overviews, validation = request.describe(examples, len(numbers), source)
     display.loaded(overviews)
-    inputs = FitInputs(regression=examples.task == "regression", **arguments, **validation)
-    return MemorySource(inputs, lambda number: Row(int(numbers[number - 1])))
+    return DataSource(
+        regression=examples.task == "regression",
+        locate=lambda number: Row(int(numbers[number - 1])),
+        **arguments | validation,
+    )
 
 
 @dataclass

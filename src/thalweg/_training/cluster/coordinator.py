@@ -21,7 +21,7 @@ from thalweg._training.cluster.exact import ExactRunner
 from thalweg._training.cluster.local import LocalRunner
 from thalweg._training.cluster.shards import Shard, encode, near, placed, slots
 from thalweg._training.config.options import Options
-from thalweg._training.data.dataset import EncodedDataset
+from thalweg._training.data.dataset import Dataset
 from thalweg._training.data.partitions import PartitionedSource, RowTotals, settled
 from thalweg._training.data.reservoir import PartitionReader, ReservoirSample
 from thalweg._training.optimize.checkpoint import Checkpoint
@@ -64,7 +64,7 @@ class ClusterSource(PartitionedSource):
     job: Job
     channel: Channel
 
-    def runner(self, dataset: EncodedDataset, problem: Problem, observer: Observer) -> Runner:
+    def runner(self, dataset: Dataset, problem: Problem, observer: Observer) -> Runner:
         observer.stage("Encoding")
         client, encoder = self.client, self.partition_encoder(dataset, problem.recipe.shuffle)
         shared = placed(client, encoder)

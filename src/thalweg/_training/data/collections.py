@@ -19,8 +19,8 @@ from thalweg._schema.frames import is_collection, is_from
 from thalweg._training import pipeline
 from thalweg._training.config.options import Options
 from thalweg._training.data.disk import open_on_disk
-from thalweg._training.data.inputs import FitInputs
 from thalweg._training.data.reservoir import PARTITION_IDS, PartitionReader, ReservoirSample, RowBatch, joined
+from thalweg._training.data.source import DataSource
 from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.progress import Observer
 
@@ -58,7 +58,7 @@ class CollectionReader(PartitionReader):
 
 
 def fit_collections(
-    inputs: FitInputs, options: Options, observer: Observer, checkpoint: Checkpoint | None
+    inputs: DataSource, options: Options, observer: Observer, checkpoint: Checkpoint | None
 ) -> pipeline.FitResult:
     """Collections train on the current cluster or, without one, from a cache on disk."""
     inputs.check()

@@ -1,4 +1,4 @@
-"""The third stage: an encoder is fitted on the training rows, and all rows become the network's inputs."""
+"""The rows of a fit, parsed once, and encoded as the network's inputs for each split of them."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,40 +13,81 @@ from thalweg._errors import InputError
 from thalweg._features.balance import Balance
 from thalweg._features.dates import DateEncoder
 from thalweg._features.encoder import Encoder
+from thalweg._features.extending import ExtendingFitter
+from thalweg._features.fitter import TableFitter
 from thalweg._features.interface import FitContext
 from thalweg._features.matrices import is_mostly_zero, stored_as
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._maths.losses import Objective
 from thalweg._messages import Message, Parameter, Row
 from thalweg._model.summary import StoredScale
-from thalweg._targets.encoded import check_domain, mean_one
+from thalweg._targets.encoded import Targets, check_domain, mean_one
 from thalweg._targets.labels import Labels
 from thalweg._targets.scale import LogScale, TargetScale, is_wild, wild_limits
 from thalweg._training.config.objective import choose_objective
+from thalweg._training.config.options import Options
 from thalweg._training.config.resolve import DataTraits, most_terms, variations
-from thalweg._training.data.parsed import ParsedData
-from thalweg._training.data.split import Split
+from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.progress import Log
 
 _LONG_TEXT = 150  # distinct words and phrases
 
 
-@dataclass(frozen=True, eq=False)
-class EncodedDataset:
-    """`examples` has every parsed row. It and `validation` are as the network sees them, targets included."""
+@dataclass(frozen=True)
+class Split:
+    """Which rows are trained on and which are held out, as masks. A row of no weight is in neither."""
 
-    data: ParsedData
+    training: NDArray[np.bool_]
+    validation: NDArray[np.bool_]
+    reason: str = ""
+    steers: bool = True  # whether the validation set may stop the run and calibrate it, or only scores it
+    refit: bool = False  # whether to train again on both sides
+
+    def merged(self) -> "Split":
+        return replace(
+            self, training=self.training | self.validation, validation=np.zeros_like(self.validation)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The rows that are in memory, with their targets, and one encoding of them.
+
+    `prepare` fills the first group of fields, which have learned nothing from the targets, so that every fold
+    may share them. `encode` fills the second for a split of the rows. Until then there are no inputs.
+    """
+
+    options: Options
+    start: WarmStart | None
+    X: Any  # an Arrow table, or a matrix
+    fitter: TableFitter | ExtendingFitter  # has parsed and tokenised X's columns
+    targets: Targets
+    groups: Any
+    times: NDArray[np.float64] | None
+    X_val: Any
+    y_val: Any
+    total_rows: int | None  # if X is a sample
+
     split: Split
     encoder: Encoder
-    examples: Examples
-    scale: TargetScale | None
-    balance: Balance | None
+    examples: Examples  # every row as the network sees it, its target included
     validation: Examples | None = None
+    scale: TargetScale | None = None
+    balance: Balance | None = None
     variation: dict[str, Any] = field(default_factory=dict)  # of the default recipe
+
+    @cached_property
+    def fingerprints(self) -> NDArray[np.uint64]:
+        """A number for each row, equal for rows that the network could not tell apart."""
+        return self.fitter.fingerprints()
+
+    @property
+    def regression(self) -> bool:
+        return self.labels.task == "regression"
 
     @property
     def labels(self) -> Labels:
-        return self.data.targets.labels
+        return self.targets.labels
 
     @property
     def rows(self) -> NDArray[np.bool_]:
@@ -84,11 +125,11 @@ class EncodedDataset:
         return DataTraits(
             kind=kind,
             scaled=not (matrix and matrix.form == "raw"),
-            rows=self.data.inputs.total_rows or int(self.rows.sum()),
+            rows=self.total_rows or int(self.rows.sum()),
             inputs=x.shape[1],
             entries=entries,
             outputs=self.labels.outputs,
-            objective=_objective(self.data),
+            objective=_objective(self),
             early_stopping=bool(self.validation) and self.split.steers,
             long_texts=kind != "table" and not matrix and words_alone and words > _LONG_TEXT,
             vector_length=embedding.length if embedding else 1.0,
@@ -96,30 +137,33 @@ class EncodedDataset:
             variation=self.variation,
         )
 
-    def on_log_scale(self, log: LogScale | None = None) -> "EncodedDataset":
+    def on_log_scale(self, log: LogScale | None = None) -> "Dataset":
         before = self.scale
         assert before
-        scale = before.logarithmic(self.data.targets.y.toarray()[self.rows], log)
-        examples, held = replace(self.examples, y=scale.applied(self.data.targets.y)), self.validation
+        scale = before.logarithmic(self.targets.y.toarray()[self.rows], log)
+        examples, held = replace(self.examples, y=scale.applied(self.targets.y)), self.validation
         if held:
             held = replace(held, y=scale.applied(sparse.csr_array(before.undone(held.y.toarray()))))
         return replace(self, scale=scale, examples=examples, validation=held)
 
-    def like(self, first: "EncodedDataset") -> "EncodedDataset":
-        """With what was chosen for `first`, which has other training rows."""
+    def like(self, first: "Dataset") -> "Dataset":
+        """These rows with the target's scale and the recipe's variation that an earlier run chose."""
         log = first.scale and self.scale and not self.scale.log and first.scale.log
         return (self.on_log_scale(log) if log else self).varied(first.variation)
 
-    def varied(self, variation: dict[str, Any]) -> "EncodedDataset":
+    def varied(self, variation: dict[str, Any]) -> "Dataset":
         return replace(self, variation=variation)
 
-    def variations(self) -> dict[str, "EncodedDataset"]:
+    def variations(self) -> dict[str, "Dataset"]:
         """These rows, for each of several unlike recipes. The default is first."""
-        return {name: self.varied(own) for name, own in variations(self.data.options, self.traits).items()}
+        return {name: self.varied(own) for name, own in variations(self.options, self.traits).items()}
 
 
-def encode(data: ParsedData, split: Split, log: Log, balance: Balance | None = None) -> EncodedDataset:
-    """A refit passes the first run's `balance`, since its recipe goes with that."""
+def encode(data: Dataset, split: Split, log: Log, balance: Balance | None = None) -> Dataset:
+    """Fit an encoder on the training rows of `split`, and turn every row into inputs.
+
+    A refit passes the first run's `balance`, since its recipe goes with that.
+    """
     options, targets, rows = data.options, data.targets, split.training
     check_domain(objective := _objective(data), targets.y)
     if options.quantile != 0.5 and objective.loss != "quantile":
@@ -135,13 +179,13 @@ def encode(data: ParsedData, split: Split, log: Log, balance: Balance | None = N
     return assemble(data, split, encoder, x, _scale(data, split, objective, log), balance, log)
 
 
-def _objective(data: ParsedData) -> Objective:
+def _objective(data: Dataset) -> Objective:
     return choose_objective(
         data.start.continued(data.options) if data.start else data.options, data.targets.labels
     )
 
 
-def _scale(data: ParsedData, split: Split, objective: Objective, log: Log) -> TargetScale | None:
+def _scale(data: Dataset, split: Split, objective: Objective, log: Log) -> TargetScale | None:
     """None for targets that are trained on as they were given."""
     options, start = data.options, data.start
     as_given = not start.scale if start else options.textbook or isinstance(options.init, tuple)
@@ -175,20 +219,22 @@ def _scale(data: ParsedData, split: Split, objective: Objective, log: Log) -> Ta
 
 
 def assemble(
-    data: ParsedData, split: Split, encoder: Encoder, x: Any, scale: TargetScale | None,
+    data: Dataset, split: Split, encoder: Encoder, x: Any, scale: TargetScale | None,
     balance: Balance | None, log: Log,
-) -> EncodedDataset:  # fmt: skip
+) -> Dataset:  # fmt: skip
     """The dataset of rows that `encoder` has turned into `x`."""
     y, weight = data.targets.y, mean_one(data.targets.weight, split.training)
     examples = Examples(x, scale.applied(y) if scale else y, weight)
-    dataset = EncodedDataset(data, split, encoder, examples, scale, balance)
-    if data.inputs.X_val is not None:
+    dataset = replace(
+        data, split=split, encoder=encoder, examples=examples, scale=scale, balance=balance, validation=None
+    )
+    if data.X_val is not None:
         return replace(dataset, validation=_given_validation(dataset, log))
     held = np.flatnonzero(split.validation)
     return replace(dataset, validation=examples.take(held)) if len(held) else dataset
 
 
-def _context(data: ParsedData, rows: NDArray[np.bool_]) -> FitContext:
+def _context(data: Dataset, rows: NDArray[np.bool_]) -> FitContext:
     texts, outputs = sum(c.role == "text" for c in data.fitter.columns), data.targets.labels.outputs
     if data.start:  # the vocabulary may grow to twice what a fit would allow
         model = data.start.model
@@ -199,18 +245,18 @@ def _context(data: ParsedData, rows: NDArray[np.bool_]) -> FitContext:
     return FitContext(rows, sides, plain, terms)
 
 
-def _given_validation(dataset: EncodedDataset, log: Log) -> Examples:
+def _given_validation(dataset: Dataset, log: Log) -> Examples:
     """Labels that training never had are left out, since no output stands for them."""
-    data, labels, inputs = dataset.data, dataset.labels, dataset.data.inputs
-    x = dataset.encoder.transform(inputs.X_val, data.options.threads)
-    if inputs.regression:
-        y = labels.encode(inputs.y_val)
+    labels = dataset.labels
+    x = dataset.encoder.transform(dataset.X_val, dataset.options.threads)
+    if dataset.regression:
+        y = labels.encode(dataset.y_val)
         try:
-            check_domain(_objective(data), y)
+            check_domain(_objective(dataset), y)
         except InputError as error:
             raise InputError(error.message.renumbered(lambda row: Row(row, "the validation rows"))) from None
     else:
-        y = labels.locate(inputs.y_val)[0][:, : len(labels.classes)]
+        y = labels.locate(dataset.y_val)[0][:, : len(labels.classes)]
     if y.shape[0] != x.shape[0]:
         raise InputError(
             f"X_val has {x.shape[0]:,} rows but y_val has {y.shape[0]:,}. Give a label for each."
@@ -221,5 +267,5 @@ def _given_validation(dataset: EncodedDataset, log: Log) -> Examples:
     if unknown := y.shape[0] - len(known):
         log.note(Message(f"Left out {unknown:,} validation rows, whose labels no training row has."), True)
     y = y[:, 1:] if labels.task == "binary" else dataset.scale.applied(y) if dataset.scale else y
-    weight = replace(data.targets, y=y, row_weight=None).weight
+    weight = replace(dataset.targets, y=y, row_weight=None).weight
     return Examples(x, y, weight if weight is not None and weight[known].any() else None).take(known)

@@ -16,7 +16,7 @@ from scipy import sparse
 from thalweg._compiled.threads import in_parallel
 from thalweg._engines.interface import Examples, State, step_cost
 from thalweg._errors import InputError
-from thalweg._training.data.dataset import EncodedDataset
+from thalweg._training.data.dataset import Dataset
 from thalweg._training.data.partitions import PartitionedSource, PartitionEncoder, RowTotals, settled
 from thalweg._training.data.reservoir import PartitionReader
 from thalweg._training.optimize import accumulation
@@ -46,7 +46,7 @@ class DiskSource(PartitionedSource):
     file: IO[bytes]
     folder: str
 
-    def runner(self, dataset: EncodedDataset, problem: Problem, observer: Observer) -> Runner:
+    def runner(self, dataset: Dataset, problem: Problem, observer: Observer) -> Runner:
         encoder, cache, read = (
             self.partition_encoder(dataset, problem.recipe.shuffle),
             Cache(self.file),
@@ -63,7 +63,7 @@ class DiskSource(PartitionedSource):
                         "Free some space there, or set TMPDIR to another folder."
                     ) from None
                 observer.advance(
-                    read["rows"], self.inputs.total_rows or 0, f"{cache.totals.size / 1e6:,.0f} MB cached"
+                    read["rows"], self.total_rows or 0, f"{cache.totals.size / 1e6:,.0f} MB cached"
                 )
 
         observer.stage("Encoding")

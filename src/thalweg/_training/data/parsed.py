@@ -1,16 +1,15 @@
-"""The first stage: the rows are parsed and tokenised, once for however many splits of them follow."""
+"""Parsing and tokenising the rows, once for however many splits of them follow."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from thalweg._engines.interface import Examples
 from thalweg._errors import InputError
 from thalweg._features.embedding import EmbeddingFitter
-from thalweg._features.encoder import read_input
+from thalweg._features.encoder import Encoder, read_input
 from thalweg._features.extending import ExtendingFitter
 from thalweg._features.fitter import TableFitter
 from thalweg._messages import ColumnName, Either, Message, Parameter
@@ -21,50 +20,47 @@ from thalweg._targets.encoded import Targets
 from thalweg._targets.tasks import learn_labels
 from thalweg._training.config.options import Options
 from thalweg._training.config.warm_start import WarmStart
-from thalweg._training.data.inputs import FitInputs
+from thalweg._training.data.dataset import Dataset, Split
+from thalweg._training.data.source import DataSource
 from thalweg._training.progress import Log
 
 
-@dataclass(frozen=True, eq=False)
-class ParsedData:
-    """Nothing here has been learned from the targets, so any fold may use it."""
-
-    inputs: FitInputs
-    options: Options
-    X: Any  # an Arrow table, or a matrix
-    fitter: TableFitter | ExtendingFitter
-    targets: Targets
-    start: WarmStart | None = None
-
-    @cached_property
-    def fingerprints(self) -> NDArray[np.uint64]:
-        return self.fitter.fingerprints()
-
-
-def prepare(inputs: FitInputs, options: Options, log: Log, start: WarmStart | None = None) -> ParsedData:
-    inputs.check()
-    X = read_input(inputs.X)
+def prepare(source: DataSource, options: Options, log: Log, start: WarmStart | None = None) -> Dataset:
+    """The dataset of the source's rows, with none held out and none encoded yet."""
+    source.check()
+    X = read_input(source.X)
     if not X.shape[0]:
         raise InputError("There are no rows to learn from. Give at least a few.")
-    if inputs.times is not None and len(inputs.times) != X.shape[0]:
+    if source.times is not None and len(source.times) != X.shape[0]:
         raise InputError(f"time needs one entry for each of the {X.shape[0]:,} rows.")
-    paired = {"y": inputs.y, "sample_weight": inputs.sample_weight, "groups": inputs.groups}
-    for note in [*index_warnings(inputs.X, **paired), *index_warnings(inputs.X_val, y_val=inputs.y_val)]:
+    paired = {"y": source.y, "sample_weight": source.sample_weight, "groups": source.groups}
+    for note in [*index_warnings(source.X, **paired), *index_warnings(source.X_val, y_val=source.y_val)]:
         log.note(note, warning=True)
     log.observer.stage("Encoding")
+    fitter: TableFitter | ExtendingFitter
     if start:
-        labels = start.model.labels.extended(inputs.y, inputs.classes)
-        targets = Targets.read(labels, inputs.y, X.shape[0], inputs.sample_weight, options.class_weight)
-        return ParsedData(
-            inputs, options, X, ExtendingFitter(start.model.encoder, X, options.threads), targets, start
-        )
+        labels = start.model.labels.extended(source.y, source.classes)
+        targets = Targets.read(labels, source.y, X.shape[0], source.sample_weight, options.class_weight)
+        fitter = ExtendingFitter(start.model.encoder, X, options.threads)
+    else:
+        fitter, targets = _parse(source, X, options, log)
+    usable = targets.counted()
+    return Dataset(
+        *(options, start, X, fitter, targets),
+        *(source.groups, source.times, source.X_val, source.y_val, source.total_rows),
+        split=Split(usable, np.zeros_like(usable)),
+        encoder=Encoder(fitter.columns, []),
+        examples=Examples(np.empty((len(usable), 0)), targets.y),
+    )
 
+
+def _parse(source: DataSource, X: Any, options: Options, log: Log) -> tuple[TableFitter, Targets]:
     decimal, date_order = options.decimal or "auto", options.date_order or "auto"
     fitter = TableFitter.parse(X, options.roles, options.textbook, options.threads, decimal, date_order)
-    if inputs.regression and decimal == "auto" and isinstance(X, pa.Table):
+    if source.regression and decimal == "auto" and isinstance(X, pa.Table):
         decimal = shown_decimal(X, fitter.columns)
-    labels, notes = learn_labels(inputs.y, inputs.regression, inputs.classes, decimal)
-    targets = Targets.read(labels, inputs.y, X.shape[0], inputs.sample_weight, options.class_weight)
+    labels, notes = learn_labels(source.y, source.regression, source.classes, decimal)
+    targets = Targets.read(labels, source.y, X.shape[0], source.sample_weight, options.class_weight)
 
     log.observer.found(fitter.columns)
     for column in fitter.columns:
@@ -84,7 +80,7 @@ def prepare(inputs: FitInputs, options: Options, log: Log, start: WarmStart | No
         raise InputError(
             Parameter("embedding_prompt"), " is for a sentence encoder. Set ", Parameter("embedding"), " too."
         )
-    return ParsedData(inputs, options, X, fitter, targets)
+    return fitter, targets
 
 
 def _embedded(fitter: TableFitter, name: str, prompt: str | None, log: Log) -> TableFitter:

@@ -19,8 +19,7 @@ from thalweg._schema.frames import as_column
 from thalweg._targets.encoded import Targets, balanced_factors, check_domain, membership, read_weights
 from thalweg._targets.labels import MAX_CLASSES, Labels
 from thalweg._targets.scale import TargetScale
-from thalweg._training.data.dataset import EncodedDataset
-from thalweg._training.data.inputs import FitInputs
+from thalweg._training.data.dataset import Dataset
 from thalweg._training.data.reservoir import PartitionReader, ReservoirSample, RowBatch, joined
 from thalweg._training.data.source import DataSource
 from thalweg._training.progress import Observer
@@ -161,24 +160,24 @@ def stacked(runs: Sequence[Examples]) -> Examples:
 
 @dataclass(frozen=True, kw_only=True)
 class PartitionedSource(DataSource):
-    """Rows that are not in memory. `inputs` are those of `sample`."""
+    """Rows that are not in memory. The fields of a `DataSource` are those of `sample`."""
 
     reader: PartitionReader
     sample: RowBatch
 
     def check_unchanged(self, rows: int) -> None:
         """`rows` are those that the pass after the sample's has read."""
-        if rows != self.inputs.total_rows:
+        if rows != self.total_rows:
             raise InputError(
-                f"The data changed during training: it had {self.inputs.total_rows:,} rows at first, "
+                f"The data changed during training: it had {self.total_rows:,} rows at first, "
                 f"and now has {rows:,}. Train on a copy that nothing writes to.",
                 kind="changed_data",
             )
 
-    def partition_encoder(self, dataset: EncodedDataset, shuffle: bool) -> PartitionEncoder:
-        balanced = isinstance(dataset.data.options.class_weight, str)
+    def partition_encoder(self, dataset: Dataset, shuffle: bool) -> PartitionEncoder:
+        balanced = isinstance(dataset.options.class_weight, str)
         factors, is_sparse = (
-            None if balanced else dataset.data.targets.class_factors,
+            None if balanced else dataset.targets.class_factors,
             sparse.issparse(dataset.examples.x),
         )
         encoder = PartitionEncoder(
@@ -209,5 +208,5 @@ def settled(reader: PartitionReader, sample: ReservoirSample, observer: Observer
             "Merge rare classes or, to predict a number, use Regressor (--task regression)."
         )
     arguments = {name: value for name, value in vars(batch).items() if name != "ids"}
-    inputs = FitInputs(regression=reader.regression, **arguments, **validation, total_rows=sample.rows)
-    return {"inputs": inputs, "locate": reader.locator(batch.ids), "reader": reader, "sample": batch}
+    found = {"regression": reader.regression, "total_rows": sample.rows, "locate": reader.locator(batch.ids)}
+    return arguments | validation | found | {"reader": reader, "sample": batch}

@@ -1,16 +1,24 @@
-"""What the pipeline asks of its rows, wherever they are."""
+"""The rows that a fit is given, wherever they are."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from thalweg._messages import Row
-from thalweg._training.data.dataset import EncodedDataset
-from thalweg._training.data.inputs import FitInputs
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from thalweg._errors import InputError
+from thalweg._messages import Parameter, Row
+from thalweg._schema.dates import read_dates
+from thalweg._schema.frames import as_column
+from thalweg._schema.numbers import read_numbers
+from thalweg._schema.roles import find_roles
+from thalweg._training.data.dataset import Dataset
 from thalweg._training.optimize.problem import Problem
-from thalweg._training.optimize.runners import Runner
+from thalweg._training.optimize.runners import MemoryRunner, Runner
 from thalweg._training.progress import Observer, Silent
 
 T = TypeVar("T")
@@ -18,18 +26,36 @@ R = TypeVar("R")
 
 
 @dataclass(frozen=True)
-class DataSource(ABC):
-    """`inputs` are all the rows or, where memory cannot hold those, an even sample.
+class DataSource:
+    """The arguments of `fit`, as the caller gave them, and the means to descend on those rows.
 
-    The encoder, the validation set and the rate come from `inputs`. The descent is over all the rows.
+    This class is for rows in memory. In a subclass for more rows than memory holds, the fields are an even
+    sample, which settles the encoder, the validation set and the rate, while `runner` goes through them all.
     """
 
-    inputs: FitInputs
-    locate: Callable[[int], Row] = Row  # a row of `inputs` in the user's data
+    X: Any
+    y: Any
+    regression: bool
+    sample_weight: Any = None
+    X_val: Any = None
+    y_val: Any = None
+    groups: Any = None
+    times: NDArray[np.float64] | None = None  # by which the latest rows are held out
+    classes: Any = None  # that y may lack
+    total_rows: int | None = None  # if X is a sample
+    locate: Callable[[int], Row] = Row  # finds a row of X, counted from 1, in the user's data
 
-    @abstractmethod
-    def runner(self, dataset: EncodedDataset, problem: Problem, observer: Observer) -> Runner:
+    def check(self) -> None:
+        if self.y is None:
+            raise InputError("Training requires y to be passed, but the target y is None.")
+        if (self.X_val is None) != (self.y_val is None):
+            raise InputError("X_val and y_val go together. Give both, or neither.")
+        if self.groups is not None and self.times is not None:
+            raise InputError("groups and time each decide what is held out. Give only one.")
+
+    def runner(self, dataset: Dataset, problem: Problem, observer: Observer) -> Runner:
         """What takes the steps of `problem` on all the training rows, encoded as those of `dataset` are."""
+        return MemoryRunner(problem)
 
     def map(self, task: Callable[[T, int, Observer], R], items: Sequence[T], threads: int) -> Iterator[R]:
         """task(item, its threads, an observer) for each item, in order. Each is a whole run, as of a fold."""
@@ -39,3 +65,22 @@ class DataSource(ABC):
                 yield from pool.map(lambda item: task(item, each, observer), items)
             finally:
                 observer.stopped = True
+
+
+def read_times(time: Any, decimal: str = "auto", date_order: str = "auto") -> NDArray[np.float64]:
+    """Dates or numbers, one for each row."""
+    if isinstance(time, str) or not hasattr(time, "__len__"):
+        raise InputError("time needs a date or a number for each row, such as a column of X.")
+    table = pa.table({"time": as_column(time)})
+    (found,) = find_roles(table, None, decimal, date_order)
+    for role in ["date"] if found.role == "date" else ["number", "date"]:
+        with suppress(InputError):
+            (column,) = find_roles(table, {"time": role}, decimal, date_order)
+            times = (read_dates if role == "date" else read_numbers)(table["time"], column)
+            break
+    else:
+        raise InputError(Parameter("time"), " needs dates or numbers, and has others.", kind="parameter")
+    if len(gaps := np.flatnonzero(np.isnan(times))):
+        cure = ". Correct that cell, or remove the row."
+        raise InputError(Parameter("time"), " has no date or number in ", Row(int(gaps[0]) + 1), cure)
+    return times

@@ -1,6 +1,6 @@
-"""The second stage: which rows are trained on, and which are held out as the validation set."""
+"""Which rows are trained on, and which are held out as the validation set."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from thalweg._errors import InputError
 from thalweg._features.fitter import TableFitter
 from thalweg._messages import Message, Parameter
+from thalweg._training.data.dataset import Dataset, Split
 from thalweg._training.data.holdout import hold_out, latest_rows
 from thalweg._training.data.leaks import find_leaks
-from thalweg._training.data.parsed import ParsedData
 from thalweg._training.progress import Log
 from thalweg._wording import counted
 
@@ -22,23 +22,7 @@ _FEW_ROWS, _MOST_HELD_OUT = 3000, 10_000
 _SMALL_ROWS, _SMALL_ENTRIES = 100_000, 8_000_000
 
 
-@dataclass(frozen=True)
-class Split:
-    """Masks over the parsed rows. A row of no weight is in neither."""
-
-    training: NDArray[np.bool_]
-    validation: NDArray[np.bool_]
-    reason: str = ""
-    steers: bool = True  # whether the validation set may stop the run and calibrate it, or only scores it
-    refit: bool = False  # whether to train again on both sides
-
-    def merged(self) -> "Split":
-        return replace(
-            self, training=self.training | self.validation, validation=np.zeros_like(self.validation)
-        )
-
-
-def split_rows(data: ParsedData, log: Log) -> Split:
+def split_rows(data: Dataset, log: Log) -> Split:
     """It also warns of a column that gives away the held-out rows' targets."""
     split = _split(data, log)
     if isinstance(data.fitter, TableFitter) and not data.options.textbook:
@@ -49,8 +33,8 @@ def split_rows(data: ParsedData, log: Log) -> Split:
     return split
 
 
-def _split(data: ParsedData, log: Log) -> Split:
-    inputs, asked = data.inputs, data.options.validation_fraction
+def _split(data: Dataset, log: Log) -> Split:
+    asked = data.options.validation_fraction
     usable = data.targets.counted()
     unsplit, rows = Split(usable, np.zeros_like(usable)), np.flatnonzero(usable)
 
@@ -59,15 +43,15 @@ def _split(data: ParsedData, log: Log) -> Split:
         log.note(Message(cause, kind="no_split"))
         return replace(unsplit, reason=reason)
 
-    if inputs.X_val is not None:
-        if asked or inputs.groups is not None or inputs.times is not None:
+    if data.X_val is not None:
+        if asked or data.groups is not None or data.times is not None:
             raise InputError(
                 "Validation rows were given, so no others are held out. "
                 "Leave out validation_fraction, groups and time."
             )
         return replace(unsplit, reason="the validation rows were given")
     if asked == 0 or (asked is None and data.options.textbook):
-        if inputs.groups is not None and not data.options.folds:
+        if data.groups is not None and not data.options.folds:
             cause = "The groups have no effect, since no rows are held out. Set "
             log.note(Message(cause, Parameter("validation_fraction"), " to hold some out."), warning=True)
         return unsplit
@@ -88,20 +72,20 @@ def _split(data: ParsedData, log: Log) -> Split:
     texts = any(column.role == "text" for column in data.fitter.columns)
     # New rows will then mostly be ones that training has had, so remembering them is no fault.
     recurring = (
-        not texts and inputs.groups is None and held.sum() >= _MANY_REPEATS * len(np.unique(prints[held]))
+        not texts and data.groups is None and held.sum() >= _MANY_REPEATS * len(np.unique(prints[held]))
     )
     if recurring:
         cause = "Most rows recur many times. Those held out are unlike any that training had, so their score "
         log.note(Message(cause, "may be too low, and there is no early stopping or calibration."))
     # A share that the caller asked to hold out stays unseen.
-    refit = asked is None and small and not data.inputs.total_rows
+    refit = asked is None and small and not data.total_rows
     return Split(usable & ~held, held, reason, steers=not recurring, refit=refit)
 
 
-def _sample_fraction(data: ParsedData) -> float | None:
+def _sample_fraction(data: Dataset) -> float | None:
     """Where the rows in memory are a small sample of all, more of them can go to a steadier score."""
-    inputs, rows = data.inputs, data.X.shape[0]
-    plentiful = (data.inputs.total_rows or 0) > 4 * rows and inputs.groups is None and inputs.times is None
+    rows = data.X.shape[0]
+    plentiful = (data.total_rows or 0) > 4 * rows and data.groups is None and data.times is None
     return min(0.2, _MOST_HELD_OUT / rows) if plentiful else None
 
 
@@ -113,15 +97,15 @@ def _few_distinct(prints: NDArray[np.uint64]) -> int:
     return distinct
 
 
-def _draw(data: ParsedData, usable: NDArray[np.bool_], fraction: float) -> tuple[NDArray[np.bool_], str]:
-    inputs, prints = data.inputs, data.fingerprints
-    if inputs.times is not None:
+def _draw(data: Dataset, usable: NDArray[np.bool_], fraction: float) -> tuple[NDArray[np.bool_], str]:
+    prints = data.fingerprints
+    if data.times is not None:
         held = np.zeros_like(usable)
-        held[usable] = latest_rows(inputs.times[usable], fraction)
+        held[usable] = latest_rows(data.times[usable], fraction)
         return held & ~np.isin(prints, prints[usable & ~held]), "the latest rows"
     strata: Any = data.targets.strata()
     if not usable.all():  # the others are one more stratum, so they take no class's place
         strata = np.where(usable, 0 if strata is None else strata, -2)
-    held = hold_out(prints, strata, fraction, data.options.seed, inputs.groups) & usable
-    way = "whole groups" if inputs.groups is not None else "at random" if inputs.regression else "by class"
+    held = hold_out(prints, strata, fraction, data.options.seed, data.groups) & usable
+    way = "whole groups" if data.groups is not None else "at random" if data.regression else "by class"
     return held, f"{way}, with duplicates on one side"

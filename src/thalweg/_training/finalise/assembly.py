@@ -40,13 +40,13 @@ def finalise(run: TrainedRun, log: Log, refit: TrainedRun | None = None) -> Mode
     counts = count_features(dataset, max(final.state.epoch, 1)) if final.runner else None
     encoder, surface = dataset.encoder.without_cache(), run.path.surface() if run.path else None
     model = Model(encoder, dataset.labels, recipe.activation, weights, biases, *described, counts, surface)
-    return _continuing(dataset.data.start.model, model, run) if dataset.data.start else model
+    return _continuing(dataset.start.model, model, run) if dataset.start else model
 
 
 def _continuing(earlier: Model, model: Model, run: TrainedRun) -> Model:
     """`model`, with its record added to that of the one that it started from."""
     history, latest = earlier.history + model.history, model.summary
-    settings = changed_settings(run.dataset.data.options)
+    settings = changed_settings(run.dataset.options)
     settings |= {name: getattr(model.recipe, name) for name in _FOLLOW_THE_ROWS}
     recipe = replace(earlier.recipe, **settings, epochs=len(history.loss), averaging=0.0)
     told = replace(

@@ -22,7 +22,7 @@ from thalweg._model.counts.features import (
 )
 from thalweg._model.model import Model
 from thalweg._targets.encoded import Targets, membership
-from thalweg._training.data.dataset import EncodedDataset
+from thalweg._training.data.dataset import Dataset
 
 _MOST_TERMS = 30_000
 _MOST_ROWS = 200_000
@@ -55,14 +55,16 @@ class Batch:
         return Batch(self.encoder, self.x[rows], numbers, targets, np.arange(most), self.threads)
 
 
-def count_features(dataset: EncodedDataset, epochs: int) -> FeatureCounts:
+def count_features(dataset: Dataset, epochs: int) -> FeatureCounts:
     """The counts of a run's training rows, added to those of the model that it started from."""
-    data, given = dataset.data, np.flatnonzero(dataset.rows)
-    numbers, threads = data.fitter.numbers(), data.options.threads
-    batch = Batch(dataset.encoder, dataset.examples.x, numbers, data.targets, given, threads).sample(epochs)
-    if data.start and data.start.model.counts:
-        return _continued(data.start.model, batch, len(given))
-    return _added(_blank(batch), batch, data.inputs.total_rows or len(given))
+    given = np.flatnonzero(dataset.rows)
+    numbers, threads = dataset.fitter.numbers(), dataset.options.threads
+    batch = Batch(dataset.encoder, dataset.examples.x, numbers, dataset.targets, given, threads).sample(
+        epochs
+    )
+    if dataset.start and dataset.start.model.counts:
+        return _continued(dataset.start.model, batch, len(given))
+    return _added(_blank(batch), batch, dataset.total_rows or len(given))
 
 
 def _continued(model: Model, batch: Batch, rows: int) -> FeatureCounts:

@@ -14,7 +14,7 @@ from thalweg._model.trust.rule import DecisionRule, fewest_rows, least_confidenc
 from thalweg._targets.encoded import membership
 from thalweg._targets.labels import Labels
 from thalweg._training.config.options import Options
-from thalweg._training.data.parsed import ParsedData
+from thalweg._training.data.dataset import Dataset
 from thalweg._training.held_out import HeldOut
 from thalweg._training.progress import Log
 from thalweg._wording import listed
@@ -41,7 +41,7 @@ def class_costs(labels: Labels, options: Options) -> Floats:
 
 
 def fit_rule(
-    model: Model, data: ParsedData, held: HeldOut | None, novelty: Floats | None, log: Log
+    model: Model, data: Dataset, held: HeldOut | None, novelty: Floats | None, log: Log
 ) -> DecisionRule | None:
     precision, factors = data.options.precision, data.targets.class_factors
     if not (precision or data.options.costs):
@@ -77,7 +77,7 @@ def fit_rule(
     return replace(rule, right=float(right[answered].mean()), weak_classes=weak)
 
 
-def with_rule_alone(model: Model, data: ParsedData, log: Log) -> Model:
+def with_rule_alone(model: Model, data: Dataset, log: Log) -> Model:
     """With no held-out rows, costs still apply, but no precision can be promised."""
     return replace(model, rule=fit_rule(model, data, None, None, log))
 

@@ -23,8 +23,8 @@ _STEPS_FOR_A_LIMIT = 50_000  # a shorter run at the caller's rate would be slowe
 
 def fitted_recipe(run: TrainedRun, refit: TrainedRun | None) -> FittedRecipe:
     scale, refitted = (refit or run).dataset.scale, bool(refit)
-    dataset, recipe, state, options = run.dataset, run.problem.recipe, run.state, run.dataset.data.options
-    held, total = int(dataset.split.validation.sum()), dataset.data.inputs.total_rows
+    dataset, recipe, state, options = run.dataset, run.problem.recipe, run.state, run.dataset.options
+    held, total = int(dataset.split.validation.sum()), dataset.total_rows
     fraction = round(held / len(dataset.rows), 4)
     if total and total > len(dataset.rows) and run.runner:
         fraction = float(f"{1 - run.runner.rows / total:.2g}")
@@ -50,13 +50,13 @@ def fitted_recipe(run: TrainedRun, refit: TrainedRun | None) -> FittedRecipe:
 
 
 def _is_full_batch(run: TrainedRun) -> bool:
-    options = run.dataset.data.options
+    options = run.dataset.options
     return options.batch_size == "full" or (options.batch_size is None and options.textbook)
 
 
 def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
     dataset, recipe, state, reasons = run.dataset, run.problem.recipe, run.state, {}
-    options, traits = dataset.data.options, dataset.traits
+    options, traits = dataset.options, dataset.traits
     if options.optimizer is None:
         reasons["optimizer"] = presets.REASONS.get(recipe.optimizer, "")
     if run.rate:
@@ -110,7 +110,7 @@ def history(run: TrainedRun) -> History:
 
 def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
     dataset, state = run.dataset, run.state
-    total, trained = dataset.data.inputs.total_rows, run.runner.rows if run.runner else 0
+    total, trained = dataset.total_rows, run.runner.rows if run.runner else 0
     return TrainingSummary(
         kind=dataset.traits.kind,
         metric=_METRICS.get(dataset.labels.task, "accuracy"),
@@ -124,7 +124,7 @@ def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
         scale=run.dataset.stored_scale,
         rate_search=run.rate.search if run.rate else None,
         final_limit=_final_limit(run),
-        parameters=dataset.data.options.parameters,
+        parameters=dataset.options.parameters,
         sample_rows=total and len(dataset.rows),
         trained_rows=total and trained,
         cluster=getattr(run.runner, "usage", None),
@@ -133,7 +133,7 @@ def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
 
 def held_out_scores(run: TrainedRun) -> dict[str, Any]:
     """Classes' weights steer the descent, but the score counts each row as the caller weighed it."""
-    dataset, problem, weight = run.dataset, run.problem, run.dataset.data.targets.row_weight
+    dataset, problem, weight = run.dataset, run.problem, run.dataset.targets.row_weight
     if not dataset.validation:
         return {"score": None, "baseline": None}
     held = dataset.split.validation
@@ -165,9 +165,9 @@ def held_out_scores(run: TrainedRun) -> dict[str, Any]:
 
 def _final_limit(run: TrainedRun) -> float | None:
     """The stable rate where the run ended, if the caller set the rate and measuring it repays its time."""
-    options, member = run.dataset.data.options, run.state.members[0]
+    options, member = run.dataset.options, run.state.members[0]
     repaid = options.textbook or options.for_report or member.steps >= _STEPS_FOR_A_LIMIT
-    if run.rate or run.dataset.data.start or not (repaid and run.state.outcome):
+    if run.rate or run.dataset.start or not (repaid and run.state.outcome):
         return None
     with np.errstate(all="ignore"):
         return stable_limit(run.problem, member, products=10)

@@ -20,7 +20,7 @@ from thalweg._model.trust.profile import (
     take,
 )
 from thalweg._targets.encoded import membership
-from thalweg._training.data.parsed import ParsedData
+from thalweg._training.data.dataset import Dataset
 from thalweg._training.finalise.rule import fit_rule, with_rule_alone
 from thalweg._training.held_out import HeldOut, measured_rows
 from thalweg._training.progress import Log
@@ -28,7 +28,7 @@ from thalweg._training.progress import Log
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 5000, 2_000_000, 200
 
 
-def with_trust(model: Model, data: ParsedData, held: HeldOut | None, log: Log) -> Model:
+def with_trust(model: Model, data: Dataset, held: HeldOut | None, log: Log) -> Model:
     """With no held-out rows there is only a profile of the columns, and perhaps a rule of costs."""
     training, novelty = _sample(model, data), None
     if held is None:
@@ -59,7 +59,7 @@ def with_trust(model: Model, data: ParsedData, held: HeldOut | None, log: Log) -
     )
 
 
-def with_score(model: Model, data: ParsedData, validation: HeldOut | None) -> Model:
+def with_score(model: Model, data: Dataset, validation: HeldOut | None) -> Model:
     """With the score's interval. Rounding or mixing networks changes the score that the run recorded too."""
     if not validation:
         return model
@@ -75,7 +75,7 @@ def with_score(model: Model, data: ParsedData, validation: HeldOut | None) -> Mo
     return replace(model, score_interval=interval, weighted=validation.weight is not None)
 
 
-def _measured(model: Model, data: ParsedData, X: object, rows: np.ndarray) -> Floats:
+def _measured(model: Model, data: Dataset, X: object, rows: np.ndarray) -> Floats:
     """Texts are left out, since the encoder knows every term of its own training rows."""
     matrix = getattr(data.fitter, "matrix", None)
     if matrix and X is data.X:  # it has parsed a wide table already
@@ -83,7 +83,7 @@ def _measured(model: Model, data: ParsedData, X: object, rows: np.ndarray) -> Fl
     return measure(model.encoder, take(X, rows), ("number", "date", "category"))
 
 
-def _sample(model: Model, data: ParsedData) -> Floats:
+def _sample(model: Model, data: Dataset) -> Floats:
     rows, width = np.flatnonzero(data.targets.counted()), len(profiled_columns(model.encoder))
     count = int(np.clip(_SAMPLE_CELLS // max(width, 1), _FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS))
     if all(column.role == "text" for column in profiled_columns(model.encoder)):
@@ -93,7 +93,7 @@ def _sample(model: Model, data: ParsedData) -> Floats:
     return _measured(model, data, data.X, rows)
 
 
-def _profile(model: Model, data: ParsedData, training: Floats, held: HeldOut | None) -> Profile:
+def _profile(model: Model, data: Dataset, training: Floats, held: HeldOut | None) -> Profile:
     columns, task = profiled_columns(model.encoder), model.labels.task
     roles = np.array([column.role for column in columns], str)
     rows, gaps, edges, below = _distributions(training)

@@ -21,7 +21,7 @@ from thalweg._errors import InputError
 from thalweg._features.matrices import MatrixFitter, stored_as
 from thalweg._messages import Message
 from thalweg._model.recipe import Recipe
-from thalweg._training.data.dataset import EncodedDataset, assemble
+from thalweg._training.data.dataset import Dataset, assemble
 from thalweg._training.optimize.checkpoint_file import SavedRun, SavedStage, read_checkpoint, write_checkpoint
 from thalweg._training.optimize.checkpoint_migration import as_in_format_1, fits_format_1, in_order
 from thalweg._training.optimize.loop import TrainState
@@ -37,13 +37,13 @@ class Checkpoint:
     def __init__(self, path: str | os.PathLike[str], resume: bool, interval: float = 10.0) -> None:
         self.path, self.name, self.resume, self.interval = Path(path), os.fspath(path), resume, interval
         self._run = SavedRun({}, {})
-        self._current: tuple[EncodedDataset, Recipe] | None = None
+        self._current: tuple[Dataset, Recipe] | None = None
         self._due, self._failed = time.monotonic() + interval, False
-        self._unwritten: dict[str, tuple[EncodedDataset, Recipe, TrainState]] = {}
+        self._unwritten: dict[str, tuple[Dataset, Recipe, TrainState]] = {}
 
     def restore(
-        self, stage: str, dataset: EncodedDataset, recipe: Recipe, log: Log
-    ) -> tuple[EncodedDataset, Recipe, TrainState | None]:
+        self, stage: str, dataset: Dataset, recipe: Recipe, log: Log
+    ) -> tuple[Dataset, Recipe, TrainState | None]:
         """The stage as it was stored, if it was. Otherwise it is as given, and has no state yet."""
         if not self._run.settings:
             self._open(dataset, log)
@@ -103,8 +103,8 @@ class Checkpoint:
         self.path.unlink(missing_ok=True)
         sweep(self.path)
 
-    def _open(self, dataset: EncodedDataset, log: Log) -> None:
-        options, total = dataset.data.options, dataset.data.inputs.total_rows
+    def _open(self, dataset: Dataset, log: Log) -> None:
+        options, total = dataset.options, dataset.total_rows
         values = {f.name: getattr(options, f.name) for f in fields(options) if f.name not in _NOT_SETTINGS}
         settings = {name: repr(value) for name, value in values.items() if value is not None}
         if options.loss != "quantile":
@@ -122,16 +122,16 @@ class Checkpoint:
                 raise self._changed(", ".join(changed))
             self._run = SavedRun(settings, stored.stages)
 
-    def _as_stored(self, saved: SavedStage, dataset: EncodedDataset, log: Log) -> EncodedDataset:
+    def _as_stored(self, saved: SavedStage, dataset: Dataset, log: Log) -> Dataset:
         """The rows as the stored encoder and split have them, where this release's differ."""
-        data, encoder, held = dataset.data, saved.encoder, saved.validation
+        encoder, held = saved.encoder, saved.validation
         if encoder and held is not None and held.shape == dataset.rows.shape:
-            data = in_order(data, {column.name: column.order for column in encoder.columns})
-            split = replace(dataset.split, training=data.targets.counted() & ~held, validation=held)
+            dataset = in_order(dataset, {column.name: column.order for column in encoder.columns})
+            split = replace(dataset.split, training=dataset.targets.counted() & ~held, validation=held)
             x = stored_as(
-                encoder.transform(data.X, data.options.threads), sparse.issparse(dataset.examples.x)
+                encoder.transform(dataset.X, dataset.options.threads), sparse.issparse(dataset.examples.x)
             )
-            dataset = assemble(data, split, encoder, x, saved.scale, dataset.balance, log)
+            dataset = assemble(dataset, split, encoder, x, saved.scale, dataset.balance, log)
         if saved.digest != _digest(dataset):
             raise self._changed("the data")
         return dataset
@@ -144,7 +144,7 @@ class Checkpoint:
         )
 
 
-def _digest(dataset: EncodedDataset) -> str:
+def _digest(dataset: Dataset) -> str:
     """Of the encoded rows, whatever the order of the inputs within each."""
     parts: list[Any] = [dataset.rows]
     for examples in filter(None, (dataset.examples, dataset.validation)):

@@ -16,8 +16,7 @@ from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._model.recipe import Recipe
 from thalweg._schema.column import used_places
 from thalweg._training.config.resolve import resolve
-from thalweg._training.data.dataset import EncodedDataset, assemble, encode
-from thalweg._training.data.parsed import ParsedData
+from thalweg._training.data.dataset import Dataset, assemble, encode
 from thalweg._training.data.split import split_rows
 from thalweg._training.optimize.checkpoint_file import SavedStage
 from thalweg._training.optimize.loop import TrainState, validation_logits
@@ -28,24 +27,22 @@ _TABLE_RECIPE = {"gate_rate": 0.0, "weight_decay": 0.1}
 _ROUNDING = 3e-5  # of the held-out loss
 
 
-def as_in_format_1(
-    stage: str, dataset: EncodedDataset, recipe: Recipe, log: Log
-) -> tuple[EncodedDataset, Recipe]:
+def as_in_format_1(stage: str, dataset: Dataset, recipe: Recipe, log: Log) -> tuple[Dataset, Recipe]:
     """Without what has come since: columns in order of name, trends, gates, a linear path and a floor."""
-    if stage == "Training" and (data := in_order(dataset.data, {})) is not dataset.data:
+    if stage == "Training" and (data := in_order(dataset, {})) is not dataset:
         dataset = encode(data, split_rows(data, log), log)
-    data, x = dataset.data, dataset.examples.x
+    x = dataset.examples.x
     encoder = replace(dataset.encoder, encoders=list(map(_without_trends, dataset.encoder.encoders)))
     if any(isinstance(own, NumberEncoder | DateEncoder) for own in encoder.encoders):
-        x = stored_as(encoder.transform(data.X, data.options.threads), sparse.issparse(x))
+        x = stored_as(encoder.transform(dataset.X, dataset.options.threads), sparse.issparse(x))
     scale = dataset.scale and replace(dataset.scale, floor=False)
-    dataset = assemble(data, dataset.split, encoder, x, scale, dataset.balance, log)
+    dataset = assemble(dataset, dataset.split, encoder, x, scale, dataset.balance, log)
     if stage == "Training":
-        recipe = resolve(data.options, dataset.varied(_TABLE_RECIPE if recipe.gate_rate else {}).traits)
+        recipe = resolve(dataset.options, dataset.varied(_TABLE_RECIPE if recipe.gate_rate else {}).traits)
     return dataset, replace(recipe, linear_units=0)
 
 
-def in_order(data: ParsedData, orders: dict[str, int]) -> ParsedData:
+def in_order(data: Dataset, orders: dict[str, int]) -> Dataset:
     """With the columns sorted by `orders` among the inputs. Those that tie are as the table has them."""
     fitter = data.fitter
     if not isinstance(fitter, TableFitter) or fitter.matrix or fitter.embedding:
@@ -66,7 +63,7 @@ def _without_trends(own: Any) -> Any:
     return replace(own, reach=0.0) if isinstance(own, NumberEncoder) else own
 
 
-def fits_format_1(stage: str, saved: SavedStage, dataset: EncodedDataset, recipe: Recipe) -> bool:
+def fits_format_1(stage: str, saved: SavedStage, dataset: Dataset, recipe: Recipe) -> bool:
     """A text's inputs differ in their last bit from one compiler to another, which no digest allows for."""
     network = recipe.network(dataset.encoder.n_inputs, dataset.labels.outputs)
     if [len(member.theta) for member in saved.state.members] != [network.n_parameters] * recipe.members:
@@ -77,7 +74,7 @@ def fits_format_1(stage: str, saved: SavedStage, dataset: EncodedDataset, recipe
     return has_text and _scores_as_it_did(saved.state, dataset, recipe)
 
 
-def _scores_as_it_did(state: TrainState, dataset: EncodedDataset, recipe: Recipe) -> bool:
+def _scores_as_it_did(state: TrainState, dataset: Dataset, recipe: Recipe) -> bool:
     """Terms are numbered and scaled by all the training rows, so the held-out loss depends on those too."""
     problem = set_up(dataset, recipe)
     if not (state.best and state.kept and problem.validator):
@@ -87,8 +84,8 @@ def _scores_as_it_did(state: TrainState, dataset: EncodedDataset, recipe: Recipe
     return math.isclose(loss, state.best.loss, rel_tol=_ROUNDING)
 
 
-def _digest(dataset: EncodedDataset) -> str:
-    digest = hashlib.blake2b(repr((dataset.labels.classes, dataset.data.inputs.total_rows)).encode())
+def _digest(dataset: Dataset) -> str:
+    digest = hashlib.blake2b(repr((dataset.labels.classes, dataset.total_rows)).encode())
     for examples in filter(None, (dataset.examples, dataset.validation)):
         parts: list[Any] = [examples.x, examples.y, examples.weight, dataset.rows]
         for part in (part for part in parts if part is not None):

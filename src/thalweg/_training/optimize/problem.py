@@ -13,7 +13,7 @@ from thalweg._engines.interface import CLASSIFICATION_LOSSES, HITS, LOSS, Exampl
 from thalweg._maths.losses import OUTPUT_ACTIVATIONS, Objective
 from thalweg._maths.network import Network
 from thalweg._model.recipe import Recipe
-from thalweg._training.data.dataset import EncodedDataset
+from thalweg._training.data.dataset import Dataset
 from thalweg._training.optimize.validation import Validator
 
 _SAMPLE_ROWS = 256
@@ -81,14 +81,14 @@ class Problem:
         return float(1 - means[HITS] / self._variance)
 
 
-def set_up(dataset: EncodedDataset, recipe: Recipe, level: bool = False) -> Problem:
+def set_up(dataset: Dataset, recipe: Recipe, level: bool = False) -> Problem:
     """The descent that `recipe` describes. If `level`, it starts by favouring no class."""
-    data, examples, rows = dataset.data, dataset.examples, np.flatnonzero(dataset.rows)
+    examples, rows = dataset.examples, np.flatnonzero(dataset.rows)
     recipe = replace(recipe, **dataset.traits.loss_settings)  # a model of two classes may have met a third
     network = recipe.network(dataset.encoder.n_inputs, dataset.labels.outputs, dataset.column_widths)
     regression = dataset.labels.task == "regression"
     centre = _constant_guess(recipe.objective, examples, dataset.rows, regression)
-    if start := data.start:
+    if start := dataset.start:
         state = partial(start.state, recipe, network, dataset.encoder, dataset.labels, dataset.scale)
         initial_state: Callable[[int], State] = lambda _: state()  # noqa: E731
     else:
@@ -107,7 +107,7 @@ def set_up(dataset: EncodedDataset, recipe: Recipe, level: bool = False) -> Prob
         centre,
         initial_state,
         validator or None,
-        data.options.threads,
+        dataset.options.threads,
     )
 
 
@@ -130,7 +130,7 @@ def _constant_guess(
 
 
 def _new_state(
-    dataset: EncodedDataset, recipe: Recipe, network: Network, x: Any, centre: NDArray[Any], member: int
+    dataset: Dataset, recipe: Recipe, network: Network, x: Any, centre: NDArray[Any], member: int
 ) -> State:
     """`x` is a sample of the inputs. Random weights give each unit a z of about unit size.
 
@@ -139,7 +139,7 @@ def _new_state(
     """
     theta = aligned_zeros(network.n_parameters, np.float32 if recipe.engine == "fused" else np.float64)
     if recipe.init == "given":
-        theta[:] = network.join(*dataset.data.options.init)
+        theta[:] = network.join(*dataset.options.init)
     elif recipe.init == "random":
         values = x.data if sparse.issparse(x) else x
         row_length = float(np.sqrt(np.sum(np.square(values, dtype=np.float64)) / x.shape[0])) or 1.0

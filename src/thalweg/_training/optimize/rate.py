@@ -9,11 +9,10 @@ from thalweg._compiled.threads import in_parallel
 from thalweg._engines.interface import step_cost
 from thalweg._maths.optimizers import OPTIMIZERS
 from thalweg._model.summary import RateSearch
-from thalweg._training.data.memory import MemoryRunner
 from thalweg._training.optimize import loop
 from thalweg._training.optimize.loop import TrainState
 from thalweg._training.optimize.problem import Problem
-from thalweg._training.optimize.runners import THREAD_COST
+from thalweg._training.optimize.runners import THREAD_COST, MemoryRunner
 from thalweg._training.optimize.stability import stable_limit
 
 _TRIAL_COST = 1.5e10  # the most work in one trial of a search, unless that is too few steps to judge by

@@ -1,4 +1,4 @@
-"""The fourth stage: seeing a descent through, with progress, checkpoints, Ctrl-C and divergence."""
+"""Seeing a descent through, with progress, checkpoints, Ctrl-C and divergence."""
 
 from dataclasses import dataclass, replace
 
@@ -8,9 +8,8 @@ from thalweg._errors import DivergenceError
 from thalweg._interrupts import Interrupted, deferred_interrupts
 from thalweg._model.recipe import Recipe
 from thalweg._training.config.resolve import resolve
-from thalweg._training.data.dataset import EncodedDataset, encode
+from thalweg._training.data.dataset import Dataset, Split, encode
 from thalweg._training.data.source import DataSource
-from thalweg._training.data.split import Split
 from thalweg._training.optimize import loop
 from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.optimize.loop import TrainState
@@ -26,7 +25,7 @@ _MOST_RESTARTS = 30
 
 @dataclass(frozen=True, eq=False)
 class TrainedRun:
-    dataset: EncodedDataset
+    dataset: Dataset
     problem: Problem
     state: TrainState
     rate: ChosenRate | None = None  # unless the caller set it, or it was inherited
@@ -36,13 +35,13 @@ class TrainedRun:
 
 def train(
     source: DataSource,
-    dataset: EncodedDataset,
+    dataset: Dataset,
     log: Log,
     checkpoint: Checkpoint | None = None,
     stage: str = "Training",
 ) -> TrainedRun:
     """Ctrl-C raises `Interrupted`, with the run so far."""
-    options, start, traits = dataset.data.options, dataset.data.start, dataset.traits
+    options, start, traits = dataset.options, dataset.start, dataset.traits
     recipe = start.recipe(options, traits.rows) if start else resolve(options, traits)
     if options.shrinkage:
         recipe = options.shrinkage.recipe(recipe)
@@ -61,15 +60,15 @@ def retrain(
 ) -> TrainedRun:
     """From the start again, with the validation set too, for as many epochs as were best."""
     first = run.dataset
-    dataset = encode(first.data, first.split.merged(), log, first.balance).like(first)
+    dataset = encode(first, first.split.merged(), log, first.balance).like(first)
     return _repeat(source, run, dataset, run.state.best_epoch, log, checkpoint)
 
 
 def train_fold(source: DataSource, run: TrainedRun, split: Split, threads: int, log: Log) -> TrainedRun:
     """As `retrain`, on a fold's training rows. Where those are fewer, it takes a few more epochs."""
     first, epochs = run.dataset, run.state.best_epoch
-    data = replace(first.data, options=replace(first.data.options, threads=threads))
-    data = replace(data, inputs=replace(data.inputs, X_val=None, y_val=None, total_rows=None))
+    options = replace(first.options, threads=threads)
+    data = replace(first, options=options, X_val=None, y_val=None, total_rows=None)
     dataset = encode(data, Split(split.training, np.zeros_like(split.training)), log).like(first)
     if data.options.epochs is None and not data.options.textbook:
         epochs = round(epochs * (first.traits.rows / dataset.traits.rows) ** 0.5)
@@ -77,11 +76,11 @@ def train_fold(source: DataSource, run: TrainedRun, split: Split, threads: int, 
 
 
 def _repeat(
-    source: DataSource, run: TrainedRun, dataset: EncodedDataset, epochs: int, log: Log,
+    source: DataSource, run: TrainedRun, dataset: Dataset, epochs: int, log: Log,
     checkpoint: Checkpoint | None = None,
 ) -> TrainedRun:  # fmt: skip
     recipe, state = replace(run.problem.recipe, epochs=epochs, patience=0, learning_rate=run.state.rate), None
-    if dataset.data.options.batch_size == "full":
+    if dataset.options.batch_size == "full":
         recipe = replace(recipe, batch_size=dataset.traits.rows)
     if checkpoint:
         dataset, recipe, state = checkpoint.restore("Refitting", dataset, recipe, log)
@@ -90,21 +89,21 @@ def _repeat(
     return _descend("Refitting", source, begun, log, checkpoint)
 
 
-def initialise(dataset: EncodedDataset, log: Log) -> TrainedRun:
+def initialise(dataset: Dataset, log: Log) -> TrainedRun:
     """A run that has taken no step, for rows that are only the first of many.
 
     They may not show the classes' true shares, so biases start level and are free to move.
     """
-    recipe: Recipe = replace(resolve(dataset.data.options, dataset.traits), fixed_biases=False)
+    recipe: Recipe = replace(resolve(dataset.options, dataset.traits), fixed_biases=False)
     problem, rate = _with_rate(
         dataset, set_up(dataset, recipe, level=dataset.labels.task != "regression"), log
     )
     return TrainedRun(dataset, problem, replace(TrainState.begin(problem), outcome="finished"), rate)
 
 
-def _with_rate(dataset: EncodedDataset, problem: Problem, log: Log) -> tuple[Problem, ChosenRate | None]:
-    options = dataset.data.options
-    if options.learning_rate is not None or dataset.data.start:
+def _with_rate(dataset: Dataset, problem: Problem, log: Log) -> tuple[Problem, ChosenRate | None]:
+    options = dataset.options
+    if options.learning_rate is not None or dataset.start:
         return problem, None
     if not problem.recipe.epochs:  # a later partial_fit takes its steps at this rate
         rate = choose_rate(replace(problem, recipe=replace(problem.recipe, epochs=30)), usual_is_good=False)
@@ -124,7 +123,7 @@ def _descend(
     record_path: bool = False,
 ) -> TrainedRun:
     """At a rate of our choosing, a run that diverges rolls back or, if the rate is constant, starts again."""
-    data, problem = run.dataset.data, run.problem
+    data, problem = run.dataset, run.problem
     rate_is_ours = data.options.learning_rate is None
     restarts = rate_is_ours and problem.recipe.textbook and not data.start
     runner = source.runner(run.dataset, problem, log.observer)
