@@ -11,6 +11,7 @@ from thalweg._answers.options import AnswerOptions
 from thalweg._model.model import Model
 from thalweg._model.predictor import prediction_for
 from thalweg._model.trust.prediction import Prediction
+from thalweg._model.trust.rule import choose, confidence_in
 
 Columns = dict[str, pa.Array]
 Floats = NDArray[np.float64]
@@ -63,10 +64,10 @@ class Answerer:
                 prediction.X, np.full(len(prediction.outputs), -1)
             )
         probabilities = prediction.probabilities
+        chosen = choose(task, prediction.outputs, self.rule, options.threshold, self._label)
         if task == "multilabel":
-            chosen, columns = probabilities.argmax(axis=1), self._several(probabilities)
+            chosen, columns = probabilities.argmax(axis=1), self._several(probabilities, chosen)
         else:
-            chosen = self._choose(probabilities)
             columns = self._one(prediction, chosen)
         if self._label is not None:
             columns["probability"] = self._shown(probabilities[:, self._label])
@@ -85,28 +86,17 @@ class Answerer:
             columns |= _numbered("lower", bounds[..., 0]) | _numbered("upper", bounds[..., 1])
         return columns
 
-    def _choose(self, probabilities: Floats) -> NDArray[np.intp]:
-        """With a threshold: its class where that is above it, and otherwise the likeliest of the rest."""
-        if self.options.threshold is None:
-            return self.rule.picks(probabilities) if self.rule else probabilities.argmax(axis=1)
-        place, others = 1 if self._label is None else self._label, probabilities.copy()
-        others[:, place] = -1
-        return np.where(probabilities[:, place] > self.options.threshold, place, others.argmax(axis=1))
-
     def _one(self, prediction: Prediction, chosen: NDArray[np.intp]) -> Columns:
-        confidence = prediction.probabilities[np.arange(len(chosen)), chosen]
-        abstains = prediction.decisions() < 0 if self.rule else np.zeros(len(chosen), bool)
+        confidence = confidence_in(chosen, prediction.probabilities)
+        abstains = prediction.abstains() if self.rule else np.zeros(len(chosen), bool)
         unsure = self._too_unsure(confidence) & ~abstains
         self.abstained += int(abstains.sum())
         self.unsure += int(unsure.sum())
         labels = self._classes.take(pa.array(chosen, mask=abstains | unsure))
         return {"prediction": labels, "probability": self._shown(confidence)}
 
-    def _several(self, probabilities: Floats) -> Columns:
-        thresholds = np.full(probabilities.shape[1], 0.5)
-        if self.options.threshold is not None:
-            thresholds[slice(None) if self._label is None else self._label] = self.options.threshold
-        chosen = (probabilities > thresholds) & ~self._too_unsure(probabilities.max(axis=1))[:, None]
+    def _several(self, probabilities: Floats, chosen: NDArray[np.bool_]) -> Columns:
+        chosen = chosen & ~self._too_unsure(probabilities.max(axis=1))[:, None]
         self.unsure += int((~chosen.any(axis=1)).sum())
         return dict(zip(("prediction", "probability"), self._lists(probabilities, chosen), strict=True))
 

@@ -12,7 +12,7 @@ from thalweg._metrics import confidence
 from thalweg._metrics.intervals import POSITIVE, SHARE, Estimate, Floats, mean, ratio
 from thalweg._metrics.loss import TINY, loss_terms
 from thalweg._metrics.ranking import Ranking
-from thalweg._model.trust.prediction import class_probabilities
+from thalweg._model.trust.rule import choose, class_probabilities
 from thalweg._schema.categories import folded
 from thalweg._targets.forms import Label
 from thalweg._targets.labels import Labels
@@ -70,11 +70,10 @@ class ClassScorer:
         binary, several = self.labels.task == "binary", self.labels.task == "multilabel"
         truth, rows = found[:, : len(self.labels.classes)].toarray(), np.arange(len(outputs))
         probabilities = class_probabilities(outputs, self.labels.task)
-        answer = top = probabilities.argmax(axis=1)
-        if binary:
-            answer = np.where(
-                probabilities[:, self.positive] > self.threshold, self.positive, 1 - self.positive
-            )
+        top = probabilities.argmax(axis=1)
+        threshold, place = self.threshold if binary or several else None, self.positive if binary else None
+        chosen = choose(self.labels.task, outputs, None, threshold, place)
+        answer = top if several else chosen
         ranked = [self.positive] if binary else slice(None)
         self._ranking.add(probabilities[:, ranked], truth[:, ranked], weight)
         if several:
@@ -86,7 +85,7 @@ class ClassScorer:
         picks = (part[rows, place] for place in (answer, top) for part in (probabilities, truth))
         self._rows.append(_Rows(answer, *picks, known, log_loss * known, loss * known))  # type: ignore[call-arg]
         self._truth.append(found)
-        chosen = outputs > self.threshold if several else answer[:, None] == np.arange(truth.shape[1])
+        chosen = chosen if several else answer[:, None] == np.arange(truth.shape[1])
         self._chosen.append(sparse.csr_array(chosen))
         self._decisions += [] if decisions is None else [decisions]
 

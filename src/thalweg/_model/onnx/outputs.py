@@ -11,7 +11,7 @@ from thalweg._model.onnx.graph import Value, concatenate
 from thalweg._model.onnx.inputs import FirstLayer
 from thalweg._model.onnx.novelty import novelty_of
 from thalweg._model.trust.conformal import IntervalModel
-from thalweg._model.trust.rule import DecisionRule
+from thalweg._model.trust.rule import LIKELY, DecisionRule
 from thalweg._targets.labels import Labels
 
 OUTPUTS = ("probabilities", "prediction")
@@ -30,7 +30,7 @@ def declare_predictions(labels: Labels, outputs: Value) -> Value:
         outputs = concatenate([1 - outputs, outputs], 1)
     graph.output("probabilities", outputs, "rows", count)
     if labels.task == "multilabel":
-        graph.output("prediction", outputs > 0.5, "rows", count)
+        graph.output("prediction", outputs > LIKELY, "rows", count)
     else:
         graph.output("prediction", graph.constant(_classes(labels))[outputs.argmax()], "rows")
     return outputs

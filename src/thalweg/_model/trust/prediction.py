@@ -11,11 +11,7 @@ from thalweg._features.encoder import read_input
 from thalweg._messages import Parameter
 from thalweg._model.model import Model
 from thalweg._model.trust.profile import Floats, measure, profiled_columns
-
-
-def class_probabilities(outputs: Floats, task: str) -> Floats:
-    """A column for each class, where two classes have but one output."""
-    return np.hstack([1 - outputs, outputs]) if task == "binary" else outputs
+from thalweg._model.trust.rule import as_labels, choose, class_probabilities, confidence_in
 
 
 def lacking(model: Model, part: str) -> InputError:
@@ -44,7 +40,7 @@ class Prediction:
     def outputs(self) -> Floats:
         return self.model.recipe.objective.output(self.logits)
 
-    @property
+    @cached_property
     def probabilities(self) -> Floats:
         return class_probabilities(self.outputs, self.model.labels.task)
 
@@ -55,21 +51,35 @@ class Prediction:
         values = measure(model.encoder, self.X, ("text", "number", "category"))
         return model.novelty(profiled_columns(model.encoder), model.profile, values, logits)
 
-    def decisions(self) -> NDArray[np.intp]:
-        """A class's index for each row, or −1 where the rule abstains. With no rule it is the likeliest."""
+    @cached_property
+    def answers(self) -> NDArray[Any]:
+        """As `choose` gives them."""
+        return choose(self.model.labels.task, self.outputs, self.model.rule)
+
+    def predicted(self) -> Any:
+        """The answers, in the form that y had."""
+        return as_labels(self.model.labels, self.answers)
+
+    def abstains(self) -> NDArray[np.bool_]:
+        """The rows that the model's rule leaves unanswered."""
         if not (rule := self.model.rule):
-            return self.probabilities.argmax(axis=1)
-        return rule.decisions(self.probabilities, None if rule.novelty is None else self.novelty())
+            return np.zeros(len(self.outputs), bool)
+        confidence = confidence_in(self.answers, self.probabilities)
+        return rule.abstains(confidence, None if rule.novelty is None else self.novelty())
+
+    def decisions(self) -> NDArray[np.intp]:
+        """A class's index for each row, or −1 where the rule abstains."""
+        return np.where(self.abstains(), -1, self.answers)
 
     def decided(self) -> Any:
-        """The decisions as labels, with None where the rule abstains. Several labels a row have no rule."""
+        """The answers as labels, with None where the rule abstains."""
         labels = self.model.labels
         if labels.task == "regression":
             raise InputError(
                 "A decision is among classes, and this model predicts a number. Ask for an interval."
             )
         if labels.task == "multilabel":
-            return labels.decode(self.outputs)
+            return self.predicted()
         return np.array([*labels.class_array.tolist(), None], object)[self.decisions()]
 
     def interval(self, coverage: float) -> Floats:

@@ -1,10 +1,20 @@
-"""The decision rule: which class to answer with, and when to abstain."""
+"""What a model answers, given its outputs: the one definition that every prediction and score goes through.
+
+An answer is a regression's outputs, one class, or the labels that are likelier than not. Costs change which
+class is the answer. A decision is the answer, or none where a promised precision makes the model abstain.
+"""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from thalweg._targets.labels import Labels
+
+Floats = NDArray[np.float64]
+
+LIKELY = 0.5  # a row has each of several labels whose probability is above this
 RISK = 0.05  # how often a threshold's promise may fail, over draws of the held-out rows
 # Where each sequence of tests starts, as a share of the rows, and its share of the risk.
 _STARTS = ((0.0, 0.1), (0.1, 0.2), (0.4, 0.7))
@@ -30,21 +40,53 @@ class DecisionRule:
     weak_classes: tuple[tuple[int, float], ...] = ()  # each one's index, and how often that answer was right
     cost: tuple[float, float] | None = None  # a row, and that of answering with the likeliest class
 
-    def picks(self, probabilities: NDArray[np.float64]) -> NDArray[np.intp]:
-        return np.argmax(probabilities * self.weights, axis=1)
-
-    def decisions(
-        self, probabilities: NDArray[np.float64], novelty: NDArray[np.float64] | None
-    ) -> NDArray[np.intp]:
-        """A class's index for each row, or −1."""
-        picks = self.picks(probabilities)
+    def abstains(self, confidence: Floats, novelty: Floats | None) -> NDArray[np.bool_]:
+        """For each row, from its answer's probability and its novelty."""
         if self.precision is None:
-            return picks
-        least = np.inf if self.confidence is None else self.confidence
-        answers = probabilities[np.arange(len(picks)), picks] >= least
-        if self.novelty is not None and novelty is not None:
-            answers &= novelty <= self.novelty
-        return np.where(answers, picks, -1)
+            return np.zeros(len(confidence), bool)
+        unsure = confidence < (np.inf if self.confidence is None else self.confidence)
+        return unsure if self.novelty is None or novelty is None else unsure | (novelty > self.novelty)
+
+
+def class_probabilities(outputs: Floats, task: str) -> Floats:
+    """A column for each class. A network has only one output for two classes."""
+    return np.hstack([1 - outputs, outputs]) if task == "binary" else outputs
+
+
+def choose(
+    task: str,
+    outputs: Floats,
+    rule: DecisionRule | None = None,
+    threshold: float | None = None,
+    place: int | None = None,
+) -> NDArray[Any]:
+    """Each row's answer: a class's index, a flag for each of several labels, or a regression's outputs.
+
+    A `threshold` takes the rule's place. The class at `place`, or the second, is the answer where its
+    probability is above it. Of several labels a row, it applies to the one at `place`, or to all.
+    """
+    if task == "regression":
+        return outputs
+    probabilities = class_probabilities(outputs, task)
+    if task == "multilabel":
+        limits = np.full(outputs.shape[1], LIKELY)
+        limits[slice(None) if place is None else place] = LIKELY if threshold is None else threshold
+        return probabilities > limits
+    if threshold is None:
+        return np.argmax(probabilities * rule.weights if rule else probabilities, axis=1)
+    place, others = 1 if place is None else place, probabilities.copy()
+    others[:, place] = -1
+    return np.where(probabilities[:, place] > threshold, place, others.argmax(axis=1))
+
+
+def as_labels(labels: Labels, answers: NDArray[Any]) -> Any:
+    """Answers from `choose`, in the form that y had."""
+    return labels.class_array[answers] if answers.ndim == 1 else labels.decode(answers)
+
+
+def confidence_in(answers: NDArray[np.intp], probabilities: Floats) -> Floats:
+    """The probability of each row's class."""
+    return probabilities[np.arange(len(answers)), answers]
 
 
 def fewest_rows(precision: float) -> int:

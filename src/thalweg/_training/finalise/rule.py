@@ -8,9 +8,15 @@ from numpy.typing import NDArray
 from thalweg._errors import InputError
 from thalweg._messages import Message, Parameter
 from thalweg._model.model import Model
-from thalweg._model.trust.prediction import class_probabilities
 from thalweg._model.trust.profile import Floats
-from thalweg._model.trust.rule import DecisionRule, fewest_rows, least_confidence
+from thalweg._model.trust.rule import (
+    DecisionRule,
+    choose,
+    class_probabilities,
+    confidence_in,
+    fewest_rows,
+    least_confidence,
+)
 from thalweg._targets.encoded import membership
 from thalweg._targets.labels import Labels
 from thalweg._training.config.options import Options
@@ -56,21 +62,20 @@ def fit_rule(
         _explain_silence(rule, np.empty(0), np.empty(0, bool), log)
         return replace(rule, answered=float(not precision))
 
-    probabilities = class_probabilities(model.recipe.objective.output(held.logits), model.labels.task)
-    truth, picks = membership(model.labels, held.y).indices, rule.picks(probabilities)
-    right = picks == truth
+    task, outputs = model.labels.task, model.recipe.objective.output(held.logits)
+    truth, picks = membership(model.labels, held.y).indices, choose(task, outputs, rule)
+    right, confidence = picks == truth, confidence_in(picks, class_probabilities(outputs, task))
     if precision and novelty is not None:
         limit = float(np.quantile(novelty, _FAMILIAR, method="higher"))
-        confidence = probabilities[np.arange(len(picks)), picks]
         tested = confidence[novelty <= limit], right[novelty <= limit]
         rule = replace(rule, confidence=least_confidence(*tested, precision), novelty=limit)
         _explain_silence(rule, *tested, log)
-    answered = rule.decisions(probabilities, novelty) >= 0
+    answered = ~rule.abstains(confidence, novelty)
     rule = replace(rule, rows=len(picks), answered=float(answered.mean()))
     if not answered.any():
         return rule
     if data.options.costs:
-        wrong = ~right[answered], (probabilities.argmax(axis=1) != truth)[answered]
+        wrong = ~right[answered], (choose(task, outputs) != truth)[answered]
         own, plain = (float(np.mean(costs[truth[answered]] * mistakes)) for mistakes in wrong)
         rule = replace(rule, cost=(own, plain))
     weak = _weak_classes(picks[answered], right[answered], precision or 0)
