@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint docs clean
 
 demo: .venv/has-demo
 	@$(BIN)/python examples/imdb_reviews.py $(DEMO)
@@ -21,8 +21,12 @@ lint: .venv/has-test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+docs: .venv/has-docs
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/site
+	@echo "Open build/site/index.html"
+
 clean:
-	rm -rf .venv build dist
+	rm -rf .venv build dist docs/gallery
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
