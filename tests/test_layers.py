@@ -12,7 +12,8 @@ import thalweg
 
 ROOT = Path(thalweg.__file__).parent
 ORDER = [
-    *("_wording", "_messages", "_errors", "_interrupts", "_atomic", "_compiled", "_maths", "_reading"),
+    *("_wording", "_messages", "_errors", "_interrupts", "_atomic", "_compiled", "_maths"),
+    *("_parameters", "_reading"),
     *("_schema", "_features", "_targets", "_engines", "_model", "_metrics", "_training", "_explain"),
     *("_answers", "_estimators", "_server", "_cli"),
 ]

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,8 @@ from thalweg._model.moving import with_encoder_at
 from thalweg._model.parameters import restored
 from thalweg._model.trust.description import describe_rule
 from thalweg._model.trust.prediction import Prediction
+from thalweg._parameters.kinds import is_word
+from thalweg._parameters.table import Parameters
 from thalweg._schema.frames import index_warnings, is_collection
 
 if TYPE_CHECKING:
@@ -33,11 +35,8 @@ if TYPE_CHECKING:
     from thalweg._training.progress import Observer
 
 
-class Estimator(Insight, Backpropagation, BaseEstimator):
-    """Parameters are listed in docs/reference.md. What is set is obeyed; "auto" is chosen from the data.
-
-    Training is imported only when it is asked for, so a loaded model predicts without it.
-    """
+class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstimator):
+    """Training is imported only when it is asked for, so a loaded model predicts without it."""
 
     _regression = False
     _model: Model
@@ -47,77 +46,6 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
         for name in {"predict", "predict_proba"} & vars(cls).keys():
             setattr(cls, name, _lazy_on_dask(vars(cls)[name]))
         super().__init_subclass__(**keywords)
-
-    def __init__(
-        self,
-        *,
-        hidden: Any = "auto",
-        activation: str = "auto",
-        optimizer: str = "auto",
-        learning_rate: float | str = "auto",
-        batch_size: int | str = "auto",
-        epochs: int | str = "auto",
-        schedule: str = "auto",
-        dropout: float | str = "auto",
-        input_dropout: float | str = "auto",
-        weight_decay: float | str = "auto",
-        validation_fraction: float | str = "auto",
-        momentum: float | str = "auto",
-        shuffle: bool | str = "auto",
-        roles: Any = "auto",
-        decimal: str = "auto",
-        date_order: str = "auto",
-        init: Any = "auto",
-        recipe: str = "auto",
-        engine: str = "auto",
-        device: str = "auto",
-        embedding: Any = "auto",
-        embedding_prompt: str = "auto",
-        loss: str = "auto",
-        quantile: float = 0.5,
-        output_activation: str = "auto",
-        effort: str = "auto",
-        precision: float | None = None,
-        costs: Any = None,
-        max_size: int | str | None = None,
-        class_weight: Any = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.hidden = hidden
-        self.activation = activation
-        self.optimizer = optimizer
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.epochs = epochs
-        self.schedule = schedule
-        self.dropout = dropout
-        self.input_dropout = input_dropout
-        self.weight_decay = weight_decay
-        self.validation_fraction = validation_fraction
-        self.momentum = momentum
-        self.shuffle = shuffle
-        self.roles = roles
-        self.decimal = decimal
-        self.date_order = date_order
-        self.init = init
-        self.recipe = recipe
-        self.engine = engine
-        self.device = device
-        self.embedding = embedding
-        self.embedding_prompt = embedding_prompt
-        self.loss = loss
-        self.quantile = quantile
-        self.output_activation = output_activation
-        self.effort = effort
-        self.precision = precision
-        self.costs = costs
-        self.max_size = max_size
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     def fit(
         self,
@@ -254,8 +182,8 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = not (_is(self.roles, "raw") or _is(self.recipe, "textbook"))
-        tags.input_tags.string = tags.input_tags.categorical = not _is(self.roles, "raw")
+        tags.input_tags.allow_nan = not (is_word(self.roles, "raw") or is_word(self.recipe, "textbook"))
+        tags.input_tags.string = tags.input_tags.categorical = not is_word(self.roles, "raw")
         return tags
 
     @property
@@ -263,7 +191,7 @@ class Estimator(Insight, Backpropagation, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         model, place = self._model, self.embedding
-        if model.encoder.embedding and place is not None and not _is(place, "auto"):
+        if model.encoder.embedding and place is not None and not is_word(place, "auto"):
             moved = str(place) != (model.summary.parameters or {}).get("embedding")
             return with_encoder_at(model, place) if moved else model
         return model
@@ -324,7 +252,3 @@ def _lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
         return map_rows(X, partial(getattr(frozen, method.__name__), **keywords), empty)
 
     return predict
-
-
-def _is(value: Any, word: str) -> bool:
-    return isinstance(value, str) and value == word

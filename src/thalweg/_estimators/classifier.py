@@ -10,14 +10,38 @@ from sklearn.utils import Tags
 
 from thalweg._errors import InputError
 from thalweg._estimators.base import Estimator
+from thalweg._parameters.docstring import with_parameters
 from thalweg._targets.encoded import read_weights
 
 
+@with_parameters
 class Classifier(ClassifierMixin, Estimator):
     """A network that predicts one label a row, or several, from texts, a table or a matrix.
 
-    What is set is obeyed exactly, and every "auto" is chosen from the data; `recipe_` tells how. The
-    parameters are described in docs/reference.md.
+    What is set is obeyed exactly, and every "auto" is chosen from the data.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    recipe_ : dict
+        What each "auto" became, and under "reasons", why.
+    history_ : dict
+        Lists with an entry for each epoch, such as "loss" and "validation_loss".
+    weights_, biases_ : list of ndarray
+        Each layer's (fan_in, fan_out) weights, and its biases.
+
+    Examples
+    --------
+    >>> import thalweg
+    >>> texts = ["a joy", "a bore", "what a joy", "such a bore"]
+    >>> model = thalweg.Classifier(random_state=0).fit(texts, ["good", "bad", "good", "bad"])
+    >>> model.predict(["pure joy"]).tolist()
+    ['good']
     """
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

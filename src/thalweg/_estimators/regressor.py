@@ -8,13 +8,35 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from thalweg._estimators.base import Estimator
+from thalweg._parameters.docstring import with_parameters
 
 
+@with_parameters
 class Regressor(RegressorMixin, Estimator):
     """A network that predicts a number, or several, from texts, a table or a matrix.
 
-    What is set is obeyed exactly, and every "auto" is chosen from the data; `recipe_` tells how. The
-    parameters are described in docs/reference.md.
+    What is set is obeyed exactly, and every "auto" is chosen from the data.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    recipe_ : dict
+        What each "auto" became, and under "reasons", why.
+    history_ : dict
+        Lists with an entry for each epoch, such as "loss" and "validation_loss".
+    weights_, biases_ : list of ndarray
+        Each layer's (fan_in, fan_out) weights, and its biases.
+
+    Examples
+    --------
+    >>> import thalweg
+    >>> X = [[area] for area in range(20, 220)]
+    >>> model = thalweg.Regressor(random_state=0).fit(X, [3 * area for (area,) in X])
+    >>> round(model.predict([[100]])[0], -2).item()
+    300.0
     """
 
     _regression = True
