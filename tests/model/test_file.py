@@ -117,7 +117,7 @@ def test_rounded_and_mostly_empty_values_come_back(value):
 def test_a_text_model_takes_two_bytes_a_weight(goldens, path):
     thalweg.load(goldens["binary_text"].path).save(path)
     tensors = load_file(path)
-    assert (tensors["weights.0"].itemsize, tensors["encoder.encoders.0.rows"].itemsize) == (2, 1)
+    assert (tensors["ensemble.input_weights"].itemsize, tensors["encoder.encoders.0.rows"].itemsize) == (2, 1)
 
 
 def test_a_file_cut_short_anywhere_is_refused(goldens, path):
@@ -224,7 +224,7 @@ def test_a_model_that_could_not_be_loaded_does_not_replace_a_file(goldens, path)
     model = thalweg.load(goldens["raw_matrix"].path)
     model.save(path)
     earlier = path.read_bytes()
-    model.weights_[1][0] = np.nan
+    model._model.ensemble.members[0].weights[0][0] = np.nan
     with pytest.raises(InputError, match="cannot be saved"):
         model.save(path)
     assert path.read_bytes() == earlier

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._features.encoder import Encoder
-from thalweg._maths.activations import ACTIVATIONS
 from thalweg._model.counts.feature_counts import FeatureCounts
 from thalweg._model.model import Model
 
@@ -31,28 +30,34 @@ class Baseline:
         mixed = "the average row, without its text"
         return "an empty text" if all(roles) else mixed if any(roles) else "the average row"
 
+    @property
+    def weights(self) -> NDArray[Any]:
+        """The first layer's."""
+        return self.model.ensemble.folded.input_weights
+
     def share(self, start: int, stop: int) -> Floats:
         """What the baseline's inputs in this stretch add to the first layer's Z."""
         inside = (self.counts.averaged >= start) & (self.counts.averaged < stop)
-        return self.counts.means[inside].astype(float) @ self.model.weights[0][self.counts.averaged[inside]]
+        return self.counts.means[inside].astype(float) @ self.weights[self.counts.averaged[inside]]
 
     @cached_property
-    def layers(self) -> list[Floats]:
-        """Each layer's Z."""
-        return self.forward((self.share(0, self.model.encoder.n_inputs) + self.model.biases[0])[None])
+    def first(self) -> Floats:
+        """The baseline's Z in the first layer, as one row."""
+        return (self.share(0, self.model.encoder.n_inputs) + self.model.ensemble.folded.input_biases)[None]
+
+    @cached_property
+    def logits(self) -> Floats:
+        return self.model.ensemble.logits_from(self.first)
 
     def times_first_layer(self, x: sparse.csr_array, start: int = 0) -> Floats:
         """x·W, for inputs that are numbered from `start`, without a float64 copy of all W."""
         present, indices = np.unique(x.indices, return_inverse=True)
         narrow = sparse.csr_array((x.data.astype(float), indices, x.indptr), (x.shape[0], len(present)))
-        return narrow @ self.model.weights[0][start + present].astype(float)
+        return narrow @ self.weights[start + present].astype(float)
 
-    def forward(self, first: Floats) -> list[Floats]:
-        """Each layer's Z, from the first one's."""
-        layers, model = [first], self.model
-        for weights, biases in zip(model.weights[1:], model.biases[1:], strict=True):
-            layers.append(ACTIVATIONS[model.activation].function(layers[-1]) @ weights + biases)
-        return layers
+    def first_layer(self, x: sparse.csr_array) -> Floats:
+        """The first layer's Z for encoded rows."""
+        return self.times_first_layer(x) + self.model.ensemble.folded.input_biases
 
     def by_label(self, logits: Floats) -> Floats:
         """What explanations add up to: a regression's predictions, or a logit for each label."""
@@ -66,7 +71,9 @@ class Baseline:
 
     def shifts(self, change: Floats) -> Floats:
         """How each label's output moves when `change` is added to the first layer's Z."""
-        return self.by_label(self.forward(self.layers[0] + change)[-1]) - self.by_label(self.layers[-1])
+        return self.by_label(self.model.ensemble.logits_from(self.first + change)) - self.by_label(
+            self.logits
+        )
 
     def furthest(self, shifts: Floats) -> NDArray[np.intp]:
         """The label that each row of shifts favours most or, if none gains, the output that it moves most."""

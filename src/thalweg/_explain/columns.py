@@ -66,7 +66,8 @@ def _columns(model: Model, X: Any, x: sparse.csc_array) -> Iterator[_Column]:
     if encoder.matrix:
         # Those that move the first layer most, where there are too many to try.
         spreads = x.power(2).mean(axis=0) - x.mean(axis=0) ** 2
-        reach = spreads * np.einsum("ij,ij->i", model.weights[0], model.weights[0])
+        weights = model.ensemble.folded.input_weights
+        reach = spreads * np.einsum("ij,ij->i", weights, weights)
         if isinstance(X, pa.Table):
             columns = encoder.columns or numbered_columns(encoder.n_inputs)
             X = X if encoder.columns else X.replace_schema_metadata({b"unnamed": b"1"})
@@ -94,9 +95,9 @@ class _Trial:
 
     def __init__(self, model: Model, x: sparse.csc_array, truth: Floats, place: int | None) -> None:
         self.model, self.x, self.truth, self.place = model, x, truth, place
-        self.network = Baseline(model, model.checked_counts())
+        self.baseline = Baseline(model, model.checked_counts())
         self.objective, self.weight = model.recipe.objective, np.ones(len(truth))
-        self.first = self.network.times_first_layer(x.tocsr()) + model.biases[0]
+        self.first = self.baseline.first_layer(x.tocsr())
         self.losses, self.score = self._scored(self.first)
         self.unit = constant_loss(self.objective, truth, self.weight)
         if not np.ptp(truth, axis=0).any():
@@ -105,7 +106,7 @@ class _Trial:
             )
 
     def record(self, column: _Column) -> dict[str, Any]:
-        own = self.x[:, column.inputs] @ self.model.weights[0][column.inputs].astype(float)
+        own = self.x[:, column.inputs] @ self.baseline.weights[column.inputs].astype(float)
         rest, rows = self.first - own, len(own)
         # The rows are in random order, so a rotation is a shuffle in which no row keeps its own cell.
         turns = range(1, min(-(-MOST_ROWS // rows), _MOST_SHUFFLES, rows - 1) + 1)
@@ -130,13 +131,13 @@ class _Trial:
             "importance": importance.value,
             "interval": importance.interval(self.weight),
             "score_drop": None if self.score is None else self.score - float(np.mean(scores)),
-            "label": self.network.label(place) if column.points else None,
+            "label": self.baseline.label(place) if column.points else None,
             "curve": curves.pop(""),
             "parts": curves,
         }
 
     def _outputs(self, first: Floats) -> Floats:
-        return self.objective.output(self.network.forward(first)[-1])
+        return self.objective.output(self.model.ensemble.logits_from(first))
 
     def _scored(self, first: Floats) -> tuple[Floats, float | None]:
         outputs = self._outputs(first)

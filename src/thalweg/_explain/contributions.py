@@ -82,8 +82,9 @@ def _batch_reasons(
     baseline: Baseline, x: sparse.csr_array, cells: list[list[str]], place: int | None
 ) -> list[Reasons]:
     model, rows = baseline.model, np.arange(x.shape[0])
-    layers = baseline.forward(baseline.times_first_layer(x) + model.biases[0])
-    outputs, origin = baseline.by_label(layers[-1]), baseline.by_label(baseline.layers[-1])[0]
+    layers = model.ensemble.layers_from(baseline.first_layer(x))
+    logits = model.ensemble.scaled(model.ensemble.calibrated(layers))
+    outputs, origin = baseline.by_label(logits), baseline.by_label(baseline.logits)[0]
     regression = model.labels.task == "regression"
     places = baseline.furthest(outputs - origin) if regression else outputs.argmax(axis=1)
     places = places if place is None else np.full(len(rows), place)
@@ -94,9 +95,9 @@ def _batch_reasons(
             places.tolist(), chances.tolist(), outputs[rows, places].tolist(), strict=True
         )
     ]
-    multipliers = _multipliers(baseline, layers, places)
+    multipliers = _multipliers(baseline, layers, _output_multipliers(baseline, logits, places))
     effects = [
-        model.weights[0][inputs] @ own
+        baseline.weights[inputs] @ own
         for inputs, own in zip(np.split(x.indices, x.indptr[1:-1]), multipliers, strict=True)
     ]
     parts = sparse.csr_array((x.data * np.concatenate(effects), x.indices, x.indptr), x.shape)
@@ -107,20 +108,34 @@ def _batch_reasons(
     return found
 
 
-def _multipliers(baseline: Baseline, layers: list[Floats], places: NDArray[np.intp]) -> Floats:
-    """Each row's change in output for each unit of change in the first layer's Z."""
-    model, activation = baseline.model, ACTIVATIONS[baseline.model.activation]
-    multipliers = _output_multipliers(baseline, layers[-1], places)
-    for layer in reversed(range(len(layers) - 1)):
-        z, origin = layers[layer], baseline.layers[layer]
-        rise, run = activation.function(z) - activation.function(origin), z - origin
-        secants = np.divide(rise, run, out=activation.derivative(z), where=run != 0)
-        multipliers = (multipliers @ model.weights[layer + 1].T) * secants
-    return multipliers
+def _multipliers(baseline: Baseline, layers: list[list[Floats]], above: Floats) -> Floats:
+    """Each row's change in output for each unit of change in the first layer's Z. `above` is the logits'."""
+    ensemble = baseline.model.ensemble
+    origins, found = ensemble.layers_from(baseline.first), []
+    if scale := ensemble.scale:
+        factor, shift = scale.on_logits(ensemble.output_activation)
+        if last := scale.last_layer():
+            ends = (ensemble.calibrated(own) * factor + shift for own in (layers, origins))
+            z, origin = (own * last.signs - last.thresholds for own in ends)
+            units = (above @ last.weights.T) * _secants("relu", z, origin) * last.signs
+            above = units.reshape(*above.shape, -1).sum(axis=2)
+        above = above * factor
+    for branch, own, start in zip(ensemble.folded.branches, layers, origins, strict=True):
+        multipliers = above
+        for weights, z, origin in reversed(list(zip(branch.weights, own, start, strict=False))):
+            multipliers = (multipliers @ weights.T) * _secants(ensemble.activation, z, origin)
+        found.append(multipliers)
+    return np.hstack(found)
+
+
+def _secants(name: str, z: Floats, origin: Floats) -> Floats:
+    activation, run = ACTIVATIONS[name], z - origin
+    rise = activation.function(z) - activation.function(origin)
+    return np.divide(rise, run, out=activation.derivative(z), where=run != 0)
 
 
 def _output_multipliers(baseline: Baseline, logits: Floats, places: NDArray[np.intp]) -> Floats:
-    """The same for the last layer's Z, through `Baseline.by_label`."""
+    """Each row's change in output for each unit of change in the logits, through `Baseline.by_label`."""
     task, objective = baseline.model.labels.task, baseline.model.recipe.objective
     if task == "binary":
         return 2.0 * places[:, None] - 1
@@ -129,7 +144,7 @@ def _output_multipliers(baseline: Baseline, logits: Floats, places: NDArray[np.i
         return baseline.by_label(chosen)
     # The gradient halfway, corrected along the run to give the whole rise. Where an output depends on its
     # own logit alone, that is the rise over the run again.
-    origin, activation = baseline.layers[-1], OUTPUT_ACTIVATIONS[objective.output_activation]
+    origin, activation = baseline.logits, OUTPUT_ACTIVATIONS[objective.output_activation]
     gradient = activation.backward(activation.function((logits + origin) / 2), chosen)
     run = (logits - origin) * (1 if objective.output_activation == "softmax" else chosen)
     rise = (activation.function(logits) - activation.function(origin)) * chosen
@@ -170,7 +185,7 @@ def _name_inputs(
     model, counts = baseline.model, baseline.counts
     if counts.is_dense(model.encoder):
         names = [column_name(model, place) for place in range(parts.shape[1])]
-        totals = parts.toarray() - counts.means * (multipliers @ model.weights[0].T)
+        totals = parts.toarray() - counts.means * (multipliers @ baseline.weights.T)
         for row, own in zip(found, totals.tolist(), strict=True):
             row.columns = list(zip(names, own, strict=True))
         return

@@ -131,7 +131,7 @@ def _inputs(baseline: Baseline) -> Iterator[_Group]:
         for first in range(0, len(inside), step):
             places = inside[first : first + step]
             local, sizes = counts.inputs[places] - start, counts.sizes[places, None].astype(float)
-            change = sizes * model.weights[0][start + local]
+            change = sizes * baseline.weights[start + local]
             if isinstance(own, TextEncoder):
                 change += sizes * _letters(baseline, column, own, local)
                 names = [in_column(model, column, words) for words in own.spellings.take(local).to_pylist()]
@@ -175,7 +175,7 @@ def _ranges(baseline: Baseline) -> Iterator[_Group]:
         # A moment sets its day as well, and a missing date is missing in every part.
         points, changes = (
             ranges[:, :POINTS].ravel(),
-            np.zeros(((len(ranges) + 1) * POINTS, len(model.biases[0]))),
+            np.zeros(((len(ranges) + 1) * POINTS, baseline.first.size)),
         )
         for other in (other for other in found if other.column == measure.column):
             moved = other.part == measure.part or (other.part, measure.part) == ("day", "time")

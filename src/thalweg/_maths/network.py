@@ -71,31 +71,19 @@ class Network:
         return Network((self.widths[0], *hidden, self.widths[-1]), self.activation, self.objective)
 
     def folded(self, theta: Array) -> Array:
-        """The θ of `plain`. A linear unit becomes two ReLUs, since z = relu(z) − relu(−z)."""
+        """The θ of `plain`."""
         if not (self.gates or self.linear_units):
             return theta
-        (weights, biases), xp, units = self.gated(theta), array_namespace(theta), self.linear_units
-        for layer in range(len(weights) - 1):
-            weights[layer] = xp.concat([weights[layer], -weights[layer][:, :units]], axis=1)
-            biases[layer] = xp.concat([biases[layer], -biases[layer][:units]])
-            weights[layer + 1] = xp.concat([weights[layer + 1], -weights[layer + 1][:units, :]])
-        return self.join(weights, biases)
+        return self.join(*mirrored(*self.gated(theta), self.linear_units))
 
     def forward(
         self, theta: Array, x: Array, masks: Sequence[Array] | None = None
     ) -> tuple[list[Array], list[Array]]:
         """Z = A·W + b, and f(Z) is the next layer's A. Returns every layer's Z and every layer's A."""
         weights, biases = self.gated(theta)
-        logits, inputs = [x @ weights[0] + biases[0]], [x]
-        for layer in range(1, len(weights)):
-            a = ACTIVATIONS[self.activation].function(logits[-1])
-            if masks is not None:
-                a = a * masks[layer - 1]
-            if self.linear_units:
-                a[:, : self.linear_units] = logits[-1][:, : self.linear_units]
-            inputs.append(a)
-            logits.append(a @ weights[layer] + biases[layer])
-        return logits, inputs
+        first = x @ weights[0] + biases[0]
+        logits, hidden = propagate(first, weights[1:], biases[1:], self.activation, self.linear_units, masks)
+        return logits, [x, *hidden]
 
     def loss(self, theta: Array, x: Array, y: Array, weight: Array | None = None) -> float:
         """L, the mean over the rows of weight × ℓ."""
@@ -147,3 +135,34 @@ class Network:
     def _mean_loss(self, z: Array, y: Array, weight: Array | None) -> float:
         losses = self.objective.value(z, y)
         return float(array_namespace(z).mean(losses if weight is None else weight * losses))
+
+
+def propagate(
+    first: Array,
+    weights: Sequence[Array],
+    biases: Sequence[Array],
+    activation: str,
+    linear_units: int = 0,
+    masks: Sequence[Array] | None = None,
+) -> tuple[list[Array], list[Array]]:
+    """The forward pass from the first layer's Z through the later layers: every Z, and every hidden A."""
+    logits, hidden = [first], []
+    for layer, (w, b) in enumerate(zip(weights, biases, strict=True)):
+        a = ACTIVATIONS[activation].function(logits[-1])
+        if masks is not None:
+            a = a * masks[layer]
+        if linear_units:
+            a[:, :linear_units] = logits[-1][:, :linear_units]
+        hidden.append(a)
+        logits.append(a @ w + b)
+    return logits, hidden
+
+
+def mirrored(weights: list[Array], biases: list[Array], linear_units: int) -> tuple[list[Array], list[Array]]:
+    """The same function with each linear unit as two ReLUs, since z = relu(z) − relu(−z)."""
+    xp, weights, biases = array_namespace(*weights), list(weights), list(biases)
+    for layer in range(len(weights) - 1 if linear_units else 0):
+        weights[layer] = xp.concat([weights[layer], -weights[layer][:, :linear_units]], axis=1)
+        biases[layer] = xp.concat([biases[layer], -biases[layer][:linear_units]])
+        weights[layer + 1] = xp.concat([weights[layer + 1], -weights[layer + 1][:linear_units, :]])
+    return weights, biases

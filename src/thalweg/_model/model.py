@@ -1,4 +1,4 @@
-"""A trained model: an encoder, one network, and the labels that its outputs stand for."""
+"""A trained model: an encoder, an ensemble of networks, and the labels that its outputs stand for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from thalweg._features.encoder import Encoder, read_input
 from thalweg._maths.network import Network
 from thalweg._messages import Row
 from thalweg._model.counts.feature_counts import FeatureCounts
-from thalweg._model.forward import Forward
+from thalweg._model.ensemble import Ensemble, Layers
 from thalweg._model.recipe import FittedRecipe
 from thalweg._model.summary import History, LossSurface, TrainingSummary
 from thalweg._model.trust.conformal import IntervalModel, ScoreQuantiles
@@ -33,9 +33,7 @@ class Model:
 
     encoder: Encoder
     labels: Labels
-    activation: str
-    weights: list[NDArray[Any]]
-    biases: list[NDArray[Any]]
+    ensemble: Ensemble
     recipe: FittedRecipe
     history: History
     summary: TrainingSummary
@@ -52,8 +50,24 @@ class Model:
 
     @property
     def network(self) -> Network:
-        widths = (len(self.weights[0]), *map(len, self.biases))
-        return Network(widths, self.activation, self.recipe.objective)
+        """The shape of the one network that `weights` and `biases` make."""
+        return Network(self.ensemble.widths, self.ensemble.activation, self.recipe.objective)
+
+    @property
+    def weights(self) -> list[NDArray[Any]]:
+        return list(self._merged[0])
+
+    @property
+    def biases(self) -> list[NDArray[Any]]:
+        return list(self._merged[1])
+
+    @cached_property
+    def _merged(self) -> Layers:
+        """Read-only, since predictions come from the ensemble and would not follow a change."""
+        weights, biases = ([array.view() for array in part] for part in self.ensemble.merged())
+        for array in weights + biases:
+            array.flags.writeable = False
+        return weights, biases
 
     def checked_counts(self) -> FeatureCounts:
         """Prediction needs no counts, so they are checked only when they are used."""
@@ -74,14 +88,10 @@ class Model:
 
     def logits(self, x: Any, threads: int = 1) -> NDArray[np.float64]:
         """The last layer's Z for encoded rows."""
-        return self._forward.logits(x, threads)
-
-    @cached_property
-    def _forward(self) -> Forward:
-        return Forward(self.weights, self.biases, self.activation)
+        return self.ensemble.logits(x, threads)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_forward"}
+        return {name: value for name, value in vars(self).items() if name != "_merged"}
 
 
 @dataclass(frozen=True, eq=False)

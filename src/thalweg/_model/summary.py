@@ -91,11 +91,6 @@ class TrainingSummary:
     trained_rows: Count | None = None  # that each epoch then went through
     cluster: ClusterUsage | None = None
 
-    @property
-    def fixed_layers(self) -> int:
-        """How many layers at the network's end were put there after training, and so have no gradients."""
-        return int(bool(self.scale and (self.scale.floor or self.scale.log)))
-
 
 @dataclass(frozen=True, eq=False)
 class LossSurface:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,9 +46,17 @@ class LogScale:
         return np.sign(u + self.shift) * (np.maximum(abs(u + self.shift)[..., None] - knots, 0) @ slopes)
 
 
+class LastLayer(NamedTuple):
+    """y = relu(signs × u − thresholds)·weights, where u is in the target's units or on its log scale."""
+
+    signs: Floats
+    thresholds: Floats
+    weights: Floats
+
+
 @dataclass(frozen=True)
 class TargetScale:
-    """A regression is trained on (y − centre) / spread, and the last layer then takes the two back in.
+    """A regression is trained on (y − centre) / spread, and its predictions are taken back.
 
     An exponential output cannot be shifted, so its centre is zero.
     """
@@ -115,6 +124,18 @@ class TargetScale:
         if output_activation == "exp":
             return np.ones_like(self.spread), np.log(self.spread)
         return self.spread, self.centre + (self.log.shift if self.log else 0)
+
+    def last_layer(self) -> LastLayer | None:
+        """The floor at zero and the way back from a log scale as a layer of ReLUs, if there is either.
+
+        A log scale has a unit for each knot, and their mirror images if there is no floor.
+        """
+        if not self.log:
+            outputs = len(self.centre)
+            return LastLayer(np.ones(outputs), np.zeros(outputs), np.eye(outputs)) if self.floor else None
+        (knots, slopes), sides = self.log.hinges(), np.array([1.0] if self.floor else [1.0, -1.0])
+        weights = np.outer(sides, slopes).reshape(-1, 1)
+        return LastLayer(np.repeat(sides, len(knots)), np.tile(knots, len(sides)), weights)
 
     def floored(self, z: Floats) -> Floats:
         """Logits as the finished model will have them, though still in these units."""

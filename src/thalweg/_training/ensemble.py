@@ -1,19 +1,20 @@
-"""`effort="thorough"`: unlike networks, weighed by their out-of-fold loss and merged into one."""
+"""`effort="thorough"`: unlike networks, weighed by their out-of-fold loss and mixed in one ensemble."""
 
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import block_diag
 
 from thalweg._interrupts import Interrupted
+from thalweg._model.ensemble import Ensemble
 from thalweg._model.model import Model
 from thalweg._training.cross_validation import out_of_fold
 from thalweg._training.data.dataset import Split
 from thalweg._training.data.source import DataSource
-from thalweg._training.finalise import layers
 from thalweg._training.finalise.assembly import finalise
+from thalweg._training.finalise.members import ensemble_of, mixture
 from thalweg._training.finalise.summary import fitted_recipe
 from thalweg._training.finalise.trust import with_score, with_trust
 from thalweg._training.held_out import HeldOut, labelled_validation, predict_validation
@@ -51,8 +52,7 @@ def train_ensemble(source: DataSource, first: TrainedRun, folds: list[Split], lo
 
     labelled = labelled_validation(chosen[0].run, log) if data.options.for_report else None
     if labelled:
-        weights, biases = _merged_layers(chosen, shares, [])
-        labelled = replace(labelled, model=replace(labelled.model, weights=weights, biases=biases))
+        labelled = replace(labelled, model=replace(labelled.model, ensemble=_ensemble(chosen, shares, [])))
     validation = _mixed([predict_validation(own.run) for own in chosen], shares)
     model = with_score(_merged_model(chosen, shares, refits, log), data, validation)
     return FitResult(with_trust(model, data, _mixed([own.held_out for own in chosen], shares), log), labelled)
@@ -79,38 +79,18 @@ def _mixed(parts: list[Any], shares: NDArray[np.float64]) -> HeldOut | None:
     return parts[0] and replace(parts[0], logits=np.average([own.logits for own in parts], 0, shares))
 
 
-def _merged_layers(
-    chosen: list[_Candidate], shares: NDArray[np.float64], refits: list[TrainedRun]
-) -> layers.Layers:
-    """One wider network, whose logits are the weighted mean of the candidates'."""
-    finals, networks = refits or [own.run for own in chosen], []
-    for own, final in zip(chosen, finals, strict=True):
-        networks.append(layers.merged(final.problem.network, final.state.result()))
-        layers.fold_calibration(networks[-1], final.problem.centre, own.run.state.inverse_temperature)
-    (*lower, last), (*lower_biases, last_biases) = (
-        zip(*part, strict=True) for part in zip(*networks, strict=True)
-    )
-    weights = [block_diag(*ws) if layer else np.hstack(ws) for layer, ws in enumerate(lower)]
-    weighed = [w * w.dtype.type(share) for w, share in zip(last, shares, strict=True)]
-    weights.append(np.vstack(weighed) if lower else sum(weighed[1:], weighed[0]))
-    merged = weights, [*map(np.concatenate, lower_biases), np.average(last_biases, 0, shares)]
-    if scale := finals[0].dataset.scale:
-        layers.fold_scale(merged, scale, finals[0].problem.recipe.output_activation)
-    if finals[0].dataset.traits.is_text and weights[0].dtype == np.float32 and lower:
-        layers.round_to_bfloat16(weights[0])
-    return merged
+def _ensemble(chosen: list[_Candidate], shares: NDArray[np.float64], refits: list[TrainedRun]) -> Ensemble:
+    return mixture([ensemble_of(*runs) for runs in zip_longest((own.run for own in chosen), refits)], shares)
 
 
 def _merged_model(
     chosen: list[_Candidate], shares: NDArray[np.float64], refits: list[TrainedRun], log: Log
 ) -> Model:
     """Its history and recipe are those of the candidate with the largest share."""
-    weights, biases = _merged_layers(chosen, shares, refits)
-    model = finalise(chosen[0].run, log, refits[0] if refits else None)
+    model = finalise(chosen[0].run, log, refits[0] if refits else None, _ensemble(chosen, shares, refits))
     members = sum(own.run.problem.recipe.members for own in chosen)
     mix = ", ".join(f"{share:.0%} {own.name}" for own, share in zip(chosen, shares, strict=True))
     reasons = model.recipe.reasons | {
         "hidden": f"{members} networks, weighed by their out-of-fold loss: {mix}"
     }
-    recipe = replace(model.recipe, hidden=tuple(map(len, biases[:-1])), members=members, reasons=reasons)
-    return replace(model, weights=weights, biases=biases, recipe=recipe)
+    return replace(model, recipe=replace(model.recipe, members=members, reasons=reasons))

@@ -10,13 +10,13 @@ from scipy import sparse
 from thalweg._features.encoder import Encoder, read_input
 from thalweg._messages import Row
 from thalweg._metrics.intervals import main_score
-from thalweg._model.forward import Forward
 from thalweg._model.model import LabelledData
 from thalweg._model.trust.profile import Floats, measure, profiled_columns, take
 from thalweg._targets.labels import Labels
 from thalweg._training.config.shrinkage import rounded
 from thalweg._training.data.dataset import Dataset
-from thalweg._training.finalise.assembly import finalise, finished_layers
+from thalweg._training.finalise.assembly import finalise
+from thalweg._training.finalise.members import ensemble_of
 from thalweg._training.optimize.trainer import TrainedRun
 from thalweg._training.progress import Log
 
@@ -58,10 +58,10 @@ def measured_rows(data: Dataset, count: int) -> NDArray[np.intp]:
 
 def logits_of(x: Any, threads: int, run: TrainedRun, refit: TrainedRun | None = None) -> Floats:
     """What the finished network would give for encoded rows."""
-    weights, biases = finished_layers(run, refit)
+    ensemble = ensemble_of(run, refit)
     if run.dataset.options.shrinkage:
-        weights = rounded(weights, run.dataset.traits.is_text)
-    return Forward(weights, biases, run.problem.recipe.activation).logits(x, threads)
+        ensemble = rounded(ensemble, run.dataset.traits.is_text)
+    return ensemble.logits(x, threads)
 
 
 def predict_validation(run: TrainedRun) -> HeldOut | None:
@@ -98,9 +98,8 @@ def labelled_validation(run: TrainedRun, log: Log) -> LabelledData | None:
     dataset = run.dataset
     if not dataset.validation:
         return None
-    state = replace(run.state, kept=[theta.copy() for theta in run.state.result()])
     # The run's encoder has cached any sentence vectors.
-    model = replace(finalise(replace(run, state=state), log), encoder=dataset.encoder)
+    model = replace(finalise(run, log), encoder=dataset.encoder)
     if dataset.X_val is not None:
         return LabelledData(model, dataset.X_val, dataset.y_val, True, None, Row)
     rows, weight = np.flatnonzero(dataset.split.validation), dataset.targets.row_weight

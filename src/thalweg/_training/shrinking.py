@@ -59,12 +59,12 @@ def _smaller(plan: Shrinkage, model: Model, room: int, data: Dataset) -> Shrinka
     texts = [own for own in model.encoder.encoders if isinstance(own, TextEncoder)]
     terms, size = max((own.width for own in texts), default=0), stored_size(model)
     spellings = sum(stored_size(own) for own in texts)
-    weights = stored_size(model.weights[:1]) * sum(own.width for own in texts) / model.encoder.n_inputs
+    weights = (
+        stored_size([model.ensemble.input_weights]) * sum(own.width for own in texts) / model.encoder.n_inputs
+    )
     kept = 1 - (size - 0.99 * room) / max(spellings + weights, 1)
     free = not data.start and data.options.hidden is None and not isinstance(data.options.init, tuple)
-    can_narrow = free and any(
-        width > 2 * NARROWEST for width in model.network.widths[1 : -1 - model.summary.fixed_layers]
-    )
+    can_narrow = free and any(width > 2 * NARROWEST for width in model.ensemble.hidden)
     can_prune = terms > _FEWEST_TERMS and not data.start
     if can_narrow and (not can_prune or kept <= 0 or (kept < 0.35 and weights > 2 * spellings)):
         return replace(plan, halvings=plan.halvings + 1)
@@ -73,10 +73,10 @@ def _smaller(plan: Shrinkage, model: Model, room: int, data: Dataset) -> Shrinka
 
 def _lean(model: Model, limit: int) -> Model:
     counts = model.counts and _trimmed(model, int(_COUNTS_SHARE * limit / _BYTES_A_COUNT))
-    weights = rounded(model.weights, model.summary.kind in ("text", "mixed"))
+    ensemble = rounded(model.ensemble, model.summary.kind in ("text", "mixed"))
     history = History(**{name: _short(series) for name, series in vars(model.history).items()})
     summary = replace(model.summary, layer_gradients=_short(model.summary.layer_gradients))
-    return replace(model, weights=weights, counts=counts, surface=None, history=history, summary=summary)
+    return replace(model, ensemble=ensemble, counts=counts, surface=None, history=history, summary=summary)
 
 
 def _short(value: Any) -> Any:

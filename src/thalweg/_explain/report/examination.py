@@ -103,10 +103,12 @@ def _were_counted(baseline: Baseline, x: Any) -> bool:
 
 def _idle_units(baseline: Baseline, x: Any) -> list[tuple[int, int]]:
     """A ReLU is dead if no row wakes it. Other units are saturated if they are flat on nearly every row."""
-    model, derivative = baseline.model, ACTIVATIONS[baseline.model.activation].derivative
-    logits = baseline.forward(baseline.times_first_layer(sparse.csr_array(x)) + model.biases[0])[
-        : -1 - model.summary.fixed_layers
-    ]
-    most = 1.0 if model.activation == "relu" else 0.95
+    ensemble = baseline.model.ensemble
+    derivative, most = (
+        ACTIVATIONS[ensemble.activation].derivative,
+        1.0 if ensemble.activation == "relu" else 0.95,
+    )
+    branches = ensemble.layers_from(baseline.first_layer(sparse.csr_array(x)))
+    logits = [np.hstack(layer) for layer in zip(*branches, strict=True)][:-1]
     flat = [(derivative(z) < _FLAT * derivative(np.zeros(1))).mean(axis=0) >= most for z in logits]
     return [(int(units.sum()), len(units)) for units in flat]

@@ -1,8 +1,12 @@
 """The stored trees of earlier formats, rewritten as today's."""
 
+from itertools import pairwise
 from typing import Any
 
-from thalweg._model.io.packing import Unsound
+import numpy as np
+
+from thalweg._model.io.packing import Unsound, from_tree
+from thalweg._targets.scale import TargetScale
 
 _ENCODER_KEYS = {
     "blocks": "encoders",
@@ -10,6 +14,7 @@ _ENCODER_KEYS = {
     "heights": "bin_scales",
     "exact_height": "exact_scale",
 }
+_WIDE = 256  # units
 _OUTPUT_ACTIVATIONS = {"multiclass": "softmax", "regression": "linear"}
 
 
@@ -18,6 +23,8 @@ def migrated(model: Any, version: int) -> Any:
     try:
         for step in (_from_format_1, _from_format_2)[version - 1 :]:
             step(model)
+    except Unsound:
+        raise
     except (AttributeError, IndexError, KeyError, TypeError, ValueError):
         raise Unsound("a field is missing or invalid") from None
     return model
@@ -45,6 +52,43 @@ def _from_format_1(model: Any) -> None:
 
 def _from_format_2(model: Any) -> None:
     encoder_from_format_2(model["encoder"])
+    model["ensemble"] = _ensemble_from_format_2(model)
+
+
+def _ensemble_from_format_2(model: Any) -> Any:
+    """Format 2 had one merged network. Gates, a linear path and a temperature stay multiplied into it."""
+    weights, biases, scale = model["weights"], model["biases"], model["summary"].get("scale")
+    output_activation = model["recipe"]["output_activation"]
+    if scale:
+        scale = scale | {name: np.array(scale[name], np.float64) for name in ("centre", "spread")}
+        known = from_tree(scale, TargetScale)
+        if known.floor or known.log:
+            del weights[-1], biases[-1]
+        with np.errstate(all="ignore"):
+            factor, shift = known.on_logits(output_activation)
+            own = slice(len(shift))  # of a log scale's units, the first has the trained weights
+            weights[-1], biases[-1] = weights[-1][:, own] / factor, (biases[-1][own] - shift) / factor
+    members = [{"weights": weights[1:], "biases": biases}]
+    if len(weights) == 3 and len(blocks := _diagonal_blocks(weights[1])) > 1:
+        members = [
+            {
+                "weights": [weights[1][own, own].copy(), weights[2][own]],
+                "biases": [biases[0][own], biases[1][own], biases[2] * (own.start == 0)],
+            }
+            for own in blocks
+        ]
+    activations = {"activation": model["activation"], "output_activation": output_activation}
+    return activations | {"input_weights": weights[0], "members": members, "scale": scale}
+
+
+def _diagonal_blocks(weights: Any) -> list[slice]:
+    """The members of a wide, square layer, which are far quicker apart."""
+    size = len(weights)
+    if weights.shape != (size, size) or size < _WIDE:
+        return []
+    linked = (weights != 0) | (weights.T != 0) | np.eye(size, dtype=bool)
+    reach = np.maximum.accumulate(size - linked[:, ::-1].argmax(axis=1))
+    return [slice(*ends) for ends in pairwise([0, *reach[reach == np.arange(1, size + 1)].tolist()])]
 
 
 def encoder_from_format_2(encoder: Any) -> None:

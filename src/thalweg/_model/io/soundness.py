@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +18,14 @@ from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._maths.activations import ACTIVATIONS
 from thalweg._maths.losses import LOSSES
 from thalweg._maths.optimizers import OPTIMIZERS
+from thalweg._model.ensemble import Ensemble, Member
 from thalweg._model.io.packing import require
 from thalweg._model.model import Model
 from thalweg._model.recipe import Recipe
 from thalweg._schema.dates import DATES
 from thalweg._schema.numbers import NUMBERS
 from thalweg._schema.spelling import way_of
+from thalweg._targets.scale import LogScale
 
 _MOST_SCALE = 1e6  # of an input, so that none overflows float32
 _WAYS = {"number": NUMBERS.ways, "date": DATES.ways}
@@ -121,7 +124,7 @@ def check_model(model: Model) -> None:
     """What the fields' annotations cannot say."""
     require(model.labels.is_sound(), "labels")
     check_encoder(model.encoder)
-    _check_network(model)
+    _check_ensemble(model)
     _check_training(model)
 
 
@@ -144,14 +147,41 @@ def check_encoder(encoder: Encoder) -> None:
         require(kind.role == column.role and kind.is_sound(own), f"encoder.encoders.{place}")
 
 
-def _check_network(model: Model) -> None:
-    require(0 < len(model.weights) == len(model.biases), "weights")
-    width = model.encoder.n_inputs
-    for layer, (w, b) in enumerate(zip(model.weights, model.biases, strict=True)):
-        require(b.ndim == 1 and _are_parameters(b), f"biases.{layer}")
-        require(w.shape == (width, len(b)) and _are_parameters(w), f"weights.{layer}")
-        width = len(b)
-    require(width == model.labels.outputs, "labels")
+def _check_ensemble(model: Model) -> None:
+    ensemble, recipe, first = model.ensemble, model.recipe, model.ensemble.input_weights
+    require(ensemble.activation == recipe.activation, "activation")
+    require(ensemble.output_activation == recipe.output_activation, "output_activation")
+    require(len({len(member.weights) for member in ensemble.members}) == 1, "ensemble.members")
+    for place, member in enumerate(ensemble.members):
+        require(_member(member, ensemble, model.labels.outputs), f"ensemble.members.{place}")
+    units = sum(len(member.biases[0]) for member in ensemble.members)
+    require(first.shape == (model.encoder.n_inputs, units) and _are_parameters(first), "input_weights")
+    require(ensemble.hidden or len(ensemble.members) == 1, "ensemble.members")
+    centre, scale, each = ensemble.centre, ensemble.scale, (model.labels.outputs,)
+    require(centre is None or (centre.shape == each and _finite(centre)), "ensemble.centre")
+    if scale:
+        require(scale.centre.shape == scale.spread.shape == each, "ensemble.scale")
+        require(_finite(scale.centre, scale.spread) and (scale.spread > 0).all(), "ensemble.scale")
+        require(model.labels.task == "regression" and _log_scale(scale.log, *each), "ensemble.scale")
+
+
+def _member(member: Member, ensemble: Ensemble, outputs: int) -> bool:
+    widths, gates = [b.size for b in member.biases], member.gates
+    return (
+        all(b.ndim == 1 for b in member.biases)
+        and widths[-1:] == [outputs]
+        and [w.shape for w in member.weights] == list(pairwise(widths))
+        and all(map(_are_parameters, member.weights + member.biases))
+        and all(member.linear_units <= width for width in widths[:-1])
+        and (gates is None or (gates.shape == (len(ensemble.gate_widths),) and _are_parameters(gates)))
+        and (gates is None or (sum(ensemble.gate_widths),) == ensemble.input_weights.shape[:1])
+    )
+
+
+def _log_scale(log: LogScale | None, outputs: int) -> bool:
+    return not log or (
+        outputs == 1 and 0 < log.offset < np.inf and 0 < log.top < 700 and abs(log.shift) < 700
+    )
 
 
 def check_recipe(recipe: Recipe) -> None:
@@ -165,9 +195,8 @@ def check_recipe(recipe: Recipe) -> None:
 def _check_training(model: Model) -> None:
     summary = model.summary
     check_recipe(model.recipe)
-    require(model.recipe.activation == model.activation, "activation")
     require(len(set(map(len, vars(model.history).values()))) == 1, "history")
-    layers = len(model.weights)
+    layers = len(model.ensemble.widths) - 1
     require(
         all(layers - 1 <= len(norms) <= layers for norms in summary.layer_gradients),
         "summary.layer_gradients",
@@ -175,10 +204,7 @@ def _check_training(model: Model) -> None:
     if summary.scale:
         fitting = len(summary.scale.centre) == len(summary.scale.spread) == model.labels.outputs
         require(fitting and model.labels.task == "regression", "summary.scale")
-        if log := summary.scale.log:
-            require(
-                0 < log.offset < np.inf and 0 < log.top < 700 and abs(log.shift) < 700, "summary.scale.log"
-            )
+        require(_log_scale(summary.scale.log, model.labels.outputs), "summary.scale.log")
     require(not summary.columns or len(summary.columns) == model.encoder.n_features, "summary.columns")
 
 

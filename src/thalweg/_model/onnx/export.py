@@ -10,9 +10,10 @@ from onnx import ModelProto, helper
 
 from thalweg import __version__
 from thalweg._errors import InputError
+from thalweg._model.ensemble import Ensemble
 from thalweg._model.model import Model
 from thalweg._model.onnx.columns import product
-from thalweg._model.onnx.graph import Graph
+from thalweg._model.onnx.graph import Graph, Value
 from thalweg._model.onnx.inputs import from_encoded, from_raw, needs_encoding
 from thalweg._model.onnx.outputs import OUTPUTS, STANDALONE_OUTPUTS, declare_predictions, declare_trust
 from thalweg._model.trust.prediction import lacking
@@ -33,7 +34,9 @@ _MOST_IN_FLOAT32 = 30  # a regression's larger terms would round by too much of 
 
 def to_onnx(model: Model, standalone: bool = False, coverage: float | None = None) -> ModelProto:
     """Its `doc_string` says what it takes. `coverage` is that of a standalone graph's intervals or sets."""
-    if sum(layer.nbytes for layer in model.weights) > _MOST_BYTES:
+    folded = model.ensemble.folded
+    later = sum(layer.nbytes for branch in folded.branches for layer in branch.weights)
+    if folded.input_weights.nbytes + later > _MOST_BYTES:
         raise InputError("An ONNX file holds up to 2 GB, and this model is larger. Train a narrower one.")
     if standalone and model.encoder.embedding:
         raise InputError(
@@ -42,12 +45,10 @@ def to_onnx(model: Model, standalone: bool = False, coverage: float | None = Non
         )
     graph = Graph(_precision(model), STANDALONE_OUTPUTS) if standalone else Graph(np.float64, OUTPUTS)
     if standalone or not needs_encoding(model.encoder):
-        first = from_raw(graph, model.encoder, model.weights[0])
+        first = from_raw(graph, model.encoder, folded.input_weights)
     else:
-        first = from_encoded(graph, model.weights[0])
-    z = reduce(add, first.products) + model.biases[0]
-    for weights, biases in zip(model.weights[1:], model.biases[1:], strict=True):
-        z = product(z.op(_ACTIVATIONS[model.activation]), weights) + biases
+        first = from_encoded(graph, folded.input_weights)
+    z = _logits(model.ensemble, reduce(add, first.products) + folded.input_biases)
     outputs = declare_predictions(model.labels, z.op(_ACTIVATIONS[model.recipe.output_activation]))
     metadata = {
         "task": model.labels.task,
@@ -70,14 +71,34 @@ def to_onnx(model: Model, standalone: bool = False, coverage: float | None = Non
     return exported
 
 
+def _logits(ensemble: Ensemble, first: Value) -> Value:
+    """As `Ensemble.logits_from`."""
+    outputs, scale = [], ensemble.scale
+    for units, *later in ensemble.folded.branches:
+        z = first.graph.op("Slice", first, [units.start], [units.stop], [1])
+        for weights, biases in zip(*later, strict=True):
+            z = product(z.op(_ACTIVATIONS[ensemble.activation]), weights) + biases
+        outputs.append(z)
+    z = reduce(add, outputs) + ensemble.folded.output_biases
+    if not scale:
+        return z
+    factor, shift = scale.on_logits(ensemble.output_activation)
+    z, last = z * factor + shift, scale.last_layer()
+    return product((z * last.signs - last.thresholds).op("Relu"), last.weights) if last else z
+
+
 def _precision(model: Model) -> Any:
     """float32 serves probabilities, and a regression whose last layer adds up small numbers."""
     if model.encoder.matrix and model.encoder.matrix.form == "raw":  # its inputs may be of any size
         return np.float64
     if model.labels.task != "regression":
         return np.float32
-    scaled = range(-1 - model.summary.fixed_layers, 0)  # one of these layers has the target's units
-    size = max(np.max(abs(model.weights[own]).sum(axis=0) + abs(model.biases[own])) for own in scaled)
+    (first, _, branches, biases), scale = model.ensemble.folded, model.ensemble.scale
+    size = sum(abs((own.weights or [first])[-1]).sum(axis=0) for own in branches)
+    factor, shift = scale.on_logits(model.recipe.output_activation) if scale else (1, 0)
+    size = np.max(size * factor + abs(biases * factor + shift))
+    if scale and scale.log:
+        size = max(size + scale.log.top, abs(scale.log.hinges()[1]).sum())
     small = size < (np.log(_MOST_IN_FLOAT32) if model.recipe.output_activation == "exp" else _MOST_IN_FLOAT32)
     return np.float32 if small else np.float64
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from thalweg._model.ensemble import Ensemble
 from thalweg._model.recipe import Recipe
 
 NARROWEST = 4
@@ -15,7 +16,7 @@ _FINE_GRID = 0.05  # for all but the words, whose errors average out over a text
 
 @dataclass(frozen=True)
 class Shrinkage:
-    """Its weights are rounded in any case."""
+    """A plan for a smaller model: fewer terms and a narrower network. Every plan also rounds the weights."""
 
     terms: int | None = None  # for each text column
     halvings: int = 0  # of the network's width
@@ -30,9 +31,17 @@ class Shrinkage:
         return recipe
 
 
-def rounded(weights: list[NDArray[Any]], text: bool) -> list[NDArray[Any]]:
-    """The large layers as multiples of a power of two, which a file stores in a few bits each."""
-    return [_on_grid(w, _GRID if text and not layer else _FINE_GRID) for layer, w in enumerate(weights)]
+def rounded(ensemble: Ensemble, text: bool) -> Ensemble:
+    """The large layers as multiples of a power of two, which a file stores in a few bits each.
+
+    The gates are multiplied in first, so that a column that matters little rounds to zeros.
+    """
+    ensemble = ensemble.without_gates()
+    members = [
+        replace(own, weights=[_on_grid(w, _FINE_GRID) for w in own.weights]) for own in ensemble.members
+    ]
+    first = _on_grid(ensemble.input_weights, _GRID if text else _FINE_GRID)
+    return replace(ensemble, input_weights=first, members=members)
 
 
 def _on_grid(weights: NDArray[Any], grid: float) -> NDArray[Any]:

@@ -62,9 +62,7 @@ class WarmStart:
     def network(self) -> Network:
         """The layers that were trained, without any fixed one after them."""
         whole = self.model.network
-        return replace(
-            whole, widths=(*whole.widths[: -1 - self.model.summary.fixed_layers], whole.widths[-1])
-        )
+        return replace(whole, widths=(whole.widths[0], *self.model.ensemble.hidden, whole.widths[-1]))
 
     def continued(self, options: Options) -> Options:
         """With the model's loss. A classifier's output follows its classes, which may now be more."""

@@ -1,45 +1,35 @@
-"""The last stage: one network that needs nothing else to predict, with the record of its training."""
+"""The last stage: a model that needs nothing else to predict, with the record of its training."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from thalweg._model.ensemble import Ensemble
 from thalweg._model.model import Model
 from thalweg._training.config.warm_start import changed_settings
-from thalweg._training.finalise import layers, summary
+from thalweg._training.finalise import summary
 from thalweg._training.finalise.counting import count_features
+from thalweg._training.finalise.members import ensemble_of, in_bfloat16
 from thalweg._training.optimize.trainer import TrainedRun
 from thalweg._training.progress import Log
 
 _FOLLOW_THE_ROWS = ("learning_rate", "hidden", "output_activation", "huber_delta")
 
 
-def finished_layers(run: TrainedRun, refit: TrainedRun | None = None) -> layers.Layers:
-    """A plain network's weights and biases, in the target's units. They may be views of the run's own."""
-    final = refit or run
-    merged = layers.merged(final.problem.network, final.state.result())
-    layers.fold_calibration(merged, final.problem.centre, run.state.inverse_temperature)
-    if final.dataset.scale:
-        layers.fold_scale(merged, final.dataset.scale, final.problem.recipe.output_activation)
-    return merged
-
-
-def finalise(run: TrainedRun, log: Log, refit: TrainedRun | None = None) -> Model:
-    """After a `refit`, the weights are its own, and all that is said of them is of `run`.
-
-    It rounds the weights in place, so nothing may use the run's afterwards.
-    """
-    final = refit or run
-    dataset, problem, recipe = final.dataset, final.problem, final.problem.recipe
-    weights, biases = finished_layers(run, refit)
-    fitted = replace(summary.fitted_recipe(run, refit), hidden=tuple(map(len, biases[:-1])))
-    described = fitted, summary.history(run), summary.summarise(run, log)
+def finalise(
+    run: TrainedRun, log: Log, refit: TrainedRun | None = None, ensemble: Ensemble | None = None
+) -> Model:
+    """The model of a run, with the weights of `ensemble` or `refit` if given, and the record of `run`."""
+    final, ensemble = refit or run, ensemble or ensemble_of(run, refit)
+    dataset, recipe, first = final.dataset, final.problem.recipe, ensemble.input_weights
     words = run.dataset.traits.is_text and run.dataset.traits.scaled
-    if words and weights[0].dtype == np.float32 and not recipe.textbook and recipe.init != "given":
-        layers.round_to_bfloat16(weights[0], problem.threads)
+    if words and first.dtype == np.float32 and not recipe.textbook and recipe.init != "given":
+        ensemble = replace(ensemble, input_weights=in_bfloat16(first, final.problem.threads))
+    fitted = replace(summary.fitted_recipe(run, refit), hidden=ensemble.widths[1:-1])
+    described = fitted, summary.history(run), summary.summarise(run, log)
     counts = count_features(dataset, max(final.state.epoch, 1)) if final.runner else None
     encoder, surface = dataset.encoder.without_cache(), run.path.surface() if run.path else None
-    model = Model(encoder, dataset.labels, recipe.activation, weights, biases, *described, counts, surface)
+    model = Model(encoder, dataset.labels, ensemble, *described, counts, surface)
     return _continuing(dataset.start.model, model, run) if dataset.start else model
 
 

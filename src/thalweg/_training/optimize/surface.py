@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thalweg._engines.interface import step_cost
-from thalweg._maths.activations import ACTIVATIONS
-from thalweg._maths.network import Network
+from thalweg._maths.network import Network, propagate
 from thalweg._model.summary import LossSurface
 from thalweg._training.optimize.loop import TrainState
 from thalweg._training.optimize.problem import Problem
@@ -119,11 +118,11 @@ class PathRecorder:
         y, flat = probes.y.toarray().astype(logits.dtype), logits.reshape(len(logits), -1)
         step, losses = max(100_000 // (len(y) * max(widths) + upper.shape[1] // 8), 1), []
         for block in np.split(mixes, range(step, len(mixes), step)):
-            z, thetas, start = (block @ flat).reshape(len(block), len(y), -1), block @ upper, 0
-            for width in widths[1:]:
-                end = start + (z.shape[2] + 1) * width
-                layer, start = thetas[:, start:end].reshape(len(block), -1, width), end
-                z = ACTIVATIONS[self.upper.activation].function(z) @ layer[:, :-1] + layer[:, -1:]
+            weights, biases = zip(*map(self.upper.split, block @ upper), strict=True)
+            stacked = [np.stack(own) for own in zip(*weights, strict=True)]
+            shifts = [np.stack(own)[:, None] for own in zip(*biases, strict=True)]
+            first = (block @ flat).reshape(len(block), len(y), -1)
+            z = propagate(first, stacked, shifts, self.upper.activation)[0][-1]
             each = self.upper.objective.value(z.reshape(-1, y.shape[1]), np.tile(y, (len(block), 1)))
             losses.append(np.average(each.reshape(len(block), -1), axis=1, weights=probes.weight))
         return np.concatenate(losses, dtype=np.float64)
