@@ -12,6 +12,7 @@ from thalweg._engines.fused.engine import FusedEngine
 from thalweg._engines.interface import Examples, Method, State
 from thalweg._engines.reference import ReferenceEngine
 from thalweg._maths.activations import ACTIVATIONS
+from thalweg._maths.losses import LOSSES, OUTPUT_ACTIVATIONS, Objective
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS, Rule
 
@@ -136,3 +137,26 @@ def test_a_lazy_step_leaves_an_absent_word_alone_and_an_exact_one_carries_it_on(
             state, np.arange(2), np.full(2, 0.1)
         )
         assert state.theta[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("code", ["activation", "output_activation", "loss", "optimizer"])
+def test_a_code_with_no_branch_in_the_kernel_is_an_error(code, monkeypatch):
+    for table, name in [
+        (ACTIVATIONS, "tanh"),
+        (OUTPUT_ACTIVATIONS, "exp"),
+        (LOSSES, "huber"),
+        (OPTIMIZERS, "adam"),
+    ]:
+        monkeypatch.setitem(table, "new", table[name])
+    names = {
+        "activation": "relu",
+        "output_activation": "linear",
+        "loss": "huber",
+        "optimizer": "sgd",
+        code: "new",
+    }
+    network = Network((40, 5, 1), names["activation"], Objective(names["loss"], names["output_activation"]))
+    examples, theta = problem(Network((40, 5, 1), "relu", HEADS["identity"]), is_sparse=False)
+    engine = FusedEngine(network, Method(Rule(names["optimizer"]), 50), examples)
+    with pytest.raises(IndexError, match="no branch"):
+        engine.run(State.at(theta, 0), np.arange(50), np.ones(1))

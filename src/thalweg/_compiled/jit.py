@@ -111,7 +111,7 @@ class Kernel:
                 raise TypeError(f"{self.function.__name__} takes {name} as a {wanted}.")
         results = self._results()
         if self._entry(*values, results):
-            raise IndexError(f"{self.function.__name__} went out of bounds, or was given a step of zero.")
+            raise IndexError(f"{self.function.__name__} went out of bounds, or has no branch for a code.")
         return results[0] if len(results) == 1 else tuple(results) or None
 
 

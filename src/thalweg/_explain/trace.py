@@ -15,15 +15,6 @@ from thalweg._maths.network import Network
 from thalweg._maths.trace import Layer
 
 _MOST = 4  # units of a layer, weights of a layer, or terms of a sum, that are written out
-# One output's part of ℓ, where p is ŷ.
-_TERMS = {
-    "cross_entropy": "−{y} × ln {p} − (1 − {y}) × ln(1 − {p})",
-    "squared_error": "½({p} − {y})²",
-    "absolute_error": "|{p} − {y}|",
-    "huber": "huber({p} − {y})",
-    "poisson": "{p} − {y} + {y} × ln({y} / {p})",
-    "quantile": "max({q} × ({y} − {p}), (1 − {q}) × ({p} − {y}))",
-}
 
 
 class _Line(NamedTuple):
@@ -96,7 +87,7 @@ class Trace:
 
     def _losses(self) -> _Section:
         objective, last = self._network.objective, self.layers[-1]
-        term = _TERMS.get(objective.loss, "loss({p}, {y})")
+        term = LOSSES[objective.loss].formula
         if (objective.loss, objective.output_activation) == ("cross_entropy", "softmax"):
             term = "−{y} × ln {p}"
         terms, each = LOSSES[objective.loss].terms(objective, last.z, self.y), objective.value(last.z, self.y)

@@ -12,10 +12,6 @@ class Activation(NamedTuple):
     function: Callable[[Array], Array]
     derivative: Callable[[Array], Array]
 
-    @property
-    def slope(self) -> Callable[[Array], Array]:
-        return self.derivative
-
 
 def linear(z: Array) -> Array:
     return z

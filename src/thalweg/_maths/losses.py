@@ -87,6 +87,9 @@ class Loss(NamedTuple):
     gradient: _Formula
     output_activations: tuple[str, ...]  # that it makes sense under, the usual one first
     degree: int  # multiplying ŷ, y and δ by c multiplies ℓ by c to this power
+    title: str  # as scores and reports name it
+    formula: str  # of one output's term, as a trace writes it. p is ŷ, and q the quantile
+    aims_at_mean: bool = False  # whether the mean of y is its best constant guess
 
 
 def cross_entropy(objective: Objective, z: Array, y: Array) -> Array:
@@ -146,10 +149,21 @@ pinball = _of_error(lambda e, o: relu(e) - o.quantile * e, lambda e, o: (_sign(e
 
 _ONE_BY_ONE = ("linear", "sigmoid", "exp")
 LOSSES = {
-    "cross_entropy": Loss(cross_entropy, output_minus_target, ("sigmoid", "softmax"), 0),
-    "squared_error": Loss(*squared_error, (*_ONE_BY_ONE, "softmax"), 2),
-    "absolute_error": Loss(*absolute_error, _ONE_BY_ONE, 1),
-    "huber": Loss(*huber, _ONE_BY_ONE, 2),
-    "poisson": Loss(poisson, output_minus_target, ("exp",), 1),
-    "quantile": Loss(*pinball, _ONE_BY_ONE, 1),
-}
+    "cross_entropy": Loss(
+        cross_entropy, output_minus_target, ("sigmoid", "softmax"), 0,
+        "cross-entropy", "−{y} × ln {p} − (1 − {y}) × ln(1 − {p})", aims_at_mean=True,
+    ),
+    "squared_error": Loss(
+        *squared_error, (*_ONE_BY_ONE, "softmax"), 2,
+        "half the squared error", "½({p} − {y})²", aims_at_mean=True,
+    ),
+    "absolute_error": Loss(*absolute_error, _ONE_BY_ONE, 1, "absolute error", "|{p} − {y}|"),
+    "huber": Loss(*huber, _ONE_BY_ONE, 2, "Huber loss", "huber({p} − {y})"),
+    "poisson": Loss(
+        poisson, output_minus_target, ("exp",), 1,
+        "half the Poisson deviance", "{p} − {y} + {y} × ln({y} / {p})", aims_at_mean=True,
+    ),
+    "quantile": Loss(
+        *pinball, _ONE_BY_ONE, 1, "pinball loss", "max({q} × ({y} − {p}), (1 − {q}) × ({p} − {y}))"
+    ),
+}  # fmt: skip

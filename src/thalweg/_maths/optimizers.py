@@ -70,7 +70,8 @@ class Optimizer(NamedTuple):
 
     update: Callable[[Rule, Array, Array, Array, int], Update]
     bound: Callable[[float], float]
-    squares: Literal["", "mean", "sum"] = ""  # how it gathers the g² that it rescales by, if it does
+    # How it gathers the g² that it rescales by, if it does. A "mean" is corrected for starting at zero.
+    squares: Literal["", "sum", "mean", "uncorrected mean"] = ""
     usual_rate: float | None = None  # on scaled inputs; the others' rates come from the curvature
     # Whether `rowwise_adagrad` steps the first layer's weights instead. The rest then go at a lower rate.
     rowwise: bool = False

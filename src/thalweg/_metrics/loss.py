@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from thalweg._maths.constant import best_constant
 from thalweg._maths.losses import LOSSES, OUTPUT_ACTIVATIONS, Objective
 from thalweg._metrics.intervals import Floats
 
@@ -23,20 +24,6 @@ def has_loss(objective: Objective, truth: Floats) -> bool:
     """Whether the loss is defined for these targets, as Poisson's is not for a negative one."""
     low, high = OUTPUT_ACTIVATIONS[LOSSES[objective.loss].output_activations[0]].range
     return bool(((truth >= low) & (truth <= high)).all())
-
-
-def best_constant(objective: Objective, truth: Floats, weight: Floats) -> Floats:
-    """The one prediction for all these rows that has the least loss."""
-    if objective.loss not in ("absolute_error", "quantile", "huber"):
-        return np.average(truth, 0, weight)
-    level, delta = (
-        objective.quantile if objective.loss == "quantile" else 0.5,
-        np.array(objective.huber_delta),
-    )
-    guess = np.quantile(truth, level, axis=0, weights=weight, method="inverted_cdf")
-    for _ in range(30 * (objective.loss == "huber")):
-        guess = guess + np.average(np.clip(truth - guess, -delta, delta), 0, weight)
-    return guess
 
 
 def constant_loss(objective: Objective, truth: Floats, weight: Floats) -> float:

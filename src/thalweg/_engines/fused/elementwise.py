@@ -5,13 +5,7 @@ import numpy as np
 from thalweg._compiled.instructions import LANES, blend_lanes, float_from_bits, square_lanes
 from thalweg._compiled.jit import Float32s, helper, inlined
 from thalweg._engines import noise
-from thalweg._engines.fused.layout import (
-    ONE,
-    RELU,
-    SIGMOID,
-    TANH,
-    ZERO,
-)
+from thalweg._engines.fused.layout import ACTIVATION, ONE, ZERO
 
 f32 = np.float32
 draw, salt, cutoff = inlined(noise.draw), inlined(noise.salt), inlined(noise.cutoff)
@@ -64,26 +58,28 @@ def log1p(e: f32) -> f32:
 @helper
 def activate(activation: int, z: Float32s, derivatives: Float32s) -> None:
     """Replace z by f(z), and leave f′(z) in `derivatives`."""
-    if activation == RELU:
+    if activation == ACTIVATION.relu:
         for j in range(len(z)):
             derivatives[j] = ZERO if z[j] < 0 else ONE
             z[j] = ZERO if z[j] < 0 else z[j]
-    elif activation == SIGMOID:
+    elif activation == ACTIVATION.sigmoid:
         for j in range(len(z)):
             e = decay(abs(z[j]))
             high = ONE / (ONE + e)
             derivatives[j] = e * high * high
             z[j] = e * high if z[j] < 0 else high
-    elif activation == TANH:
+    elif activation == ACTIVATION.tanh:
         for j in range(len(z)):
             size, e = abs(z[j]), decay(f32(2) * abs(z[j]))
             near_zero = size * (ONE - size * size * (f32(1 / 3) - size * size * f32(2 / 15)))
             a = near_zero if size < f32(0.08) else (ONE - e) / (ONE + e)
             derivatives[j] = ONE - a * a
             z[j] = -a if z[j] < 0 else a
-    else:
+    elif activation == ACTIVATION.linear:
         for j in range(len(z)):
             derivatives[j] = ONE
+    else:
+        raise NotImplementedError
 
 
 @helper

@@ -1,16 +1,23 @@
 """The arrays and settings that the kernels share. Matrices are flat and row-major."""
 
-from typing import NamedTuple
+from collections import namedtuple
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from thalweg._compiled.jit import Float32s, Float64s, Int32s, Int64s
+from thalweg._maths.activations import ACTIVATIONS
+from thalweg._maths.losses import LOSSES, OUTPUT_ACTIVATIONS
+from thalweg._maths.optimizers import OPTIMIZERS
 
-# Codes follow the order of the tables in `_maths`.
-LINEAR, SIGMOID, RELU, TANH = range(4)
-LINEAR_OUTPUT, SIGMOID_OUTPUT, SOFTMAX_OUTPUT, EXP_OUTPUT = range(4)
-CROSS_ENTROPY, SQUARED_ERROR, ABSOLUTE_ERROR, HUBER, POISSON, QUANTILE = range(6)
-SGD, MOMENTUM, ADAM, ADAGRAD, HYBRID = range(5)
+
+def _codes(table: Collection[str]) -> Any:
+    """Each name's place in one of the tables of `_maths`. A kernel raises on a code that has no branch."""
+    return namedtuple("Codes", table)(*range(len(table)))  # type: ignore[misc]
+
+
+ACTIVATION, OUTPUT, LOSS_CODE, OPTIMIZER = map(_codes, (ACTIVATIONS, OUTPUT_ACTIVATIONS, LOSSES, OPTIMIZERS))
 
 ZERO, ONE = np.float32(0), np.float32(1)
 TOTALS_STRIDE = 128  # of each share's sums, which must not share a cache line with another's

@@ -4,21 +4,7 @@ import numpy as np
 
 from thalweg._compiled.jit import Float32s, Float64s, Int64s, helper, inlined
 from thalweg._engines.fused.elementwise import decay, log1p
-from thalweg._engines.fused.layout import (
-    ABSOLUTE_ERROR,
-    CROSS_ENTROPY,
-    HUBER,
-    LINEAR_OUTPUT,
-    ONE,
-    POISSON,
-    SIGMOID_OUTPUT,
-    SOFTMAX_OUTPUT,
-    SQUARED_ERROR,
-    ZERO,
-    Data,
-    Shape,
-    Work,
-)
+from thalweg._engines.fused.layout import LOSS_CODE, ONE, OUTPUT, ZERO, Data, Shape, Work
 from thalweg._engines.interface import HITS, LOSS
 
 f32 = np.float32
@@ -46,21 +32,23 @@ def _first_choice(z: Float32s) -> int:
 def _activate_output(activation: int, z: Float32s, top: f32, output: Float32s) -> f32:
     """Leave ŷ in `output`, and return the part of the cross-entropy or Poisson loss that has no y in it."""
     total = ZERO
-    if activation == SOFTMAX_OUTPUT:
+    if activation == OUTPUT.softmax:
         for j in range(len(z)):
             output[j] = decay(top - z[j])
             total += output[j]
         for j in range(len(z)):
             output[j] *= ONE / total
         return top + np.log(total)
-    if activation == SIGMOID_OUTPUT:
+    if activation == OUTPUT.sigmoid:
         for j in range(len(z)):
             e = decay(abs(z[j]))
             output[j] = (e if z[j] < 0 else ONE) / (ONE + e)
             total += (ZERO if z[j] < 0 else z[j]) + log1p(e)
         return total
+    if activation != OUTPUT.linear and activation != OUTPUT.exp:
+        raise NotImplementedError
     for j in range(len(z)):
-        output[j] = z[j] if activation == LINEAR_OUTPUT else np.exp(z[j])
+        output[j] = z[j] if activation == OUTPUT.linear else np.exp(z[j])
         total += output[j]
     return total
 
@@ -71,18 +59,24 @@ def _loss_of_error(shape: Shape, output: Float32s, delta: Float32s) -> f32:
     loss, mean = ZERO, ZERO
     for j in range(len(delta)):
         e = delta[j]
-        if shape.loss == SQUARED_ERROR or shape.loss == HUBER:
-            gradient = e if shape.loss == SQUARED_ERROR else min(max(e, -ONE), ONE)
+        if shape.loss == LOSS_CODE.squared_error or shape.loss == LOSS_CODE.huber:
+            gradient = e if shape.loss == LOSS_CODE.squared_error else min(max(e, -ONE), ONE)
             loss += gradient * (e - gradient / f32(2))
-        else:
+        elif shape.loss == LOSS_CODE.absolute_error or shape.loss == LOSS_CODE.quantile:
             sign = ONE if e > 0 else -ONE if e < 0 else ZERO
-            gradient = sign if shape.loss == ABSOLUTE_ERROR else (sign + ONE) / f32(2) - f32(shape.quantile)
+            gradient = (
+                sign
+                if shape.loss == LOSS_CODE.absolute_error
+                else (sign + ONE) / f32(2) - f32(shape.quantile)
+            )
             loss += gradient * e
-        if shape.output_activation == SIGMOID_OUTPUT:
+        else:
+            raise NotImplementedError
+        if shape.output_activation == OUTPUT.sigmoid:
             gradient *= ONE - output[j]
-        delta[j] = gradient if shape.output_activation == LINEAR_OUTPUT else gradient * output[j]
+        delta[j] = gradient if shape.output_activation == OUTPUT.linear else gradient * output[j]
         mean += delta[j]
-    if shape.output_activation == SOFTMAX_OUTPUT:
+    if shape.output_activation == OUTPUT.softmax:
         for j in range(len(delta)):
             delta[j] -= mean * output[j]
     return loss
@@ -93,7 +87,10 @@ def compare(
     shape: Shape, data: Data, work: Work, rows: Int64s, low: int, high: int, totals: Float64s
 ) -> None:
     """Δ = (∂ℓ/∂Z)/B at the output, with the rows' losses and hits added to `totals`."""
-    width, of_error = shape.widths[-1], shape.loss != CROSS_ENTROPY and shape.loss != POISSON
+    width, of_error = (
+        shape.widths[-1],
+        shape.loss != LOSS_CODE.cross_entropy and shape.loss != LOSS_CODE.poisson,
+    )
     for row in range(low, high):
         at, weight = shape.places[-1] + row * width, data.weight[rows[row]]
         z, delta = work.inputs[at : at + width], work.deltas[at : at + width]
@@ -107,9 +104,9 @@ def compare(
             delta[label] -= y
             loss -= y * z[label]
             chosen |= label == choice and y > 0.5
-            if shape.loss == POISSON and y > 0:
+            if shape.loss == LOSS_CODE.poisson and y > 0:
                 loss += y * (np.log(y) - ONE)
-        if shape.loss == CROSS_ENTROPY or shape.loss == SQUARED_ERROR:
+        if shape.loss == LOSS_CODE.cross_entropy or shape.loss == LOSS_CODE.squared_error:
             totals[HITS] += chosen == (z[0] > 0) if width == 1 else chosen
         else:
             for j in range(width):

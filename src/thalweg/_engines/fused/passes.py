@@ -5,14 +5,7 @@ import numpy as np
 from thalweg._compiled.instructions import LANES, prefetch
 from thalweg._compiled.jit import Float32s, Int64s, helper
 from thalweg._compiled.products import multiply, multiply_by_transpose
-from thalweg._engines.fused.elementwise import (
-    activate,
-    blend,
-    cutoff,
-    draw,
-    drop,
-    salt,
-)
+from thalweg._engines.fused.elementwise import activate, blend, cutoff, draw, drop, salt
 from thalweg._engines.fused.layout import ONE, ZERO, Data, Settings, Shape, Work
 from thalweg._engines.fused.rows import sum_rows
 

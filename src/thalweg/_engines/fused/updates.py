@@ -8,18 +8,7 @@ from thalweg._compiled.instructions import LANES, prefetch
 from thalweg._compiled.jit import Float32s, Float64s, helper, inlined
 from thalweg._compiled.products import multiply
 from thalweg._engines.fused.elementwise import blend, sum_of_squares
-from thalweg._engines.fused.layout import (
-    ADAGRAD,
-    HYBRID,
-    MOMENTUM,
-    ONE,
-    SGD,
-    ZERO,
-    Parameters,
-    Settings,
-    Shape,
-    Work,
-)
+from thalweg._engines.fused.layout import ONE, OPTIMIZER, ZERO, Parameters, Settings, Shape, Work
 from thalweg._engines.fused.rows import sum_rows
 from thalweg._engines.interface import LEAST_GATE, SQUARES
 
@@ -60,17 +49,17 @@ def _move(step: Step, parameters: Parameters, at: int, gradient: Float32s) -> An
     """Step the parameters from `at` on, and return the gradient's squared norm."""
     theta, first, second = parameters.theta[at:], parameters.first[at:], parameters.second[at:]
     squares = ZERO
-    if step.optimizer == SGD:
+    if step.optimizer == OPTIMIZER.sgd:
         for j in range(len(gradient)):
             squares += gradient[j] ** 2
             theta[j] = step.keep * theta[j] - step.rate * gradient[j]
-    elif step.optimizer == MOMENTUM:
+    elif step.optimizer == OPTIMIZER.momentum:
         for j in range(len(gradient)):
             squares += gradient[j] ** 2
             v = step.beta1 * first[j] + gradient[j]
             first[j] = ZERO if abs(v) < _TINY else v
             theta[j] = step.keep * theta[j] - step.rate * v
-    elif step.optimizer == ADAGRAD:
+    elif step.optimizer == OPTIMIZER.adagrad:
         for j in range(len(gradient)):
             g = gradient[j]
             squares += g * g
@@ -78,7 +67,7 @@ def _move(step: Step, parameters: Parameters, at: int, gradient: Float32s) -> An
             theta[j] = step.keep * theta[j] - step.rate * g / (
                 np.sqrt(step.accumulator + total) + step.epsilon
             )
-    else:
+    elif step.optimizer == OPTIMIZER.adam or step.optimizer == OPTIMIZER.hybrid:
         for j in range(len(gradient)):
             g = gradient[j]
             squares += g * g
@@ -87,6 +76,8 @@ def _move(step: Step, parameters: Parameters, at: int, gradient: Float32s) -> An
             first[j], second[j] = ZERO if abs(m) < _TINY else m, ZERO if v < _TINY else v
             direction = m * step.correct1 / (np.sqrt(v * step.correct2) + step.epsilon)
             theta[j] = step.keep * theta[j] - step.rate * direction
+    else:
+        raise NotImplementedError
     return squares
 
 
@@ -101,7 +92,7 @@ def _move_input(
         for j in range(width):
             total += weights[j] * gradient[j]
         work.gate_gradients[gate - shape.starts[-1]] += total / parameters.theta[gate]
-    if step.optimizer != HYBRID:
+    if step.optimizer != OPTIMIZER.hybrid:
         return _move(step, parameters, row * width, gradient)
     squares = sum_of_squares(gradient, width)
     parameters.second[np.uint64(row)] = total = parameters.second[np.uint64(row)] + squares / f32(width)
@@ -174,7 +165,7 @@ def _update_sparse(
         prefetch(parameters.second, coming)
         for j in range(coming * width, (coming + 1) * width, LANES):
             prefetch(parameters.theta, j)
-            if step.optimizer != HYBRID:
+            if step.optimizer != OPTIMIZER.hybrid:
                 prefetch(parameters.first, j)
                 prefetch(parameters.second, j)
         end: Any = np.int64(ends[column])
@@ -192,7 +183,7 @@ def update(
 ) -> None:  # fmt: skip
     """Step this share's block of every layer's weights, and of its biases."""
     room = len(gradients)
-    dense_rate = rate * settings.head_rate if settings.optimizer == HYBRID else rate
+    dense_rate = rate * settings.head_rate if settings.optimizer == OPTIMIZER.hybrid else rate
     input_step = _step(settings, rate, settings.weight_decay, t)
     weight_step = _step(settings, dense_rate, settings.weight_decay, t)
     bias_step = _step(settings, 0.0 if settings.fixed_biases else dense_rate, 0.0, t)
@@ -209,7 +200,7 @@ def update(
                 block = min(room // fan_out, stop - low)
                 a = work.inputs[shape.places[layer] + low :]
                 multiply(shape.blas, (block, rows, fan_out), a, fan_in, True, deltas, gradients)
-                if layer == 0 and (settings.optimizer == HYBRID or len(shape.gate_of_input)):
+                if layer == 0 and (settings.optimizer == OPTIMIZER.hybrid or len(shape.gate_of_input)):
                     for j in range(block):
                         gradient = gradients[j * fan_out : (j + 1) * fan_out]
                         squares += _move_input(shape, input_step, parameters, work, low + j, gradient)

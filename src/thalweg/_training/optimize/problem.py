@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._engines.interface import CLASSIFICATION_LOSSES, HITS, LOSS, Examples, State, aligned_zeros
-from thalweg._maths.losses import OUTPUT_ACTIVATIONS, Objective
+from thalweg._maths.constant import best_constant
+from thalweg._maths.losses import LOSSES, OUTPUT_ACTIVATIONS, Objective
 from thalweg._maths.network import Network
 from thalweg._model.recipe import Recipe
 from thalweg._training.data.dataset import Dataset
@@ -116,12 +117,10 @@ def _constant_guess(
 ) -> NDArray[np.float64]:
     """The logits that suit `rows` best if their inputs are ignored."""
     weight = rows * (1.0 if examples.weight is None else examples.weight)
-    guess = examples.y.T @ weight / weight.sum()
-    if objective.loss in ("absolute_error", "huber", "quantile"):
-        y, level = examples.y.toarray(), objective.quantile if objective.loss == "quantile" else 0.5
-        guess = np.quantile(y, level, axis=0, weights=weight, method="inverted_cdf")
-        for _ in range(20 if objective.loss == "huber" else 0):  # iteratively reweighted least squares
-            guess = np.average(y, 0, weight[:, None] / np.maximum(abs(y - guess), 1))
+    if regression and not LOSSES[objective.loss].aims_at_mean:
+        guess = best_constant(objective, examples.y.toarray(), weight)
+    else:  # the targets of many classes must stay sparse
+        guess = examples.y.T @ weight / weight.sum()
     activation, margin = (
         OUTPUT_ACTIVATIONS[objective.output_activation],
         1e-4 if regression else 0.5 / (rows.sum() + 1),

@@ -45,17 +45,14 @@ def stable_limit(problem: Problem, state: State, products: int = 30) -> float:
     theta, rule, scale = narrowed(state.theta), recipe.method().rule, None
     if (optimizer := OPTIMIZERS[rule.name]).squares:
         with np.errstate(all="ignore"):
-            squares, fresh = narrowed(state.second), gradient(theta) ** 2
-        if optimizer.squares == "sum":
-            squares += rule.accumulator + fresh
-        else:
-            squares = (rule.beta2 * squares + (1 - rule.beta2) * fresh) / (
-                1 - rule.beta2 ** (state.steps + 1)
-            )
+            fresh = gradient(theta)
+            squares = optimizer.update(rule, fresh, 0, narrowed(state.second), state.steps + 1)[2]
+        if optimizer.squares == "mean":
+            squares /= 1 - rule.beta2 ** (state.steps + 1)
         stride = np.full(len(theta), recipe.head_rate if optimizer.rowwise else 1.0)
         if optimizer.rowwise:
             # Rows step by Adagrad, whose bound is tighter than Adam's by this ratio.
-            sums = rule.accumulator + state.second[present] + small.split(fresh)[0][0].mean(axis=1)
+            sums = rule.accumulator + state.second[present] + small.split(fresh**2)[0][0].mean(axis=1)
             small.split(squares)[0][0][:] = sums[:, None]
             small.split(stride)[0][0][:] = stability_bound(rule) / 2
         # A parameter that has had no gradient, as behind a dead unit, does not get a long stride either.
