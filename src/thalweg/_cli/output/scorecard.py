@@ -18,6 +18,7 @@ from thalweg._cli.output.terminal import (
     short,
     table,
 )
+from thalweg._maths.losses import LOSSES
 from thalweg._wording import counted
 
 _MOST_CLASSES = 20
@@ -33,14 +34,6 @@ _NAMES = METRIC_NAMES | {
     "loss": "own loss",
 }
 _RATIOS = ("macro_f1", "micro_f1", "roc_auc", "average_precision", "log_loss", "expected_calibration_error")
-_LOSSES = {
-    "cross_entropy": "cross-entropy",
-    "squared_error": "half the squared error",
-    "absolute_error": "absolute error",
-    "huber": "Huber loss",
-    "poisson": "half the Poisson deviance",
-    "quantile": "pinball loss",
-}
 
 
 def _written(name: str, value: float | None) -> str:
@@ -115,7 +108,7 @@ def _section(screen: Console, label: str, content: Table) -> None:
 
 
 def _show_errors(screen: Console, result: dict[str, Any], names: list[str]) -> None:
-    loss = _LOSSES[result["loss_name"]] + (f" at {result['quantile']:g}" if "quantile" in result else "")
+    loss = LOSSES[result["loss_name"]].title + (f" at {result['quantile']:g}" if "quantile" in result else "")
     rows = [
         (
             f"{loss} (its own loss)" if name == "loss" else _NAMES[name],

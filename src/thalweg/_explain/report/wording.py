@@ -6,24 +6,18 @@ from statistics import fmean
 
 from thalweg._explain.naming import METRICS, figure, score
 from thalweg._explain.report.examination import COVERAGE, NOVEL, Examination
+from thalweg._maths.losses import LOSSES
 from thalweg._model.model import Model
 from thalweg._model.trust.description import describe_rule
 from thalweg._wording import counted, quoted
 
-_LOSSES = {
-    "cross_entropy": "cross-entropy",
-    "squared_error": "half squared error",
-    "huber": "Huber loss",
-    "poisson": "half Poisson deviance",
-}
 _FIGURES = {"macro_f1": "macro F1", "roc_auc": "ROC AUC", "average_precision": "average precision"}
 _ERRORS = {"log_loss": "log loss", "rmse": "root mean squared error", "mae": "mean absolute error"}
 
 
 def loss_name(model: Model) -> str:
-    if (loss := model.recipe.loss) == "quantile":
-        return f"pinball loss at {model.recipe.quantile:g}"
-    return _LOSSES.get(loss, loss.replace("_", " "))
+    recipe = model.recipe
+    return LOSSES[recipe.loss].title + f" at {recipe.quantile:g}" * (recipe.loss == "quantile")
 
 
 def loss_note(model: Model) -> str:
