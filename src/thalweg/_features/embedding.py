@@ -20,7 +20,13 @@ _MOST_REMEMBERED = 50_000_000  # numbers; past these, a streamed fit's memory st
 class CachingPretrained(Pretrained):
     """The encoder during one fit, which embeds no text twice. A pickled copy remembers nothing."""
 
-    known: dict[bytes, Vectors] = field(default_factory=dict, repr=False)
+    known: dict[bytes, Vectors] = field(default_factory=dict, init=False, repr=False)
+
+    may_download = True  # on a cluster's workers, since the user named it
+
+    @staticmethod
+    def of(source: Pretrained) -> "CachingPretrained":
+        return CachingPretrained(*_settings(source))
 
     def embed(self, texts: list[str], threads: int, progress: Progress | None = None) -> Vectors:
         keys = [blake2b(text.encode(), digest_size=16).digest() for text in texts]
@@ -32,7 +38,7 @@ class CachingPretrained(Pretrained):
         return np.array(vectors, np.float32).reshape(len(texts), len(self.probe))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pretrained, _settings(self)
+        return CachingPretrained, _settings(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +80,7 @@ class EmbeddingFitter:
     def __init__(
         self, name: str, columns: list[pa.Array], threads: int, progress: Progress, prompt: str | None = None
     ) -> None:
-        found = Pretrained.fetch(name, prompt)
-        self.source = CachingPretrained(*_settings(found))
+        self.source = CachingPretrained.of(Pretrained.fetch(name, prompt))
         texts, self.codes = distinct_texts(columns)
         self.vectors = _unit(self.source.embed(texts, threads, progress))
         self.cut, self.limit = self.source.count_cut(texts)

@@ -1,104 +1,150 @@
-"""Fetching and running a frozen sentence encoder. Nothing here imports it until it is used."""
+"""A pretrained sentence encoder, which a model holds if it is a BERT, and otherwise names."""
 
-import os
 import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from thalweg._errors import InputError, import_extra
+from thalweg._errors import InputError
+from thalweg._features.sentences.fallback import Fallback
+from thalweg._features.sentences.quantisation import quantised
+from thalweg._features.sentences.repository import Repository
+from thalweg._features.sentences.runtime import Runtime
+from thalweg._features.sentences.transformer import Transformer
 
 Vectors = NDArray[np.float32]
 Progress = Callable[[int, int], None]  # texts done, and texts in all
 
 # Stored models depend on this text. Its capitals, digits and several scripts try the tokeniser.
 _PROBE = "The Thalweg follows a valley's lowest line: 12 km, déjà vu, река, 河谷!"
-_TOLERANCE = 1e-3  # of the probe's length; another processor's rounding moves it by about 1e-6
-_BATCH, _RUN = 32, 256
+# How far the probe's direction may move. Another processor moves it by about 1e-6, or 0.02 with 8 bits.
+_EXACT, _ROUNDED = 1e-3, 0.1
+_RUN_TEXTS, _RUN_CHARACTERS = 256, 20_000  # for each thread, between two reports of progress
 # The last layer is shaped for comparing sentences, and those below it keep more of their tone and grammar.
 _DEPTHS = (1, 5 / 6, 4 / 6, 3 / 6)
-# Families that were trained with a prompt, which their configuration does not name.
-_PROMPTS = {r"\be5-(small|base|large)\b(?!-instruct)": "query: ", r"\bnomic-embed-text\b": "classification: "}
 
-# Tokenisers cannot be shared between threads, and torch's thread count is the whole process's.
-_lock = threading.Lock()
+_lock = threading.RLock()  # so that threads load an encoder once
 
 
 @dataclass(frozen=True, eq=False)
 class Pretrained:
-    """Says which encoder is meant. The network itself stays in this module, so it is never pickled."""
+    """Turns texts into vectors. Without a `transformer`, the encoder is found by its name."""
 
     name: str  # on Hugging Face, or a folder's absolute path
     revision: str  # the commit on Hugging Face; empty for a folder
     probe: NDArray[np.float32]  # its vector for a fixed text
     prompt: str | None = None  # before each text; None leaves it to the encoder
     layers: tuple[int, ...] = ()  # whose mean over the tokens is taken; with none, the encoder's own pooling
+    transformer: Transformer | None = None
+    pieces: int = 1  # the most in which a long text is read
+
+    may_download: ClassVar[bool] = False  # a name that came from a file is not the user's wish
 
     @staticmethod
     def fetch(name: str, prompt: str | None = None) -> "Pretrained":
-        """With no `prompt`, it gets the one that it was trained with."""
-        with _lock:
-            network, revision = _loaded(name, "")
-            prompt = _usual_prompt(network, name) if prompt is None else prompt
-            pooling = prompt, _upper_layers(network)
-            return Pretrained(name, revision, _probe(name, revision, *pooling), *pooling)
+        """The encoder that the user named. With no `prompt`, it gets the one that it was trained with."""
+        with _loading(name):
+            repository = Repository.open(name, "", download=True)
+            layers = tuple(
+                sorted({round(repository.depth() * depth) for depth in _DEPTHS} - {0}, reverse=True)
+            )
+            prompt = repository.prompts()[0] if prompt is None else prompt
+            found = Pretrained(name, repository.revision, np.empty(0, np.float32), prompt, layers)
+            if transformer := _quantised(repository):
+                return found.holding(transformer)
+            return replace(found, probe=_probe(_fallback(repository, layers), prompt))
+
+    def holding(self, transformer: Transformer) -> Self:
+        probe = _probe(_runtime(transformer, self.layers, self.pieces), self.prompt)
+        return replace(self, transformer=transformer, probe=probe)
+
+    def original(self) -> Transformer | None:
+        """The published float32 weights, if the encoder is a BERT."""
+        with _loading(self.name):
+            return Repository.open(self.name, self.revision, self.may_download).transformer()
 
     def moved(self, place: str) -> "Pretrained":
+        """With the encoder at `place`, which the user named, and so may be downloaded."""
         name = located(place)
-        return self if name == self.name else replace(self, name=name, revision="")
+        if not self.transformer:
+            found = self if name == self.name else replace(self, name=name, revision="")
+            found._find(download=True)
+            return found
+        if name != self.name and not _is_alike(
+            Pretrained.fetch(name, self.prompt).probe, self.probe, _ROUNDED
+        ):
+            raise InputError(
+                f"The encoder {name!r:.300} is not the one that this model holds. Leave out --embedding (in "
+                "Python, the embedding parameter), or train again."
+            )
+        return self
+
+    def is_sound(self) -> bool:
+        named = self.name.isprintable() and self.name and re.fullmatch("[0-9a-f]{0,64}", self.revision)
+        if not (named and self.probe.ndim == 1 and 1 <= self.pieces <= 64):
+            return False
+        return not (held := self.transformer) or (
+            held.is_sound()
+            and 0 < len(self.probe) == len(self.layers) * held.width
+            and all(0 <= layer <= len(held.blocks) for layer in self.layers)
+        )
 
     def check(self) -> None:
         """Refuse an encoder that cannot be loaded, or is not the one that training had."""
-        with _lock:
-            self._network()
+        _probe(self._runner, self.prompt)
 
     def embed(self, texts: list[str], threads: int, progress: Progress | None = None) -> Vectors:
-        vectors = np.empty((len(texts), len(self.probe)), np.float32)
-        # Texts of like length need little padding.
+        """A row for each text, with the mean of each of `layers` at unit length."""
+        vectors, done = np.empty((len(texts), len(self.probe)), np.float32), 0
+        # Texts of like length share batches. The cost follows the characters, and so does the progress.
         order = np.argsort([-len(text) for text in texts], kind="stable")
-        for start in range(0, len(texts), _RUN):
-            places = order[start : start + _RUN]
-            with _lock:
-                some = [texts[place] for place in places]
-                vectors[places] = _run(self._network(), some, threads, self.prompt, self.layers)
+        while done < len(texts):
+            count = np.clip(_RUN_CHARACTERS // (len(texts[order[done]]) + 1), 4, _RUN_TEXTS)
+            places = order[done : done + count * threads]
+            vectors[places] = self._runner.embed([texts[place] for place in places], threads, self.prompt)
+            done += len(places)
             if progress:
-                progress(start + len(places), len(texts))
+                progress(done, len(texts))
+        if not np.isfinite(vectors).all():
+            raise InputError("The encoder gives vectors that are not finite. Choose another encoder.")
         return vectors
+
+    def last_layer(self, vectors: Vectors) -> Vectors:
+        """The part of `embed`'s vectors that was trained for comparing sentences."""
+        return vectors[:, : len(self.probe) // max(len(self.layers), 1)]
 
     def count_cut(self, texts: list[str]) -> tuple[int, int]:
         """How many of `texts` have more tokens than the encoder reads, and that limit."""
-        with _lock:
-            network = self._network()
-            limit, cut = network.max_seq_length, 0
-            if not (callable(network.tokenizer) and limit and limit < 2**31):
-                return 0, 0
-            # A token is at least a byte, but for the few that mark a text's ends.
-            prompted = (f"{self.prompt or ''}{text}" for text in texts)
-            long = [text for text in prompted if len(text.encode()) > limit - 8]
-            for start in range(0, len(long), _RUN):
-                tokens = network.tokenizer(long[start : start + _RUN], truncation=True, max_length=limit + 1)
-                cut += sum(len(ids) > limit for ids in tokens["input_ids"])
-        return cut, limit
+        return sum(self._runner.is_cut(f"{self.prompt or ''}{text}") for text in texts), self._runner.limit
 
-    def _network(self) -> Any:
-        network = _loaded(self.name, self.revision)[0]
-        known = all(0 <= layer <= _depth(network) for layer in self.layers)
-        probe = _probe(self.name, self.revision, self.prompt, self.layers) if known else np.empty(0)
-        allowed = _TOLERANCE * np.linalg.norm(self.probe)
-        if probe.shape != self.probe.shape or not np.linalg.norm(probe - self.probe) <= allowed:
-            raise InputError(
-                f"The encoder {self.name!r:.300} is not the one that this model was trained with: its "
-                "vectors differ. Point --embedding (in Python, the embedding parameter) to the original, "
-                "or train again."
-            )
-        return network
+    @cached_property
+    def _runner(self) -> Runtime | Fallback:
+        if self.transformer:
+            return _runtime(self.transformer, self.layers, self.pieces)
+        return self._find(self.may_download)
+
+    def _find(self, download: bool) -> Runtime | Fallback:
+        with _loading(self.name, download):
+            repository = Repository.open(self.name, self.revision, download)
+            if all(0 <= layer <= repository.depth() for layer in self.layers):
+                for runner in _runners(repository, self.layers):
+                    if _is_alike(_probe(runner, self.prompt), self.probe, _EXACT):
+                        return runner
+        raise InputError(
+            f"The encoder {self.name!r:.300} is not the one that this model was trained with: its "
+            "vectors differ. Point --embedding (in Python, the embedding parameter) to the original, "
+            "or train again."
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(Pretrained)}
 
 
 def located(place: Any) -> str:
@@ -111,148 +157,59 @@ def located(place: Any) -> str:
     return name
 
 
-_networks: dict[tuple[str, str], tuple[Any, str]] = {}
+def _runners(repository: Repository, layers: tuple[int, ...]) -> Iterator[Runtime | Fallback]:
+    """For a model that names its encoder, and so was trained on float32 weights."""
+    if runtime := _float_runtime(repository, layers):
+        yield runtime
+    if not runtime or not layers:  # its own pooling may be no mean
+        yield _fallback(repository, layers)
 
 
-def _loaded(name: str, revision: str) -> tuple[Any, str]:
-    """The network and its revision. The caller holds the lock."""
-    if (name, revision) not in _networks:
-        loaded = _load(name, revision)
-        _networks[name, revision] = _networks.setdefault((name, loaded[1]), loaded)
-    return _networks[name, revision]
+@lru_cache(2)
+def _float_runtime(repository: Repository, layers: tuple[int, ...]) -> Runtime | None:
+    transformer = repository.transformer()
+    return transformer and Runtime(
+        transformer, layers or (len(transformer.blocks),), 1, repository.prompts()[1]
+    )
 
 
-@cache
-def _probe(name: str, revision: str, prompt: str | None, layers: tuple[int, ...]) -> Vectors:
-    return _run(_loaded(name, revision)[0], [_PROBE], 1, prompt, layers)[0]
+@lru_cache(2)
+def _quantised(repository: Repository) -> Transformer | None:
+    transformer = repository.transformer()
+    return transformer and quantised(transformer)
 
 
-def _usual_prompt(network: Any, name: str) -> str:
-    own = {key.lower(): prompt for key, prompt in network.prompts.items()}
-    family = next((prompt for pattern, prompt in _PROMPTS.items() if re.search(pattern, name.lower())), "")
-    return own.get("classification") or network.prompts.get(network.default_prompt_name) or family
+_fallback, _runtime = lru_cache(2)(Fallback), lru_cache(2)(Runtime)
 
 
-def _depth(network: Any) -> int:
-    """The transformer's layers, if the encoder does no more than pool its last. Otherwise it is 0."""
-    kinds = [type(module).__name__ for module in network]
-    if kinds not in (["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"]):
-        return 0
-    config = network[0].auto_model.config
-    return getattr(config, "num_hidden_layers", 0) if network[1].pooling_mode in ("mean", "cls") else 0
+@lru_cache(2)
+def _probe(runner: Runtime | Fallback, prompt: str | None) -> Vectors:
+    return runner.embed([_PROBE], 1, prompt)[0]
 
 
-def _upper_layers(network: Any) -> tuple[int, ...]:
-    return tuple(sorted({round(_depth(network) * depth) for depth in _DEPTHS} - {0}, reverse=True))
-
-
-def _load(name: str, revision: str) -> tuple[Any, str]:
-    def failure(cause: str) -> InputError:
-        return InputError(
-            f"Cannot load the encoder {name!r:.300}: {cause}. Give --embedding (in Python, the embedding "
-            "parameter) the folder of a sentence encoder, or its name on Hugging Face while online."
-        )
-
-    folder = Path(name).is_absolute()
-    if folder and not _is_folder(name):
-        raise failure("there is no such folder")
-    library = import_extra("sentence_transformers", "embedding")
-    # The cache comes first, so that no time is spent waiting on a network that may not be there.
-    for cached in (True,) if folder else (True, False):
-        try:
-            with _without_bars():
-                network = library.SentenceTransformer(
-                    name, device="cpu", revision=revision or None, trust_remote_code=False,
-                    local_files_only=cached,
-                )  # fmt: skip
-            if folder:
-                return network.float(), ""
-            found = revision or _cached_revision(network)
-            _check_cache(network, found, cached)
-            return network.float(), found
-        except Exception as error:  # the hub, torch and the tokenisers share no narrower class
-            reason = error
-    raise failure((str(reason).strip() or repr(reason)).splitlines()[0][:300].rstrip(".")) from reason
-
-
-def _is_folder(name: str) -> bool:
-    try:
-        return Path(name).is_dir()
-    except OSError:
+def _is_alike(found: Vectors, probe: Vectors, tolerance: float) -> bool:
+    if found.shape != probe.shape:
         return False
-
-
-def _cached_revision(network: Any) -> str:
-    """The hub's cache keeps a commit's files in a folder of that name."""
-    from huggingface_hub import try_to_load_from_cache
-
-    with suppress(AttributeError, ValueError):
-        repository, cache = network.tokenizer.name_or_path, os.environ.get("SENTENCE_TRANSFORMERS_HOME")
-        if isinstance(path := try_to_load_from_cache(repository, "config.json", cache), str):
-            return Path(path).parent.name
-    return ""
-
-
-def _check_cache(network: Any, revision: str, cached: bool) -> None:
-    """Without these two files, the library silently builds another encoder on the same weights."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
-
-    repository, cache = network.tokenizer.name_or_path, os.environ.get("SENTENCE_TRANSFORMERS_HOME")
-    for file in ("modules.json", "sentence_bert_config.json") if revision else ():
-        if try_to_load_from_cache(repository, file, cache, revision) is None:
-            with suppress(RemoteEntryNotFoundError):  # it was published without one
-                if not cached:
-                    with suppress(LocalEntryNotFoundError):  # the hub is out of reach
-                        hf_hub_download(repository, file, revision=revision, cache_dir=cache)
-                raise OSError(f"the cache lacks its {file}")
+    first, second = (own / max(np.linalg.norm(own), 1e-12) for own in (found, probe))
+    return bool(np.linalg.norm(first - second) <= tolerance)
 
 
 @contextmanager
-def _without_bars() -> Iterator[None]:
-    """Transformers' own bar would break into the command's."""
-    from transformers.utils import logging
-
-    shown = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()
+def _loading(name: str, download: bool = True) -> Iterator[None]:
     try:
-        yield
-    finally:
-        if shown:
-            logging.enable_progress_bar()
-
-
-def _run(
-    network: Any, texts: list[str], threads: int, prompt: str | None, layers: tuple[int, ...]
-) -> Vectors:
-    import torch
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        if layers:
-            with torch.inference_mode():
-                batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
-                vectors = torch.cat(
-                    [_pooled(network, batch, prompt or "", layers) for batch in batches]
-                ).numpy()
-        else:
-            vectors = network.encode(texts, prompt=prompt, batch_size=_BATCH, show_progress_bar=False)
-    finally:
-        torch.set_num_threads(before)
-    if not np.isfinite(vectors).all():
-        raise InputError("The encoder gives vectors that are not finite. Choose another encoder.")
-    return vectors
-
-
-def _pooled(network: Any, texts: list[str], prompt: str, layers: tuple[int, ...]) -> Any:
-    """The layers' means side by side, each of unit length."""
-    import torch
-
-    tokens = network.tokenizer(
-        [prompt + text for text in texts], padding=True, truncation=True, max_length=network.max_seq_length,
-        return_tensors="pt",
-    )  # fmt: skip
-    states = network[0].auto_model.eval()(**tokens, output_hidden_states=True).hidden_states
-    sums = (torch.einsum("bt,btd->bd", tokens["attention_mask"].float(), states[layer]) for layer in layers)
-    return torch.cat([torch.nn.functional.normalize(own, dim=1) for own in sums], dim=1)
+        with _lock:
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # the hub, torch and the tokenisers share no narrower class
+        cause = (str(error).strip() or repr(error)).splitlines()[0][:300].rstrip(".")
+        cure = (
+            "Give --embedding (in Python, the embedding parameter) the folder of a sentence encoder, or its "
+            "name on Hugging Face while online."
+        )
+        if not download and not Path(name).is_absolute():
+            cure = (
+                "Nothing is downloaded because a model file names it. If you trust that name, give it once "
+                "as --embedding (in Python, as the embedding of thalweg.Predictor), or give a folder."
+            )
+        raise InputError(f"Cannot load the encoder {name!r:.300}: {cause}. {cure}") from error

@@ -8,7 +8,7 @@ from thalweg._model.model import Model
 
 
 def with_encoder_at(model: Model, place: Any) -> Model:
-    """`place` is a folder or a name. The probe vector stays, so another encoder is still refused."""
+    """`place` is a folder or a name. The probe vector stays, so another encoder is refused."""
     if not (embedding := model.encoder.embedding):
         raise InputError("This model was trained without an embedding. Leave --embedding out.")
     encoder = replace(model.encoder, embedding=replace(embedding, source=embedding.source.moved(place)))

@@ -1,6 +1,5 @@
 """What must hold of a stored encoder and network before a kernel, which checks nothing, may see them."""
 
-import re
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -93,15 +92,12 @@ def _matrix(encoder: MatrixEncoder) -> bool:
 
 
 def _embedding(encoder: EmbeddingEncoder, texts: int) -> bool:
-    source = encoder.source
     return (
-        source.name.isprintable()
-        and bool(source.name and re.fullmatch("[0-9a-f]{0,64}", source.revision))
-        and source.probe.ndim == 1
-        and encoder.centres.shape == (texts, len(source.probe))
+        encoder.source.is_sound()
+        and encoder.centres.shape == (texts, len(encoder.source.probe))
         and encoder.gains.shape == (texts,)
         and encoder.width > 0
-        and _moderate(source.probe, encoder.centres, encoder.gains, encoder.length)
+        and _moderate(encoder.source.probe, encoder.centres, encoder.gains, encoder.length)
     )
 
 
