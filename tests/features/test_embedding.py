@@ -1,30 +1,30 @@
-"""A pretrained encoder under the network, tried on the real all-MiniLM-L6-v2."""
+"""A pretrained encoder under the network, tried on a tiny one that is made here."""
 
-import os
 import pickle
-import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from encoders import make_encoder
 
 import thalweg
 from thalweg._cli import main
 from thalweg._features import pretrained
+from thalweg._features.sentences.runtime import Runtime
 from thalweg._model.io.packing import Unsound
 from thalweg._model.io.soundness import check_encoder
 
-NAME = "sentence-transformers/all-MiniLM-L6-v2"
 ANIMALS = ["dog", "cat", "horse", "sheep", "rabbit", "lion", "goat", "wolf", "bear", "monkey"]
 VEHICLES = ["car", "truck", "bus", "train", "van", "tram", "taxi", "tractor", "scooter", "jeep"]
 TEXTS = [f"we saw a {thing} today" for thing in ANIMALS + VEHICLES]
 LABELS = ["animal"] * 10 + ["vehicle"] * 10
 NEW = ["zebra", "elephant", "giraffe", "motorcycle", "limousine", "sedan"]
+FRUIT = ["pear", "plum", "mango", "peach", "cherry", "melon", "apricot"]
 MANY = pd.DataFrame(
     [
         (f"{text} at {hour} on the hill", label)
@@ -36,16 +36,26 @@ MANY = pd.DataFrame(
 
 
 @pytest.fixture(scope="module")
-def model():
-    pytest.importorskip("sentence_transformers", reason="the extra thalweg[embedding] is not installed")
-    return thalweg.Classifier(embedding=NAME, random_state=0).fit(TEXTS, LABELS)
+def folder(tmp_path_factory):
+    alike = ANIMALS + NEW[:3], VEHICLES + NEW[3:], FRUIT
+    return str(make_encoder(tmp_path_factory.mktemp("encoder"), width=32, heads=4, length=64, alike=alike))
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    return thalweg.Classifier(embedding=folder, random_state=0).fit(TEXTS, LABELS)
 
 
 @pytest.fixture
-def embedded(model, monkeypatch):
-    """Every text that reaches the encoder."""
-    texts, run = [], pretrained._run
-    monkeypatch.setattr(pretrained, "_run", lambda net, own, *more: texts.extend(own) or run(net, own, *more))
+def embedded(monkeypatch):
+    """Every text that reaches the encoder, but for its probe."""
+    texts, embed = [], Runtime.embed
+
+    def noting(runtime, own, *more):
+        texts.extend(text for text in own if text != pretrained._PROBE)
+        return embed(runtime, own, *more)
+
+    monkeypatch.setattr(Runtime, "embed", noting)
     return texts
 
 
@@ -54,20 +64,27 @@ def test_words_that_training_never_had_are_understood(model):
 
 
 def test_a_row_depends_on_neither_its_neighbours_nor_other_threads(model):
-    rows = [*NEW, "", "a long way " * 40]
+    rows = [*NEW, "", "a long way " * 40, *MANY.text]
     with ThreadPoolExecutor(4) as pool:
-        alone = np.vstack(list(pool.map(lambda text: model.predict_proba([text]), rows)))
-    np.testing.assert_allclose(alone, model.predict_proba(rows), atol=1e-4)
+        alone = np.vstack(list(pool.map(lambda text: model.encode([text]).toarray(), rows)))
+    for jobs in 1, 2:
+        together = pickle.loads(pickle.dumps(model)).set_params(n_jobs=jobs).encode(rows)
+        np.testing.assert_array_equal(alone, together.toarray())
 
 
-def test_a_file_or_pickle_names_the_encoder_and_holds_neither_it_nor_vectors(model, tmp_path):
+def test_a_file_or_pickle_holds_the_encoder_and_no_vectors(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "gone")
+    model = thalweg.Classifier(embedding=tmp_path / "gone", random_state=0).fit(TEXTS, LABELS)
+    shutil.rmtree(tmp_path / "gone")
     model.save(tmp_path / "m")
     for copy in thalweg.load(tmp_path / "m"), pickle.loads(pickle.dumps(model)):
-        source = copy._model.encoder.embedding.source
-        assert source.name == NAME and re.fullmatch("[0-9a-f]{40}", source.revision)
         np.testing.assert_array_equal(copy.predict_proba(NEW), model.predict_proba(NEW))
     assert type(model._model.encoder.embedding.source) is pretrained.Pretrained
-    assert len(pickle.dumps(model)) < 1e6
+    script = (
+        "import sys, thalweg; print(*thalweg.Predictor(sys.argv[1]).predict(['zebra']))\n"
+        "assert not {'torch', 'onnx', 'huggingface_hub'} & set(sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "m"], text=True) == "animal\n"
 
 
 def test_a_block_that_does_not_fit_is_refused(model):
@@ -79,33 +96,33 @@ def test_a_block_that_does_not_fit_is_refused(model):
 
 
 @pytest.mark.parametrize("flags", [[], ["--stream"]])
-def test_train_embeds_each_text_once_and_counts_those_cut(embedded, tmp_path, capsys, flags):
+def test_train_embeds_each_text_once_and_counts_those_cut(folder, embedded, tmp_path, capsys, flags):
     rows = pd.concat([MANY, MANY[:30], pd.DataFrame({"text": ["a dog barks " * 100], "label": ["animal"]})])
     rows.to_csv(tmp_path / "rows.csv", index=False)
     paths = [f"{tmp_path}/rows.csv", "-o", f"{tmp_path}/m", "--report", f"{tmp_path}/r.html"]
-    assert main(["train", *paths, "-t", "label", "--embedding", NAME, *flags]) == 0
+    assert main(["train", *paths, "-t", "label", "--embedding", folder, *flags]) == 0
     assert sorted(embedded) == sorted(set(rows.text.str.strip()))
     assert "Cut 1 of 161 distinct texts" in capsys.readouterr().err
 
 
-def test_validation_rows_and_a_first_partial_fit_embed_once(embedded):
-    thalweg.Classifier(embedding=NAME).fit(TEXTS, LABELS, X_val=[*TEXTS[:2], "a fox"], y_val=LABELS[:3])
-    thalweg.Classifier(embedding=NAME).partial_fit(TEXTS, LABELS)
+def test_validation_rows_and_a_first_partial_fit_embed_once(folder, embedded):
+    thalweg.Classifier(embedding=folder).fit(TEXTS, LABELS, X_val=[*TEXTS[:2], "a fox"], y_val=LABELS[:3])
+    thalweg.Classifier(embedding=folder).partial_fit(TEXTS, LABELS)
     assert sorted(embedded) == sorted([*TEXTS, *TEXTS, "a fox"])
 
 
 def test_partial_fit_takes_new_words_and_labels(model):
     model = pickle.loads(pickle.dumps(model))
-    fruit = [f"we saw a {thing} today" for thing in ("pear", "plum", "mango", "peach", "cherry", "melon")]
+    fruit = [f"we saw a {thing} today" for thing in FRUIT[:6]]
     for _ in range(15):
         model.partial_fit(TEXTS + fruit, LABELS + ["fruit"] * 6)
     assert list(model.predict(["apricot", "zebra", "sedan"])) == ["fruit", "animal", "vehicle"]
     assert "mango" in {record["feature"] for record in model.explain()}
 
 
-def test_contributions_add_up_with_one_part_for_the_encoder(model):
+def test_contributions_add_up_with_one_part_for_the_encoder(folder, model):
     X = pd.DataFrame({"a": TEXTS, "size": np.arange(20.0), "b": [*TEXTS[:0:-1], None]})
-    mixed = thalweg.Regressor(embedding=NAME, roles={"a": "text", "b": "text"}).fit(X, np.arange(20.0))
+    mixed = thalweg.Regressor(embedding=folder, roles={"a": "text", "b": "text"}).fit(X, np.arange(20.0))
     for row in [*model.explain_rows(NEW), *mixed.explain_rows(X[-3:])]:
         parts = row["contributions"]
         assert [part["feature"] for part in parts].count("(embedding)") == 1
@@ -123,17 +140,13 @@ def test_onnx_takes_the_encoded_rows(model):
     np.testing.assert_allclose(found[0], model.predict_proba(NEW), atol=1e-6)
 
 
-def test_a_moved_encoder_is_followed_and_a_changed_one_refused(model, tmp_path, capsys):
+def test_a_copy_of_its_encoder_may_be_named_and_another_is_refused(model, folder, tmp_path, capsys):
     moved, changed, path = tmp_path / "moved", tmp_path / "changed", f"{tmp_path}/m"
-    pretrained._loaded(NAME, "")[0].save(str(moved), create_model_card=False)
-    other = deepcopy(pretrained._loaded(NAME, "")[0])
-    next(other.parameters()).data.neg_()
-    other.save(str(changed), create_model_card=False)
+    shutil.copytree(folder, moved)
+    make_encoder(changed, width=32, heads=4, seed=1)
     model.save(path)
     loaded = thalweg.load(path).set_params(embedding=moved)
-    np.testing.assert_allclose(loaded.predict_proba(NEW), model.predict_proba(NEW), atol=1e-5)
-    loaded.save(tmp_path / "again")
-    assert thalweg.load(tmp_path / "again")._fitted.encoder.embedding.source.name == str(moved)
+    np.testing.assert_array_equal(loaded.predict_proba(NEW), model.predict_proba(NEW))
     with pytest.raises(ValueError, match="not the one"):
         loaded.set_params(embedding=changed).predict(NEW)
     MANY[:3].to_csv(rows := f"{tmp_path}/rows.csv", index=False)
@@ -143,34 +156,19 @@ def test_a_moved_encoder_is_followed_and_a_changed_one_refused(model, tmp_path, 
         assert "not the one" in capsys.readouterr().err
 
 
-def test_offline_a_cached_encoder_works_and_another_is_a_clear_error(model, tmp_path):
-    model.save(tmp_path / "m")
-    script = (
-        "import sys, thalweg; model = thalweg.load(sys.argv[1]); model.explain()\n"
-        "assert 'torch' not in sys.modules; print(model.predict(['zebra'])[0])\n"
-        "model.set_params(embedding='thalweg/not-cached').predict(['zebra'])"
-    )
-    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    done = subprocess.run(
-        [sys.executable, "-c", script, tmp_path / "m"], env=offline, capture_output=True, text=True
-    )
-    assert done.stdout == "animal\n"
-    assert "InputError: Cannot load the encoder 'thalweg/not-cached'" in done.stderr
-
-
-def test_dask_workers_embed_their_own_rows(model):
+def test_dask_workers_embed_their_own_rows(folder):
     distributed, frames = pytest.importorskip("distributed"), pytest.importorskip("dask.dataframe")
     rows = frames.from_pandas(MANY, npartitions=2)
     with distributed.Client(processes=False, n_workers=1, dashboard_address=None, protocol="inproc://"):
-        fitted = thalweg.Classifier(embedding=NAME, random_state=0).fit(rows[["text"]], rows.label)
+        fitted = thalweg.Classifier(embedding=folder, random_state=0).fit(rows[["text"]], rows.label)
         assert list(fitted.predict(rows[["text"]]).compute()) == list(MANY.label)
 
 
-def test_mistakes_are_named_before_training(tmp_path, monkeypatch):
+def test_mistakes_are_named_before_training(folder, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="no such folder"):
         thalweg.Classifier(embedding=tmp_path / "gone").fit(TEXTS, LABELS)
     with pytest.raises(ValueError, match="no column has that role"):
-        thalweg.Classifier(embedding=NAME).fit(np.arange(20.0)[:, None], LABELS)
-    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+        thalweg.Classifier(embedding=folder).fit(np.arange(20.0)[:, None], LABELS)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(ValueError, match=r"thalweg\[embedding\]"):
-        thalweg.Classifier(embedding=tmp_path).fit(TEXTS, LABELS)
+        thalweg.Classifier(embedding=make_encoder(tmp_path)).fit(TEXTS, LABELS)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from encoders import WORDS, make_encoder
 
 import thalweg
 from thalweg._cli import main
@@ -13,29 +14,16 @@ from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.progress import Observer
 
 GOLDEN = Path(__file__).parent / "golden"
-WORDS = ["query", "topic", ":", "we", "saw", "a", "dog", "cat", "goat", "car", "bus", "van"]
 TEXTS = [f"we saw a {thing}" for thing in WORDS[6:]] * 3
 LABELS = (["animal"] * 3 + ["vehicle"] * 3) * 3
 NEW = ["a dog", "we saw a van a bus a car"]
+ROUNDING = 0.01  # of 8-bit products
 
 
-def make_encoder(folder, **settings):
-    """A BERT of six layers. The model in `GOLDEN` depends on its weights."""
-    library = pytest.importorskip("sentence_transformers", reason="thalweg[embedding] is not installed")
-    import torch
-    from transformers import BertConfig, BertModel, BertTokenizer
-
-    vocabulary = {word: k for k, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS])}
-    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 6, "num_attention_heads": 1}
-    bert, random = BertModel(BertConfig(vocab_size=len(vocabulary), **sizes)), np.random.default_rng(0)
-    for name, weights in sorted(bert.named_parameters()):
-        if "LayerNorm" not in name:
-            weights.data = torch.tensor(random.uniform(-0.3, 0.3, weights.shape), dtype=torch.float32)
-    bert.save_pretrained(folder)
-    BertTokenizer(vocab=vocabulary).save_pretrained(folder)
-    network = library.SentenceTransformer(str(folder), device="cpu", **settings)
-    network.save(str(folder), create_model_card=False)
-    return network
+def reference(folder):
+    """The encoder as sentence-transformers runs it."""
+    library = pytest.importorskip("sentence_transformers", reason="thalweg[transformers] is not installed")
+    return library.SentenceTransformer(str(folder), device="cpu").eval()
 
 
 def fit(embedding, **parameters):
@@ -61,24 +49,24 @@ def upper_layers(network, text):
     ],
 )
 def test_the_inputs_are_the_upper_layers_means_after_the_prompt(tmp_path, name, settings, asked, prompt):
-    network = make_encoder(tmp_path / name, **settings).eval()
+    network = reference(make_encoder(tmp_path / name, **settings))
     fit(tmp_path / name, embedding_prompt=asked, recipe="textbook").save(tmp_path / "m")
     shutil.move(tmp_path / name, tmp_path / "moved")
     inputs = thalweg.load(tmp_path / "m").set_params(embedding=tmp_path / "moved").encode(NEW).toarray()
     expected = [upper_layers(network, prompt + text) for text in NEW]
-    np.testing.assert_allclose(inputs[:, -32:], expected, atol=1e-5)
+    np.testing.assert_allclose(inputs[:, -32:], expected, atol=ROUNDING)
 
 
 def test_the_command_takes_a_prompt_as_typed_and_a_continued_model_keeps_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    network = make_encoder(tmp_path / "encoder").eval()
+    network = reference(make_encoder(tmp_path / "encoder"))
     Path("rows.csv").write_text("text,label\n" + "".join(map("{},{}\n".format, TEXTS, LABELS)))
     first = ["train", "rows.csv", "-t", "label", "--roles", "text=text", "--recipe", "textbook"]
     assert main([*first, "--embedding-prompt", "topic: "]) == 2
     assert main([*first, "--embedding-prompt", "topic: ", "--embedding", "encoder"]) == 0
     assert main(["train", "rows.csv", "--from", "rows.thalweg", "-o", "next"]) == 0
     inputs = thalweg.load("next").encode({"text": NEW}).toarray()
-    np.testing.assert_allclose(inputs[0, -32:], upper_layers(network, f"topic: {NEW[0]}"), atol=1e-5)
+    np.testing.assert_allclose(inputs[0, -32:], upper_layers(network, f"topic: {NEW[0]}"), atol=ROUNDING)
 
 
 def test_the_first_releases_model_keeps_the_last_layer_and_no_prompt(tmp_path):
