@@ -10,6 +10,7 @@ DIRECTIONS = [
     (Rule("momentum", momentum=0.5), [3, 5.5]),
     (Rule("adam"), [1, (0.67 / 0.19) / (0.024991 / 0.001999) ** 0.5]),
     (Rule("adam", momentum=0, beta2=0, epsilon=1), [3 / 4, 4 / 5]),
+    (Rule("rmsprop"), [10, 4 / 0.2491**0.5]),
     (Rule("adagrad"), [1, 4 / 5]),
     (Rule("adagrad", accumulator=16), [3 / 5, 4 / 41**0.5]),
 ]
@@ -39,4 +40,4 @@ def test_weight_decay_is_decoupled_from_the_direction():
 
 
 def test_stability_bounds():
-    assert [stability_bound(Rule(name)) for name in OPTIMIZERS] == pytest.approx([2, 3.8, 38, 2, 38])
+    assert [stability_bound(Rule(name)) for name in OPTIMIZERS] == pytest.approx([2, 3.8, 38, 2, 38, 2])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Protocol, TypeAlias
 
@@ -70,6 +70,7 @@ class State:
     second: NDArray[Any]
     seed: int
     steps: int = 0
+    memory: dict[str, Any] = field(default_factory=dict)  # the `state` of a caller's own optimizer
 
     @classmethod
     def at(cls, theta: NDArray[Any], seed: int) -> State:

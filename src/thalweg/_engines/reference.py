@@ -8,16 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._engines import noise
-from thalweg._engines.interface import (
-    CLASSIFICATION_LOSSES,
-    HITS,
-    LEAST_GATE,
-    LOSS,
-    SQUARES,
-    Examples,
-    Method,
-    State,
-)
+from thalweg._engines.interface import HITS, LEAST_GATE, LOSS, SQUARES, Examples, Method, State
 from thalweg._maths.losses import Objective
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS, rowwise_adagrad, step
@@ -71,7 +62,7 @@ class ReferenceEngine:
 def count_hits(objective: Objective, z: Any, y: Any, weight: Any) -> Any:
     """A batch's sum at HITS. A lone output chooses its label above zero."""
     xp = array_namespace(z)
-    if objective.loss not in CLASSIFICATION_LOSSES:
+    if not objective.suits_classes:
         return xp.sum(xp.sum((objective.output(z) - y) ** 2, axis=1) * (1 if weight is None else weight))
     if z.shape[1] == 1:
         return xp.sum((z > 0) == (y > 0.5))
@@ -82,6 +73,18 @@ def apply_gradient(
     network: Network, method: Method, state: State, gradient: Any, rate: float, touched: Any = slice(None)
 ) -> None:
     """Take one step. Of the first layer's weights, only the rows in `touched` move."""
+    if own_step := OPTIMIZERS[method.rule.name].step:
+        moved = own_step(state.theta, gradient, rate, state.memory)
+        for before, after in zip(network.split(state.theta)[0], network.split(moved)[0], strict=True):
+            after -= rate * method.weight_decay * before
+        state.theta[:] = moved
+    else:
+        _apply_rule(network, method, state, gradient, rate, touched)
+
+
+def _apply_rule(
+    network: Network, method: Method, state: State, gradient: Any, rate: float, touched: Any
+) -> None:
     rule, optimizer = method.rule, OPTIMIZERS[method.rule.name]
     dense_rate = rate * method.head_rate if optimizer.rowwise else rate
     weights, biases = zip(

@@ -1,14 +1,42 @@
 """What a hidden unit does to its z, each function beside its derivative."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from array_api_compat import array_namespace
 
+from thalweg._maths.table import Table
+
 Array: TypeAlias = Any  # NumPy's, PyTorch's, or any other that follows the array API
 
+LEAK = 0.01  # a leaky ReLU's slope below zero
 
-class Activation(NamedTuple):
+
+@dataclass(frozen=True)
+class Activation:
+    """A hidden unit's function and its derivative, to pass as `activation`.
+
+    The derivative is checked by nudging before any training. The model can be pickled, but not saved or
+    exported, since a model file holds no code.
+
+    Parameters
+    ----------
+    function : callable
+        Maps an array z to f(z), element by element.
+    derivative : callable
+        Maps z to f′(z).
+
+    Examples
+    --------
+    >>> import numpy as np, thalweg
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    >>> sine = thalweg.Activation(np.sin, np.cos)
+    >>> model = thalweg.Classifier(activation=sine, recipe="textbook", roles="raw", random_state=0)
+    >>> model.fit(X, y).predict(X).tolist()
+    [0, 1, 1, 0]
+    """
+
     function: Callable[[Array], Array]
     derivative: Callable[[Array], Array]
 
@@ -43,6 +71,16 @@ def relu_derivative(z: Array) -> Array:
     return array_namespace(z).astype(z >= 0, z.dtype)
 
 
+def leaky_relu(z: Array) -> Array:
+    return array_namespace(z).maximum(z, LEAK * z)
+
+
+def leaky_relu_derivative(z: Array) -> Array:
+    """The derivative at the kink is the leak, as in PyTorch."""
+    xp = array_namespace(z)
+    return xp.where(z > 0, xp.ones_like(z), xp.full_like(z, LEAK))
+
+
 def tanh(z: Array) -> Array:
     return array_namespace(z).tanh(z)
 
@@ -51,9 +89,12 @@ def tanh_derivative(z: Array) -> Array:
     return 1 - tanh(z) ** 2
 
 
-ACTIVATIONS = {
-    "linear": Activation(linear, linear_derivative),
-    "sigmoid": Activation(sigmoid, sigmoid_derivative),
-    "relu": Activation(relu, relu_derivative),
-    "tanh": Activation(tanh, tanh_derivative),
-}
+ACTIVATIONS = Table(
+    {
+        "linear": Activation(linear, linear_derivative),
+        "sigmoid": Activation(sigmoid, sigmoid_derivative),
+        "relu": Activation(relu, relu_derivative),
+        "tanh": Activation(tanh, tanh_derivative),
+        "leaky_relu": Activation(leaky_relu, leaky_relu_derivative),
+    }
+)

@@ -11,6 +11,36 @@ from typing import NamedTuple
 from array_api_compat import array_namespace
 
 from thalweg._maths.activations import Array, linear, relu, sigmoid
+from thalweg._maths.table import CUSTOM, Table, refuse_absent
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A loss and its derivative, to pass as `loss`.
+
+    Both take two (rows, outputs) arrays, and give one of that shape. A `Regressor`'s are in the target's
+    units. A `Classifier`'s `output` holds probabilities and its `y` zeros and ones, in one column if there
+    are two classes. A row's loss is the sum over its outputs. The derivative is checked by nudging before
+    any training.
+
+    Parameters
+    ----------
+    function : callable
+        Maps (output, y) to the loss.
+    derivative : callable
+        Maps (output, y) to the loss's derivative by the output.
+
+    Examples
+    --------
+    >>> import numpy as np, thalweg
+    >>> log_cosh = thalweg.Loss(lambda out, y: np.log(np.cosh(out - y)), lambda out, y: np.tanh(out - y))
+    >>> model = thalweg.Regressor(loss=log_cosh, init="zeros", recipe="textbook", roles="raw")
+    >>> model.fit([[0], [1], [2]], [1, 3, 5]).predict([[3]]).round(3).tolist()
+    [7.0]
+    """
+
+    function: Callable[[Array, Array], Array]
+    derivative: Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -21,6 +51,13 @@ class Objective:
     output_activation: str
     quantile: float = 0.5
     huber_delta: tuple[float, ...] = (1.0,)  # for all the outputs, or for each
+
+    @property
+    def suits_classes(self) -> bool:
+        """Whether a classifier may have it. Engines then count right answers, in place of squared errors."""
+        if self.loss == CUSTOM:
+            return self.output_activation in ("sigmoid", "softmax")
+        return self.loss in ("cross_entropy", "squared_error")
 
     def output(self, z: Array) -> Array:
         """ŷ."""
@@ -82,7 +119,7 @@ OUTPUT_ACTIVATIONS = {
 _Formula = Callable[[Objective, Array, Array], Array]
 
 
-class Loss(NamedTuple):
+class LossEntry(NamedTuple):
     terms: _Formula  # of ℓ, one for each output
     gradient: _Formula
     output_activations: tuple[str, ...]  # that it makes sense under, the usual one first
@@ -90,6 +127,10 @@ class Loss(NamedTuple):
     title: str  # as scores and reports name it
     formula: str  # of one output's term, as a trace writes it. p is ŷ, and q the quantile
     aims_at_mean: bool = False  # whether the mean of y is its best constant guess
+
+
+def custom_entry(terms: _Formula, gradient: _Formula) -> LossEntry:
+    return LossEntry(terms, gradient, tuple(OUTPUT_ACTIVATIONS), 0, "custom loss", "loss({p}, {y})")
 
 
 def cross_entropy(objective: Objective, z: Array, y: Array) -> Array:
@@ -148,22 +189,22 @@ huber = _of_error(lambda e, o: _clipped(e, o) * (e - _clipped(e, o) / 2), _clipp
 pinball = _of_error(lambda e, o: relu(e) - o.quantile * e, lambda e, o: (_sign(e) + 1) / 2 - o.quantile)
 
 _ONE_BY_ONE = ("linear", "sigmoid", "exp")
-LOSSES = {
-    "cross_entropy": Loss(
+LOSSES = Table({
+    "cross_entropy": LossEntry(
         cross_entropy, output_minus_target, ("sigmoid", "softmax"), 0,
         "cross-entropy", "−{y} × ln {p} − (1 − {y}) × ln(1 − {p})", aims_at_mean=True,
     ),
-    "squared_error": Loss(
+    "squared_error": LossEntry(
         *squared_error, (*_ONE_BY_ONE, "softmax"), 2,
         "half the squared error", "½({p} − {y})²", aims_at_mean=True,
     ),
-    "absolute_error": Loss(*absolute_error, _ONE_BY_ONE, 1, "absolute error", "|{p} − {y}|"),
-    "huber": Loss(*huber, _ONE_BY_ONE, 2, "Huber loss", "huber({p} − {y})"),
-    "poisson": Loss(
+    "absolute_error": LossEntry(*absolute_error, _ONE_BY_ONE, 1, "absolute error", "|{p} − {y}|"),
+    "huber": LossEntry(*huber, _ONE_BY_ONE, 2, "Huber loss", "huber({p} − {y})"),
+    "poisson": LossEntry(
         poisson, output_minus_target, ("exp",), 1,
         "half the Poisson deviance", "{p} − {y} + {y} × ln({y} / {p})", aims_at_mean=True,
     ),
-    "quantile": Loss(
+    "quantile": LossEntry(
         *pinball, _ONE_BY_ONE, 1, "pinball loss", "max({q} × ({y} − {p}), (1 − {q}) × ({p} − {y}))"
     ),
-}  # fmt: skip
+}, absent=custom_entry(refuse_absent, refuse_absent))  # fmt: skip

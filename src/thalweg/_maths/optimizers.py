@@ -7,13 +7,41 @@ nothing in place and work element by element, so they apply equally to all of θ
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from array_api_compat import array_namespace
 
 from thalweg._maths.activations import Array
+from thalweg._maths.table import Table, refuse_absent
 
 Update = tuple[Array, Array, Array]
+
+RMSPROP_BETA = 0.99
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    """An update rule, to pass as `optimizer` to an estimator or to `descend`.
+
+    Parameters
+    ----------
+    step : callable
+        ``step(theta, gradient, rate, state)`` returns the new `theta`. An estimator calls it once a batch,
+        with all of a network's weights and biases in one flat array. `state` is a dictionary that starts
+        empty and lasts for one descent, for whatever the rule remembers.
+
+    Examples
+    --------
+    >>> import thalweg
+    >>> def heavy_ball(theta, gradient, rate, state):
+    ...     state["velocity"] = 0.5 * state.get("velocity", 0) + gradient
+    ...     return theta - rate * state["velocity"]
+    >>> rule = thalweg.Optimizer(heavy_ball)
+    >>> thalweg.descend(lambda w: w**2, lambda w: 2 * w, 1.0, steps=2, optimizer=rule).points
+    array([1.  , 0.8 , 0.54])
+    """
+
+    step: Callable[[Array, Array, float, dict[Any, Any]], Array]
 
 
 @dataclass(frozen=True)
@@ -51,6 +79,12 @@ def adagrad(rule: Rule, gradient: Array, first: Array, second: Array, t: int) ->
     return gradient / ((rule.accumulator + total) ** 0.5 + rule.epsilon), first, total
 
 
+def rmsprop(rule: Rule, gradient: Array, first: Array, second: Array, t: int) -> Update:
+    """v ← βv + (1 − β)g² with β = 0.99, and d = g / (√v + ε)."""
+    v = RMSPROP_BETA * second + (1 - RMSPROP_BETA) * gradient**2
+    return gradient / (v**0.5 + rule.epsilon), first, v
+
+
 def rowwise_adagrad(rule: Rule, gradient: Array, second: Array) -> tuple[Array, Array]:
     """Adagrad with one G per row of a (rows, width) gradient, to which the row adds its mean square."""
     total = second + array_namespace(gradient).mean(gradient**2, axis=1)
@@ -62,7 +96,7 @@ def step(theta: Array, direction: Array, rate: float, weight_decay: float = 0) -
     return theta * (1 - rate * weight_decay) - rate * direction
 
 
-class Optimizer(NamedTuple):
+class OptimizerEntry(NamedTuple):
     """Descent on a quadratic of largest curvature λ converges exactly when η < `bound(β)`/λ.
 
     Where an optimizer rescales each parameter's step, λ is the curvature after that rescaling.
@@ -75,19 +109,26 @@ class Optimizer(NamedTuple):
     usual_rate: float | None = None  # on scaled inputs; the others' rates come from the curvature
     # Whether `rowwise_adagrad` steps the first layer's weights instead. The rest then go at a lower rate.
     rowwise: bool = False
+    step: Callable[[Array, Array, float, dict[Any, Any]], Array] | None = (
+        None  # a caller's, in place of `update`
+    )
 
 
 def _adam_bound(beta: float) -> float:
     return (2 + 2 * beta) / (1 - beta)
 
 
-OPTIMIZERS = {
-    "sgd": Optimizer(sgd, lambda beta: 2.0),
-    "momentum": Optimizer(momentum, lambda beta: 2 + 2 * beta),
-    "adam": Optimizer(adam, _adam_bound, "mean", 0.003),
-    "adagrad": Optimizer(adagrad, lambda beta: 2.0, "sum", 0.05),
-    "hybrid": Optimizer(adam, _adam_bound, "mean", 0.06, rowwise=True),
-}
+OPTIMIZERS = Table(
+    {
+        "sgd": OptimizerEntry(sgd, lambda beta: 2.0),
+        "momentum": OptimizerEntry(momentum, lambda beta: 2 + 2 * beta),
+        "adam": OptimizerEntry(adam, _adam_bound, "mean", 0.003),
+        "adagrad": OptimizerEntry(adagrad, lambda beta: 2.0, "sum", 0.05),
+        "hybrid": OptimizerEntry(adam, _adam_bound, "mean", 0.06, rowwise=True),
+        "rmsprop": OptimizerEntry(rmsprop, lambda beta: 2.0, "uncorrected mean", 0.002),
+    },
+    absent=OptimizerEntry(sgd, lambda beta: 2.0, step=refuse_absent),
+)
 
 
 def stability_bound(rule: Rule) -> float:

@@ -6,6 +6,7 @@ from thalweg._compiled.instructions import LANES, blend_lanes, float_from_bits, 
 from thalweg._compiled.jit import Float32s, helper, inlined
 from thalweg._engines import noise
 from thalweg._engines.fused.layout import ACTIVATION, ONE, ZERO
+from thalweg._maths.activations import LEAK
 
 f32 = np.float32
 draw, salt, cutoff = inlined(noise.draw), inlined(noise.salt), inlined(noise.cutoff)
@@ -62,6 +63,10 @@ def activate(activation: int, z: Float32s, derivatives: Float32s) -> None:
         for j in range(len(z)):
             derivatives[j] = ZERO if z[j] < 0 else ONE
             z[j] = ZERO if z[j] < 0 else z[j]
+    elif activation == ACTIVATION.leaky_relu:
+        for j in range(len(z)):
+            derivatives[j] = ONE if z[j] > 0 else f32(LEAK)
+            z[j] *= derivatives[j]
     elif activation == ACTIVATION.sigmoid:
         for j in range(len(z)):
             e = decay(abs(z[j]))

@@ -11,6 +11,7 @@ from thalweg._engines.fused.elementwise import blend, sum_of_squares
 from thalweg._engines.fused.layout import ONE, OPTIMIZER, ZERO, Parameters, Settings, Shape, Work
 from thalweg._engines.fused.rows import sum_rows
 from thalweg._engines.interface import LEAST_GATE, SQUARES
+from thalweg._maths.optimizers import RMSPROP_BETA
 
 f32 = np.float32
 _TINY = f32(1e-30)  # running sums are flushed below this, before they decay into slow subnormals
@@ -67,6 +68,13 @@ def _move(step: Step, parameters: Parameters, at: int, gradient: Float32s) -> An
             theta[j] = step.keep * theta[j] - step.rate * g / (
                 np.sqrt(step.accumulator + total) + step.epsilon
             )
+    elif step.optimizer == OPTIMIZER.rmsprop:
+        for j in range(len(gradient)):
+            g = gradient[j]
+            squares += g * g
+            v = f32(RMSPROP_BETA) * second[j] + f32(1 - RMSPROP_BETA) * g * g
+            second[j] = ZERO if v < _TINY else v
+            theta[j] = step.keep * theta[j] - step.rate * g / (np.sqrt(v) + step.epsilon)
     elif step.optimizer == OPTIMIZER.adam or step.optimizer == OPTIMIZER.hybrid:
         for j in range(len(gradient)):
             g = gradient[j]

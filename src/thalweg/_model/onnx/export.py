@@ -10,6 +10,7 @@ from onnx import ModelProto, helper
 
 from thalweg import __version__
 from thalweg._errors import InputError
+from thalweg._maths.activations import LEAK
 from thalweg._model.ensemble import Ensemble
 from thalweg._model.model import Model
 from thalweg._model.onnx.columns import product
@@ -49,7 +50,7 @@ def to_onnx(model: Model, standalone: bool = False, coverage: float | None = Non
     else:
         first = from_encoded(graph, folded.input_weights)
     z = _logits(model.ensemble, reduce(add, first.products) + folded.input_biases)
-    outputs = declare_predictions(model.labels, z.op(_ACTIVATIONS[model.recipe.output_activation]))
+    outputs = declare_predictions(model.labels, _activated(z, model.recipe.output_activation))
     metadata = {
         "task": model.labels.task,
         "classes": json.dumps(model.labels.classes),
@@ -77,7 +78,7 @@ def _logits(ensemble: Ensemble, first: Value) -> Value:
     for units, *later in ensemble.folded.branches:
         z = first.graph.op("Slice", first, [units.start], [units.stop], [1])
         for weights, biases in zip(*later, strict=True):
-            z = product(z.op(_ACTIVATIONS[ensemble.activation]), weights) + biases
+            z = product(_activated(z, ensemble.activation), weights) + biases
         outputs.append(z)
     z = reduce(add, outputs) + ensemble.folded.output_biases
     if not scale:
@@ -85,6 +86,12 @@ def _logits(ensemble: Ensemble, first: Value) -> Value:
     factor, shift = scale.on_logits(ensemble.output_activation)
     z, last = z * factor + shift, scale.last_layer()
     return product((z * last.signs - last.thresholds).op("Relu"), last.weights) if last else z
+
+
+def _activated(z: Value, name: str) -> Value:
+    if name == "leaky_relu":  # ONNX Runtime has no LeakyRelu in float64
+        return z.op("Max", z * LEAK)
+    return z.op(_ACTIVATIONS[name])
 
 
 def _precision(model: Model) -> Any:
