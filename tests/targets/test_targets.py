@@ -9,7 +9,8 @@ from sklearn.exceptions import DataConversionWarning
 
 from thalweg._errors import InputError
 from thalweg._model.io.packing import from_tree, to_tree
-from thalweg._targets.tasks import MAX_CLASSES, Labels, guess_task, has_label, learn_labels, split_labels
+from thalweg._targets.labels import MAX_CLASSES, Labels
+from thalweg._targets.tasks import guess_task, has_label, learn_labels, split_labels
 
 INDICATORS = np.array([[1, 0, 1], [0, 0, 0], [0, 1, 1]], np.int8)
 

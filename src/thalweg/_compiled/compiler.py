@@ -89,7 +89,8 @@ def _translate(function: Callable[..., Any], arguments: tuple[Any, ...], inline:
     flags: Any = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.nrt = False  # no reference counts: threads would contend for them on every slice
-    flags.error_model, flags.fastmath = "numpy", cpu_options.FastMathOptions(_FAST_MATH)
+    flags.error_model = "numpy"
+    flags.fastmath = cpu_options.FastMathOptions("exact" not in vars(function) and _FAST_MATH)
     flags.forceinline, flags.boundscheck = inline, checks_bounds()
     typing, target = registry.cpu_target.typing_context, registry.cpu_target.target_context
     library = _Unoptimised(target.codegen(), function.__name__)

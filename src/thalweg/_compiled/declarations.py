@@ -1,7 +1,9 @@
 """What kernels and their helpers declare, in the form that both the caller and the compiler read."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, get_type_hints
+from typing import Any, NamedTuple, TypeVar, get_type_hints
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Vector(NamedTuple):
@@ -16,6 +18,12 @@ class Helper:
 
     def __init__(self, function: Callable[..., Any], form: str) -> None:
         self.function, self.form = function, form
+
+
+def exact(function: Function) -> Function:
+    """Keep a helper's arithmetic as it is written, so that it gives the same bits on every processor."""
+    vars(function)["exact"] = True
+    return function
 
 
 def annotations(annotated: Any) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Weighing a table's texts against its other columns.
 
 Words are learned fast and are easily memorised, while numbers need many slow epochs, so no one recipe suits
-both. The side that shows more of the target leads, and the other's inputs are as large as they have earned.
+both. Whichever explains more of the target leads, and the other's inputs are scaled by what they explain.
 """
 
 from dataclasses import dataclass, replace

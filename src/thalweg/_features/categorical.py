@@ -60,7 +60,7 @@ class CategoryFitter:
 
     def evidence(self, context: FitContext) -> float:
         rows = scaling.sample_of(np.flatnonzero(context.rows))
-        return scaling.explained(self.codes[rows].astype(np.intp) + 1, context.sides[rows])
+        return scaling.explained(self.codes[rows].astype(np.intp) + 1, context.classes[rows])
 
     def fit(self, context: FitContext) -> tuple[CategoryEncoder, Rows]:
         gaps, *counts = np.bincount(self.codes[context.rows] + 1, minlength=len(self.keys) + 1).tolist()

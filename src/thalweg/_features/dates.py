@@ -12,7 +12,7 @@ from thalweg._features.numeric import (
     Floats,
     NumberEncoder,
     NumberFitter,
-    by_distinct_value,
+    encode_distinct,
     explained_by_quantiles,
 )
 from thalweg._features.rows import Repeated, Rows, side_by_side
@@ -42,13 +42,10 @@ class DateEncoder(ColumnEncoder):
     def width(self) -> int:
         return sum(encoder.width for encoder in self.encoders)
 
-    def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
-        return self.rows(read_dates(cells, column))
+    def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows | Repeated:
+        return encode_distinct(self.rows, read_dates(cells, column))
 
     def rows(self, seconds: Floats) -> Rows:
-        return by_distinct_value(self.each_row, seconds)
-
-    def each_row(self, seconds: Floats) -> Rows:
         values = dict(zip(DATE_PARTS, date_parts(seconds), strict=True))
         parts = [encoder.rows(values[part]) for part, encoder in zip(self.parts, self.encoders, strict=True)]
         return side_by_side(parts, [encoder.width for encoder in self.encoders])
@@ -57,8 +54,8 @@ class DateEncoder(ColumnEncoder):
 class DateFitter(NumberFitter):
     def evidence(self, context: FitContext) -> float:
         rows = scaling.sample_of(np.flatnonzero(context.rows))
-        sides = context.sides[rows]
-        return max(explained_by_quantiles(part, sides) for part in date_parts(self.values[rows]))
+        classes = context.classes[rows]
+        return max(explained_by_quantiles(part, classes) for part in date_parts(self.values[rows]))
 
     def fit(self, context: FitContext) -> tuple[DateEncoder, Repeated]:  # type: ignore[override]
         encoded = pa.array(self.values).dictionary_encode()
@@ -74,8 +71,8 @@ class DateFitter(NumberFitter):
         parts = tuple(part for part in DATE_PARTS if part in varied or part == "time")
         # Every later row is past the training range, so a season must not pass for a trend.
         known = scaling.sample_of(np.flatnonzero(context.rows & ~np.isnan(self.values)))
-        steady = scaling.is_monotone(self.values[known], context.sides[known])
+        steady = scaling.is_monotone(self.values[known], context.classes[known])
         reaches = dict.fromkeys(("time", "day"), REACH if steady else 0.0)
         encoders = (NumberEncoder.fit(values[part], context, reaches.get(part, 0.0)) for part in parts)
         encoder = DateEncoder(parts, tuple(encoders))
-        return encoder, Repeated(encoder.each_row(times), codes)
+        return encoder, Repeated(encoder.rows(times), codes)

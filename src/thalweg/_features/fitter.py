@@ -30,7 +30,7 @@ from thalweg._schema.roles import read_table
 
 @dataclass(frozen=True, eq=False)
 class TableFitter:
-    """There is a fitter for each column that is not ignored, or else one `matrix` fitter for them all."""
+    """A parsed table: a fitter for each column that is not ignored, or else one `matrix` fitter for all."""
 
     rows: int
     threads: int
@@ -46,7 +46,7 @@ class TableFitter:
     def parse(
         cls, X: Any, roles: Any, plain: bool, threads: int, decimal: str = "auto", date_order: str = "auto"
     ) -> "TableFitter":
-        """X is from `read_input`, and `roles` is None, "raw" or a mapping."""
+        """Read each column by its role. X is from `read_input`, and `roles` is None, "raw" or a mapping."""
         rows, named = X.shape[0], isinstance(X, pa.Table) and not is_unnamed(X)
         mapping = roles if isinstance(roles, Mapping) else None
         if not isinstance(X, pa.Table):
@@ -93,7 +93,7 @@ class TableFitter:
 
     @property
     def reads_targets(self) -> bool:
-        """Whether `fit` looks at the context's `sides`, which take time to find."""
+        """Whether `fit` looks at the context's `classes`, which take time to find."""
         return not self.matrix or self.matrix.form == "dense"
 
     @property
@@ -149,7 +149,7 @@ class TableFitter:
 
 
 def _ordered_by_name(columns: list[Column]) -> list[Column]:
-    """So that the order of a table's columns cannot sway the model. x2 comes before x10, as in a matrix."""
+    """Number the columns by name, so that their order cannot sway the model. x2 comes before x10."""
     keys = [re.sub("[0-9]+", lambda digits: digits[0].zfill(12), column.name) for column in columns]
     ranks = np.argsort(sorted(range(len(columns)), key=lambda place: (keys[place], columns[place].name)))
     return [replace(column, order=rank) for column, rank in zip(columns, ranks.tolist(), strict=True)]

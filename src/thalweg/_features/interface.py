@@ -20,10 +20,14 @@ class FitContext:
     """What an encoder may learn from."""
 
     rows: NDArray[np.bool_]  # the training rows; the others are encoded, but leave no trace in the encoder
-    sides: sparse.csr_array  # each row's classes, or its band of a numeric target; empty outside `rows`
+    classes: sparse.csr_array  # each row's classes, or its quartile of a numeric target; none outside `rows`
     plain: bool  # the textbook's encoding: word counts, and nothing that is learned from the labels
     most_terms: int  # for each text column
     scale: float = 1.0  # by which all the column's inputs are multiplied
+
+    @property
+    def sides(self) -> sparse.csr_array:
+        return self.classes
 
 
 class ColumnEncoder(ABC):
@@ -34,7 +38,7 @@ class ColumnEncoder(ABC):
     def width(self) -> int: ...
 
     @abstractmethod
-    def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows: ...
+    def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows | Repeated: ...
 
 
 class ColumnFitter(Protocol):

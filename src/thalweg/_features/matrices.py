@@ -17,8 +17,8 @@ from thalweg._schema.lazy import is_sparse, sparse
 MOST_BINNED_COLUMNS = 100
 _SPARSE_SHARE = 0.1
 _RUN_ENTRIES = 100_000
-_FENCE = 3  # times the span of a column's middle values, beyond which a cell is wild
-_WILD_RATIO = 30  # of a sparse column's largest value to its next
+_FENCE = 3  # times the span of a column's middle values, beyond which a cell is an outlier
+_OUTLIER_RATIO = 30  # of a sparse column's largest value to its next
 
 
 def read_matrix(X: Any) -> Any:
@@ -53,7 +53,7 @@ def _checked_csr(x: sparse.csr_array) -> sparse.csr_array:
 
 
 def is_mostly_zero(x: Any) -> bool:
-    """It goes by the content, so that a sparse matrix and its dense copy are treated alike."""
+    """Whether a matrix is best kept sparse. It goes by the content, not by how that is stored."""
     sample = x[:: max(x.shape[0] // 256, 1)]
     return x.shape[1] > MOST_BINNED_COLUMNS and (sample != 0).sum() < _SPARSE_SHARE * np.prod(sample.shape)
 
@@ -66,7 +66,10 @@ def stored_as(x: Any, mostly_zero: bool) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class MatrixEncoder:
-    """`form` is "raw"; "dense", for softly clipped standard scores; or "sparse", which keeps zeros zero."""
+    """A whole matrix's encoder.
+
+    `form` is "raw"; "dense", for softly clipped standard scores; or "sparse", which keeps zeros zero.
+    """
 
     form: str
     width: int
@@ -129,17 +132,17 @@ class MatrixFitter:
             rows = np.flatnonzero(context.rows)
             rows = rows[:: len(rows) // 5000 + 1]
             x = self.x[rows].astype(np.float64)
-            tame = np.ma.masked_array(x, ~_tame(x))
-            centres, spreads = tame.mean(axis=0).filled(0), tame.std(axis=0).filled(0)
+            inliers = np.ma.masked_array(x, ~_inliers(x))
+            centres, spreads = inliers.mean(axis=0).filled(0), inliers.std(axis=0).filled(0)
             spreads = np.where(spreads > 1e-12 * abs(centres), spreads, np.maximum(abs(centres), 1))
-            spreads /= scaling.column_scales(standardise(x, centres, spreads), context.sides[rows])
+            spreads /= scaling.column_scales(standardise(x, centres, spreads), context.classes[rows])
             encoder = replace(encoder, centres=centres, spreads=spreads)
         elif self.form == "sparse":
             encoder = _with_sparse_spreads(encoder, self.x[context.rows])
         return encoder, encoder.transform(self.x)
 
 
-def _tame(x: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _inliers(x: NDArray[np.float64]) -> NDArray[np.bool_]:
     """The cells that are neither missing nor so far out that they would flatten their column."""
     known = np.isfinite(x)
     ordered, last = np.sort(np.where(known, x, np.nan), axis=0), np.maximum(known.sum(axis=0) - 1, 0)
@@ -163,7 +166,7 @@ def _with_sparse_spreads(encoder: MatrixEncoder, x: sparse.csr_array) -> MatrixE
     at_top = sizes == largest[x.indices]
     np.maximum.at(second, x.indices, sizes * ~at_top)
     lone = np.bincount(x.indices[at_top], minlength=x.shape[1]) == 1
-    largest = np.where(lone & (second > 0) & (largest > _WILD_RATIO * second), second, largest)
+    largest = np.where(lone & (second > 0) & (largest > _OUTLIER_RATIO * second), second, largest)
     spreads = np.maximum(largest, np.quantile(largest[largest > 0], 0.9))
     length = float(np.sqrt(np.sum(np.minimum(sizes / spreads[x.indices], 1) ** 2) / x.shape[0]))
     return replace(encoder, spreads=spreads * length, limit=min(_FENCE / length, encoder.limit))

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +13,8 @@ from numpy.typing import NDArray
 
 from thalweg._features import scaling
 from thalweg._features.interface import ColumnEncoder, FitContext, bits
-from thalweg._features.rows import Repeated, Rows, from_lists, from_slots, stack
+from thalweg._features.number_kernel import CLIP, Bins, Trends, encode_numbers
+from thalweg._features.rows import Repeated, Rows
 from thalweg._schema.cells import FEW
 from thalweg._schema.column import Column
 from thalweg._schema.lazy import sparse
@@ -23,18 +22,12 @@ from thalweg._schema.numbers import read_numbers
 
 Floats = NDArray[np.float64]
 
-# Stored models depend on these four.
-SCORE_SCALE = 1.5  # of a number that also has bins
-RANK_SCALE = 1.75  # a rank runs evenly from minus this to this
-CLIP = 3.0
-WILD = 100.0  # so many steps past the outer knot, a value is a slip and carries no trend on
-
-_FEW_VALUES = 8  # up to which a Python loop is quicker than setting up NumPy's
 REACH = 2.0  # which for even values is half the training range
 _BINS = (4, 16, 64)
 _ROWS_A_BIN = 20
 _ROWS_AN_EXACT_VALUE = 8
 _MOST_EXACT_VALUES = 20_000
+_NO_TRENDS = Trends(0.0, *np.empty((4, 0)))
 
 
 def standardise(values: NDArray[Any], centre: Any, spread: Any) -> NDArray[Any]:
@@ -45,7 +38,7 @@ def standardise(values: NDArray[Any], centre: Any, spread: Any) -> NDArray[Any]:
 
 
 def centre_and_spread(ordered: Floats) -> tuple[float, float]:
-    """The mean and standard deviation of sorted values, with the wildest few drawn in."""
+    """The mean and standard deviation of sorted values, with the outer 0.5% at each end clipped."""
     if not len(ordered):
         return 0.0, 1.0
     cut = len(ordered) // 200
@@ -55,24 +48,12 @@ def centre_and_spread(ordered: Floats) -> tuple[float, float]:
     return float(drawn.mean() * unit), float(drawn.std() * unit) or float(unit)
 
 
-def repeated(encode: Callable[[Floats], Rows], values: Floats) -> Repeated:
-    """Most columns repeat their values, and each distinct one is encoded just once."""
+def encode_distinct(encode: Callable[[Floats], Rows], values: Floats) -> Rows | Repeated:
+    """Encode each distinct value just once, if there are enough rows to repay looking for repeats."""
+    if len(values) <= FEW:
+        return encode(values)
     encoded = pa.array(values).dictionary_encode()
     return Repeated(encode(encoded.dictionary.to_numpy()), encoded.indices.to_numpy())
-
-
-def by_distinct_value(encode: Callable[[Floats], Rows], values: Floats) -> Rows:
-    return encode(values) if len(values) <= FEW else Rows.take(*repeated(encode, values))
-
-
-class Trend(NamedTuple):
-    """At edge + t·step, with 0 < t ≤ reach, the inputs at `indices` are `at_edge` + t·`slopes`."""
-
-    edge: float
-    step: float
-    indices: list[int]
-    at_edge: list[float]
-    slopes: list[float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +88,7 @@ class NumberEncoder(ColumnEncoder):
         if len(exact):
             place = np.minimum(np.searchsorted(exact, values[rows]), len(exact) - 1)
             groupings.append(np.where(exact[place] == values[rows], place + 1, 0))
-        ratios = scaling.f_ratios(groupings, context.sides[rows]) if len(groupings) > 1 else [1.0]
+        ratios = scaling.f_ratios(groupings, context.classes[rows]) if len(groupings) > 1 else [1.0]
         exact_scale = scaling.exact_scale(ratios[-1]) if len(exact) else 0.0
         gaps = len(known) < np.count_nonzero(context.rows)
         levels = knots, scaling.bin_scales(ratios[: len(knots)])
@@ -121,93 +102,45 @@ class NumberEncoder(ColumnEncoder):
             reach,
         )
 
-    def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
-        return self.rows(read_numbers(cells, column))
+    def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows | Repeated:
+        return encode_distinct(self.rows, read_numbers(cells, column))
 
     def rows(self, values: Floats) -> Rows:
-        return by_distinct_value(self.each_row, values)
+        indptr, indices, entries = self._inputs(values, self.trends)
+        return Rows(indptr, indices, entries.astype(np.float32))
 
     @cached_property
-    def trends(self) -> list[Trend]:
-        """Below and above. They leave out the score, which carries on by itself, and the exact values."""
-        trends = []
-        coarse = self._lists[0] if self.knots and self.reach else []
-        for edge, inner in (coarse[:2], coarse[:-3:-1]) if coarse else ():
-            outer, before = dict(self._row(edge)), dict(self._row(inner))
-            indices = sorted(i for i in outer.keys() | before.keys() if 0 < i < self.width - len(self.exact))
-            at_edge = [outer.get(index, 0.0) for index in indices]
-            slopes = [outer.get(index, 0.0) - before.get(index, 0.0) for index in indices]
-            trends.append(Trend(edge, edge - inner, indices, at_edge, slopes))
-        return trends
-
-    def _carried_on(self, value: float) -> list[tuple[int, float]]:
-        row = self._row(value)
-        for edge, step, *inputs in self.trends:
-            if 0 < (steps := (value - edge) / step) < WILD:
-                t = min(steps, self.reach)
-                return [row[0], *((index, at + t * slope) for index, at, slope in zip(*inputs, strict=True))]
-        return row
-
-    def each_row(self, values: Floats) -> Rows:
-        """As `rows`, without looking for values that repeat."""
-        if len(values) <= _FEW_VALUES:
-            return from_lists([self._carried_on(value) for value in values.tolist()])
-        parts, order = [self._rows(values)], np.arange(len(values), dtype=np.int32)
-        for edge, step, indices, at_edge, slopes in self.trends:
-            with np.errstate(over="ignore", invalid="ignore"):
-                steps = (values - edge) / step
-            if len(past := np.flatnonzero((steps > 0) & (steps < WILD))):
-                score = self.scale * (standardise(values[past], self.centre, self.spread) * SCORE_SCALE)
-                entries = at_edge + np.minimum(steps[past, None], self.reach) * slopes
-                order[past] = sum(len(part.indptr) - 1 for part in parts) + np.arange(len(past))
-                parts.append(from_slots([np.full(len(past), i) for i in (0, *indices)], [score, *entries.T]))
-        return stack(parts).take(order) if len(parts) > 1 else parts[0]
+    def trends(self) -> Trends:
+        """How the inputs go on below and above the knots. The score needs no trend, since it has no end."""
+        if not (self.knots and self.reach):
+            return _NO_TRENDS
+        points = self.knots[0][[0, -1, 1, -2]]
+        indptr, indices, entries = self._inputs(points, _NO_TRENDS)
+        inputs = np.zeros((4, self.width))
+        inputs[np.repeat(np.arange(4), np.diff(indptr)), indices] = entries
+        inputs[:, 0] = 0
+        outer, inner = np.split(inputs[:, : self.width - len(self.exact)], 2)
+        with np.errstate(over="ignore"):
+            return Trends(
+                self.reach, points[:2], points[:2] - points[2:], outer.ravel(), (outer - inner).ravel()
+            )
 
     @cached_property
-    def _lists(self) -> list[list[float]]:
-        return [values.tolist() for values in (*self.knots, self.exact)]
+    def _bins(self) -> Bins:
+        levels = np.concatenate([[], *self.knots]), np.cumsum([0, *map(len, self.knots)], dtype=np.int64)
+        scales, exact = np.array(self.bin_scales, np.float64), np.ascontiguousarray(self.exact)
+        return Bins(self.centre, self.spread, self.gaps, *levels, scales, exact, self.exact_scale, self.scale)
 
-    def _row(self, value: float) -> list[tuple[int, float]]:
-        """As `_rows`, to the last bit, for one value."""
-        if math.isnan(value):
-            return [(1, self.scale * self.gaps)]
-        *levels, exact = self._lists
-        z = min(max((value - self.centre) / self.spread, -1e6), 1e6)
-        row = [(0, z / math.sqrt(1 + (z / CLIP) * (z / CLIP)) * (SCORE_SCALE if levels else 1))]
-        start = 3
-        for knots, scale in zip(levels, self.bin_scales, strict=True):
-            left = min(max(bisect_right(knots, value) - 1, 0), len(knots) - 2)
-            low, high = knots[left], knots[left + 1]
-            share = (min(max(value, low), high) / 2 - low / 2) / max(high / 2 - low / 2, 5e-324)
-            row += [(start + left, scale * (1 - share)), (start + left + 1, scale * share)]
-            start += len(knots)
-        if levels:
-            row.insert(1, (2, RANK_SCALE * (2 * (left + share) / (len(knots) - 1) - 1)))
-        if (place := bisect_left(exact, value)) < len(exact) and exact[place] == value:
-            row.append((start + place, self.exact_scale))
-        return [(index, self.scale * entry) for index, entry in row]
-
-    def _rows(self, values: Floats) -> Rows:
-        gap, zeros = np.isnan(values), np.zeros(len(values), np.int32)
-        score = standardise(values, self.centre, self.spread) * (SCORE_SCALE if self.knots else 1)
-        indices: list[NDArray[Any]] = [zeros, zeros + 1]
-        entries = [score, gap & self.gaps]
-        values, start = np.where(gap, self.centre, values), 3
-        for knots, scale in zip(self.knots, self.bin_scales, strict=True):
-            left = np.clip(np.searchsorted(knots, values, "right") - 1, 0, len(knots) - 2)
-            low, high = knots[left], knots[left + 1]
-            share = (np.clip(values, low, high) / 2 - low / 2) / np.maximum(high / 2 - low / 2, 5e-324)
-            indices += [start + left, start + left + 1]
-            entries += [scale * (1 - share) * ~gap, scale * share * ~gap]
-            start += len(knots)
-        if self.knots:
-            indices.insert(2, zeros + 2)
-            entries.insert(2, RANK_SCALE * (2 * (left + share) / (len(knots) - 1) - 1) * ~gap)
-        if len(self.exact):
-            place = np.minimum(np.searchsorted(self.exact, values), len(self.exact) - 1)
-            indices.append(start + place)
-            entries.append(self.exact_scale * ((self.exact[place] == values) & ~gap))
-        return from_slots(indices, [self.scale * entry for entry in entries])
+    def _inputs(self, values: Floats, trends: Trends) -> tuple[NDArray[np.int64], NDArray[np.int32], Floats]:
+        """The CSR arrays of the values' inputs, before they are rounded to float32."""
+        room = len(values) * (3 + 4 * len(self.knots)) + 1
+        indptr, indices, entries = (
+            np.empty(len(values) + 1, np.int64),
+            np.empty(room, np.int32),
+            np.empty(room),
+        )
+        encode_numbers(np.ascontiguousarray(values, np.float64), self._bins, trends, indptr, indices, entries)
+        return indptr, indices[: indptr[-1]], entries[: indptr[-1]]
 
 
 def _knots(ordered: Floats) -> tuple[tuple[Floats, ...], Floats]:
@@ -227,11 +160,11 @@ def _knots(ordered: Floats) -> tuple[tuple[Floats, ...], Floats]:
     return tuple(knots), recurring if len(knots[-1]) < len(distinct) else recurring[:0]
 
 
-def explained_by_quantiles(values: Floats, sides: sparse.csr_array) -> float:
-    """By a gap, and by which of 32 quantiles a value is at or between."""
+def explained_by_quantiles(values: Floats, classes: sparse.csr_array) -> float:
+    """The share of the target's variance that is explained by gaps, and by 32 quantiles of the values."""
     edges = np.unique(np.sort(values)[:: len(values) // 32 + 1])
     places = np.searchsorted(edges, values) + np.searchsorted(edges, values, "right")
-    return scaling.explained(np.where(np.isnan(values), 0, places + 1), sides)
+    return scaling.explained(np.where(np.isnan(values), 0, places + 1), classes)
 
 
 class NumberFitter:
@@ -243,8 +176,8 @@ class NumberFitter:
 
     def evidence(self, context: FitContext) -> float:
         rows = scaling.sample_of(np.flatnonzero(context.rows))
-        return explained_by_quantiles(self.values[rows], context.sides[rows])
+        return explained_by_quantiles(self.values[rows], context.classes[rows])
 
-    def fit(self, context: FitContext) -> tuple[NumberEncoder, Repeated]:
+    def fit(self, context: FitContext) -> tuple[NumberEncoder, Rows | Repeated]:
         encoder = NumberEncoder.fit(self.values, context)
-        return encoder, repeated(encoder.each_row, self.values)
+        return encoder, encode_distinct(encoder.rows, self.values)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,6 @@ from thalweg._errors import InputError
 from thalweg._schema.lazy import sparse
 
 _ROWS_IN_CACHE = 1024
-_LEAST = 2.0**-150  # which float32 rounds to zero
 
 
 class Rows(NamedTuple):
@@ -42,25 +41,6 @@ class Repeated(NamedTuple):
 
     distinct: Rows
     codes: NDArray[np.int32]
-
-
-def from_slots(indices: Sequence[NDArray[Any]], values: Sequence[NDArray[Any]]) -> Rows:
-    """Rows with one entry from each slot, that is, from each array of the lists. Zeros are left out."""
-    columns, entries = np.stack(indices, axis=1, dtype=np.int32), np.stack(values, axis=1, dtype=np.float32)
-    kept = entries != 0
-    ends = np.zeros(len(kept) + 1, np.int64)
-    np.cumsum(sum(kept.T, 0), out=ends[1:])
-    return Rows(ends, columns[kept], entries[kept])
-
-
-def from_lists(rows: Sequence[Sequence[tuple[int, float]]]) -> Rows:
-    """A few rows, each from its pairs of column and value. Zeros are left out."""
-    kept = [[pair for pair in row if abs(pair[1]) > _LEAST] for row in rows]
-    return Rows(
-        np.array([0, *accumulate(map(len, kept))], np.int64),
-        np.array([index for row in kept for index, _ in row], np.int32),
-        np.array([value for row in kept for _, value in row], np.float32),
-    )
 
 
 def stack(parts: Sequence[Rows]) -> Rows:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from thalweg._schema.lazy import sparse
 
-_MOST_ROWS, _MOST_SIDES = 30_000, 8
+_MOST_ROWS, _MOST_CLASSES = 30_000, 8
 _LARGEST = 0.8
 # For coarse, middling and fine bins, since an effect may show only in interactions.
 _FLOORS = (0.4, 0.15, 0.07)
@@ -24,35 +24,35 @@ def sample_of(rows: NDArray[np.intp]) -> NDArray[np.intp]:
     return rows[:: len(rows) // _MOST_ROWS + 1]
 
 
-def f_ratios(groupings: list[NDArray[np.intp]], sides: sparse.csr_array) -> list[float]:
+def f_ratios(groupings: list[NDArray[np.intp]], classes: sparse.csr_array) -> list[float]:
     """For each grouping of the rows, the F ratio of what it explains after those before it. Noise gives 1."""
-    rows, width = sides.shape[0], min(sides.shape[1], _MOST_SIDES)
+    rows, width = classes.shape[0], min(classes.shape[1], _MOST_CLASSES)
     residuals = np.zeros((width, rows))
-    residuals[sides.indices % width, np.repeat(np.arange(rows), np.diff(sides.indptr))] = 1
+    residuals[classes.indices % width, np.repeat(np.arange(rows), np.diff(classes.indptr))] = 1
     residuals = residuals[residuals.any(axis=1)][-1 if width == 2 else 0 :]
     residuals -= residuals.sum(axis=1, keepdims=True) / max(rows, 1)
     ratios: list[float] = []
     for group in groupings:
         sizes, before = np.bincount(group), float(np.vdot(residuals, residuals))
-        for side in residuals:
-            side -= (np.bincount(group, side) / np.maximum(sizes, 1))[group]
+        for own in residuals:
+            own -= (np.bincount(group, own) / np.maximum(sizes, 1))[group]
         after, groups = float(np.vdot(residuals, residuals)), int(np.count_nonzero(sizes))
         ratios.append(float((before - after) / max(groups - 1, 1) / (after + 1e-6) * max(rows - groups, 1)))
     return ratios
 
 
-def explained(group: NDArray[np.intp], sides: sparse.csr_array) -> float:
-    """The share of the sides' variance that a grouping of the rows explains, less what chance would."""
-    groups, (ratio,) = int(np.count_nonzero(np.bincount(group))), f_ratios([group], sides)
+def explained(group: NDArray[np.intp], classes: sparse.csr_array) -> float:
+    """The share of the classes' variance that a grouping of the rows explains, less what chance would."""
+    groups, (ratio,) = int(np.count_nonzero(np.bincount(group))), f_ratios([group], classes)
     excess = max(ratio - 1, 0) * max(groups - 1, 0)
     return excess / (excess + max(len(group), 1))
 
 
-def is_monotone(values: NDArray[np.float64], sides: sparse.csr_array) -> bool:
-    """Whether the mean side rises, or falls, from each fifth of the values to the next."""
+def is_monotone(values: NDArray[np.float64], classes: sparse.csr_array) -> bool:
+    """Whether the mean class rises, or falls, from each fifth of the values to the next."""
     if len(values) < 10 * _STRETCHES:
         return False
-    ordered = (sides @ np.arange(sides.shape[1]))[np.argsort(values, kind="stable")]
+    ordered = (classes @ np.arange(classes.shape[1]))[np.argsort(values, kind="stable")]
     steps = np.diff([stretch.mean() for stretch in np.array_split(ordered, _STRETCHES)])
     return bool((steps > 0).all() or (steps < 0).all())
 
@@ -68,13 +68,13 @@ def exact_scale(ratio: float) -> float:
     return _LARGEST if ratio > _EXACT_F_RATIO else 0.0
 
 
-def column_scales(scores: NDArray[np.float64], sides: sparse.csr_array) -> NDArray[np.float64]:
-    """For a wide matrix of standard scores: small where a column's mean is the same on every side.
+def column_scales(scores: NDArray[np.float64], classes: sparse.csr_array) -> NDArray[np.float64]:
+    """For a wide matrix of standard scores: small where a column's mean is the same in every class.
 
     If that is so of all the columns, they are all large.
     """
-    sizes = sides.sum(axis=0)
-    between = np.sum((sides.T @ scores)[sizes > 0] ** 2 / sizes[sizes > 0, None], axis=0)
+    sizes = classes.sum(axis=0)
+    between = np.sum((classes.T @ scores)[sizes > 0] ** 2 / sizes[sizes > 0, None], axis=0)
     excess = np.maximum(between / max(np.count_nonzero(sizes) - 1, 1) - 1, 0)
     if excess.max(initial=0) < _CLEAR_F_RATIO:
         return np.ones(len(excess))

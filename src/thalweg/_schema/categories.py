@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from thalweg._schema.cells import FEW, Cells, as_list, distinct
+from thalweg._schema.cells import Cells, distinct
 
 # A comma before exactly three digits may mark thousands, so such a cell stays as written.
 _DECIMAL = re.compile(r"(-?)0*([0-9]+)(?:(?:\.|,(?![0-9]{3}$))([0-9]*))?(e[+-][0-9]{1,2})?")
@@ -27,7 +27,7 @@ def folded(text: str) -> str:
 
 
 def category_key(text: str, single_spaces: bool = True) -> str:
-    """As `folded`. A number loses the zeros that a spreadsheet would drop, and any gap may be one space."""
+    """What the spellings of a category share: its `folded` form, with a number's spare zeros dropped."""
     key = folded(" ".join(text.split()) if single_spaces else text)
     number = len(key) < 40 and _DECIMAL.fullmatch(key)
     if not number:
@@ -47,27 +47,17 @@ def commonest(counts: Counter[str]) -> str:
 
 def read_categories(array: Cells, single_spaces: bool = True) -> tuple[np.ndarray, list[str], list[str]]:
     """Each row's index into the sorted keys (-1 if missing), the keys, and their commonest spellings."""
-    if len(array) == 1:
-        written = as_list(array)[0]
-        if not written:
-            return np.array([-1], np.int32), [], []
-        return np.zeros(1, np.int32), [category_key(written, single_spaces)], [written]
-    if len(array) <= FEW:
-        values = as_list(array)
-        codes, counts = np.arange(len(values)), [1] * len(values)
-    else:
-        cells = distinct(array)
-        codes, values, counts = cells.codes, cells.values.to_pylist(), cells.counts.tolist()
-
+    cells = distinct(array)
+    values = cells.values.to_pylist()
     value_keys = [category_key(value, single_spaces) for value in values]
     spellings = dict(zip(value_keys, values, strict=True))
     if len(spellings) < len(values):
         rivals: dict[str, Counter[str]] = {key: Counter() for key, n in Counter(value_keys).items() if n > 1}
-        for key, value, count in zip(value_keys, values, counts, strict=True):
+        for key, value, count in zip(value_keys, values, cells.counts.tolist(), strict=True):
             if key in rivals:
                 rivals[key][value] += count
         spellings.update({key: commonest(rival) for key, rival in rivals.items()})
     keys = sorted(spellings.keys() - {""})
     places = {key: place for place, key in enumerate(keys)}
     lookup = np.array([places.get(key, -1) for key in value_keys], np.int32)
-    return lookup[codes], keys, [spellings[key] for key in keys]
+    return lookup[cells.codes], keys, [spellings[key] for key in keys]

@@ -13,7 +13,8 @@ from thalweg._errors import InputError
 from thalweg._schema.lazy import pc
 from thalweg._wording import quoted
 
-# Up to this many cells, a Python loop is quicker than setting up Arrow's kernels.
+# Up to this many cells, a Python loop is quicker than setting up Arrow's kernels, several times over for one
+# row. It also spares a new process the imports of pandas and pyarrow.compute. A test holds both ways equal.
 FEW = 48
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
@@ -86,6 +87,8 @@ def as_strings(array: Cells) -> pa.Array:
     array = plain(array)
     if is_string(array):
         return array
+    if pa.types.is_null(array.type):
+        return pa.nulls(len(array), pa.large_string())
     if pa.types.is_floating(array.type):
         array = array.cast(pa.float32()) if pa.types.is_float16(array.type) else array
         array = pc.if_else(pc.is_nan(array), None, array)
@@ -104,16 +107,15 @@ def as_strings(array: Cells) -> pa.Array:
 def as_list(array: Cells) -> list[str]:
     """A few cells as stripped strings. A missing cell is empty."""
     array = plain(array)
-    bare = pa.types.is_integer(array.type) or pa.types.is_null(array.type)
-    cells = (array if bare else as_strings(array)).to_pylist()
+    cells = (array if pa.types.is_integer(array.type) else as_strings(array)).to_pylist()
     return ["" if cell is None else str(cell).strip() for cell in cells]
 
 
 def read_text(array: Cells) -> pa.LargeStringArray:
     """The cells as text. A missing cell is the empty text."""
     strings = as_strings(array)
-    if len(strings) == 1 and not pa.types.is_large_string(strings.type):
-        return few_cells([strings[0].as_py() or ""])
+    if 0 < len(strings) <= FEW and (strings.null_count or not pa.types.is_large_string(strings.type)):
+        return few_cells([cell or "" for cell in strings.to_pylist()])
     if strings.null_count:
         strings = strings.fill_null("")
     return strings if pa.types.is_large_string(strings.type) else strings.cast(pa.large_string())
@@ -136,6 +138,10 @@ class Distinct:
 
 
 def distinct(array: Cells) -> Distinct:
+    if 0 < len(array) <= FEW:
+        places: dict[str, int] = {}
+        codes = np.array([places.setdefault(cell, len(places)) for cell in as_list(array)], np.int32)
+        return Distinct(codes, few_cells(list(places)), np.bincount(codes))
     encoded = as_strings(array).dictionary_encode(null_encoding="encode")
     stripped = pc.utf8_trim_whitespace(encoded.dictionary.fill_null(""))
     codes = encoded.indices.to_numpy()

@@ -1,6 +1,5 @@
 """A column of numbers, typed or written."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from thalweg._messages import Message
-from thalweg._schema.cells import FEW, Cells, is_string, matches, plain
+from thalweg._schema.cells import Cells, is_string, matches, plain
 from thalweg._schema.column import Column
 from thalweg._schema.lazy import pc
 from thalweg._schema.numerals import MAYBE_THOUSANDS, NUMBERS
@@ -58,6 +57,10 @@ def per_second(kind: pa.DataType) -> int:
     return {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[kind.unit]
 
 
+def _bits(buffer: pa.Buffer) -> np.ndarray:
+    return np.unpackbits(np.frombuffer(buffer, np.uint8), bitorder="little")
+
+
 def typed_numbers(array: pa.Array) -> np.ndarray:
     """A plain array of a numeric type as float64, with durations in seconds."""
     if pa.types.is_duration(array.type):
@@ -65,10 +68,15 @@ def typed_numbers(array: pa.Array) -> np.ndarray:
     if pa.types.is_decimal(array.type):
         # Arrow's direct cast is not correctly rounded, so it would differ from the same cell in a CSV.
         array = array.cast(pa.string()).cast(pa.float64())
-    if len(array) <= FEW:
-        cells = array.to_pylist()
-        return np.array([math.nan if x is None or math.isinf(x) else x for x in cells], np.float64)
-    values = array.to_numpy(zero_copy_only=False).astype(np.float64)
+    values = np.full(len(array), np.nan)
+    if array.null_count < len(array):  # straight from the buffers, since `to_numpy` imports pandas
+        (valid, data), rows = array.buffers(), slice(array.offset, array.offset + len(array))
+        bits = pa.types.is_boolean(array.type)
+        values[:] = (_bits(data) if bits else np.frombuffer(data, array.type.to_pandas_dtype(), rows.stop))[
+            rows
+        ]
+        if array.null_count:
+            values[_bits(valid)[rows] == 0] = np.nan
     values[np.isinf(values)] = np.nan
     return values
 

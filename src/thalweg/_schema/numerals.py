@@ -15,7 +15,7 @@ CURRENCY = (
     r"(?:US|AU|CA|NZ|HK|NT|MX|[ACRS])?\$|[¢£¤¥฿₠-₿元円원]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN"
     r"|SEK|NOK|DKK|PLN|CZK|HUF|RUB|ZAR|KRW|SGD|HKD|Rs\.?|Rp|kr\.?|zł|Kč|руб\.?"
 )
-_DRESSED = re.compile(
+_WITH_SIGNS = re.compile(
     rf"(?P<lead>[+-]?) ?(?P<open>\(?) ?(?P<before>{CURRENCY}|%|) ?(?P<sign>[+(-]?) ?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][+-]?[0-9]+|)"
     rf"(?P<shut>\)?) ?(?:{CURRENCY}|%|) ?(?P<close>[)-]?)"
@@ -47,7 +47,7 @@ def _value(grammar: re.Pattern[str], digits: str, exponent: str) -> float:
 
 
 def in_plain_signs(cell: str) -> str:
-    """With ASCII digits, dashes and marks."""
+    """The cell with its digits, dashes and marks in ASCII."""
     if cell.isascii():
         return cell
     cell = "".join(str(unicodedata.decimal(sign, sign)) for sign in cell)
@@ -66,7 +66,7 @@ def parse_number(cell: str) -> Pair:
     if len(cell) > 400:
         return UNREADABLE
     cell = in_plain_signs(cell)
-    match = _DRESSED.fullmatch(" ".join(cell.split()))
+    match = _WITH_SIGNS.fullmatch(" ".join(cell.split()))
     if not match:
         # An accounting format shows zero as a currency sign and a dash.
         return (0.0, 0.0) if re.fullmatch(rf"(?:{CURRENCY}) *-+|-+ *(?:{CURRENCY})", cell) else UNREADABLE

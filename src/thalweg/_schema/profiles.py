@@ -16,7 +16,6 @@ import pyarrow as pa
 from thalweg._messages import Message, joined
 from thalweg._schema.categories import category_key
 from thalweg._schema.cells import (
-    FEW,
     Cells,
     Distinct,
     as_strings,
@@ -34,6 +33,7 @@ from thalweg._schema.quantities import Quantities, read_quantities, split_quanti
 from thalweg._schema.spelling import Notation, Readings, is_marker
 
 MAX_STRAYS = 20
+_HANDFUL = 48  # of distinct values, each of which is then looked at
 _FEWEST_QUANTITIES = 8  # distinct ones; fewer are levels, such as 36 months and 60 months
 EMPTY, CONSTANT = Message("it is empty", kind="empty"), Message("it is constant", kind="constant")
 IDENTIFIER = Message("it looks like an identifier", kind="identifier")
@@ -46,7 +46,10 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar
 
 @dataclass(frozen=True)
 class Profile:
-    """Numbers and dates have `readings` or else `values`. An identifier has a `spare` role."""
+    """A column's role, and what was read in finding it.
+
+    Numbers and dates have `readings` or else `values`. `fallback` is its role if no other column is left.
+    """
 
     role: str
     note: Message = NO_NOTE
@@ -54,7 +57,7 @@ class Profile:
     values: np.ndarray | None = None
     shows_point: bool = False  # whether the `values` were written with one
     unit: str | None = None
-    spare: str = ""
+    fallback: str = ""
 
     @property
     def shown(self) -> set[str]:
@@ -62,7 +65,7 @@ class Profile:
 
 
 def profile(name: str, array: Cells, numbers: PlainNumbers | None = None) -> Profile:
-    """`numbers` are the column's, if they have been read already."""
+    """Look at a column and choose its role. `numbers` are its values, if they have been read already."""
     if not numbers and is_string(array) and _is_prose(array):
         return Profile("text")
     declared = isinstance(array.type, pa.DictionaryType)
@@ -84,7 +87,7 @@ def profile(name: str, array: Cells, numbers: PlainNumbers | None = None) -> Pro
         return Profile("ignore", Message("its cells are not single numbers, dates or strings"))
 
     cells = distinct(as_strings(array))
-    if len(cells.values) <= FEW and all(map(is_marker, cells.values.to_pylist())):
+    if len(cells.values) <= _HANDFUL and all(map(is_marker, cells.values.to_pylist())):
         return Profile("ignore", EMPTY)
     if not is_string(array):
         return _of_words(name, cells)
@@ -146,7 +149,7 @@ def _near_miss(name: str, readings: Readings) -> Message:
 
 
 def _is_prose(strings: Cells) -> bool:
-    """Only text comes in so many lengths, and counting them spares reading it."""
+    """Whether the cells come in so many lengths that they can only be text, which need not be read."""
     lengths = pc.binary_length(strings)
     return (pc.max(lengths).as_py() or 0) > 120 and len(pc.unique(lengths)) > 120
 
@@ -156,8 +159,8 @@ def _parses(notation: Notation, cell: str) -> bool:
 
 
 def _may_be(cells: Distinct, reads: Callable[[str], object]) -> bool:
-    """Spare the parsing of a column whose sampled rows and values are plainly something else."""
-    if len(cells.values) <= FEW:
+    """Whether `reads` accepts enough of a sample for the whole column to be worth parsing."""
+    if len(cells.values) <= _HANDFUL:
         return any(map(reads, cells.values.to_pylist()))
     rng = np.random.default_rng(0)
     sample = np.concatenate([rng.choice(cells.codes, 32), rng.integers(len(cells.values), size=32)])
@@ -190,7 +193,7 @@ def _of_values(name: str, found: Profile) -> Profile:
         return Profile("ignore", CONSTANT) if len(present) == len(values) else found
     serial = found.role == "number" and not found.unit and len(present) > 0.9 * len(values)
     if serial and _count_rows(name, present):
-        return replace(found, role="ignore", note=IDENTIFIER, spare="number")
+        return replace(found, role="ignore", note=IDENTIFIER, fallback="number")
     return found
 
 
@@ -216,7 +219,7 @@ def _of_words(name: str, cells: Distinct) -> Profile:
     """Tell text, category and identifier apart by how often values repeat and how many words they have."""
     filled = pc.binary_length(cells.values).to_numpy() > 0
     values, counts = cells.values.filter(filled), cells.counts[filled]
-    if len(values) <= FEW and filled.all() and len(set(map(category_key, values.to_pylist()))) == 1:
+    if len(values) <= _HANDFUL and filled.all() and len(set(map(category_key, values.to_pylist()))) == 1:
         return Profile("ignore", CONSTANT)
     merged = pc.utf8_lower(values).dictionary_encode()
     values, counts = merged.dictionary, np.bincount(merged.indices.to_numpy(), counts)
@@ -226,14 +229,14 @@ def _of_words(name: str, cells: Distinct) -> Profile:
     phrases = (words >= 2).mean() >= 0.5
 
     if variety >= 0.9 and rows >= 5 and _are_keys(name, values, phrases):
-        return Profile("ignore", IDENTIFIER, spare="text")
+        return Profile("ignore", IDENTIFIER, fallback="text")
     if len(values) > 1 and words.mean() >= 4:
         return Profile("text")
     if phrases and (variety > 0.6 or (len(values) > 100 and seen_once > 0.1) or len(values) > 5000):
         return Profile("text")
     if variety >= 0.9 and rows >= 20:
         return Profile("text")
-    return Profile("category", spare="text" if phrases else "")
+    return Profile("category", fallback="text" if phrases else "")
 
 
 def _words(values: pa.Array) -> np.ndarray:

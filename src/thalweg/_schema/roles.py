@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from thalweg._errors import InputError
 from thalweg._messages import ColumnName, Message, joined
-from thalweg._schema.cells import Cells, check_choice, distinct, holds, is_string, plain
+from thalweg._schema.cells import Cells, check_choice, distinct, holds, is_string, matches, plain
 from thalweg._schema.column import ROLES, Column, role_setting
 from thalweg._schema.dates import DATES, is_dated, settle_order
 from thalweg._schema.frames import is_unnamed
@@ -21,17 +21,8 @@ from thalweg._schema.quantities import read_quantities
 from thalweg._schema.spelling import Readings, make_style, way_of
 from thalweg._wording import listed, quoted
 
-_SIGNS = {
-    "USD": "$",
-    "US$": "$",
-    "EUR": "€",
-    "GBP": "£",
-    "JPY": "¥",
-    "円": "¥",
-    "INR": "₹",
-    "Rs": "₹",
-    "Rs.": "₹",
-}
+_SIGNS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "円": "¥",
+          "INR": "₹", "Rs": "₹", "Rs.": "₹"}  # fmt: skip
 
 
 def find_roles(
@@ -44,7 +35,7 @@ def find_roles(
 def read_table(
     table: pa.Table, roles: Mapping | None, decimal: str, date_order: str
 ) -> list[tuple[Column, np.ndarray | None]]:
-    """As `find_roles`, with each column's numbers or dates where finding its role has read them."""
+    """Each column's `Column`, beside its numbers or dates if they were read in finding its role."""
     check_choice("decimal", decimal, ("auto", *NUMBERS.ways))
     check_choice("date_order", date_order, ("auto", *DATES.ways))
     names = table.column_names
@@ -61,8 +52,8 @@ def read_table(
     used = [place for place, found in enumerate(profiles) if found.role != "ignore"]
     # With nothing else to learn from, what looked like an identifier or a few set phrases is the data.
     for place in range(len(names)) if not used else used if len(used) == 1 else ():
-        if profiles[place].spare:
-            profiles[place] = replace(profiles[place], role=profiles[place].spare, note=Message())
+        if profiles[place].fallback:
+            profiles[place] = replace(profiles[place], role=profiles[place].fallback, note=Message())
 
     shown: dict[str, set[str]] = {"number": set(), "date": set()}
     for found in profiles:
@@ -152,10 +143,12 @@ def _strays(name: str, readings: Readings) -> Message:
 
 
 def _signs(readings: Readings) -> Message:
-    cells = "\n".join(cell for cell in readings.dressed if len(cell) < 60)
-    signs = (
-        set(re.findall(rf"(?:{CURRENCY}|%)(?![^\W\d])", cells)) if readings.notation.noun == "number" else ()
-    )
+    """A note, if a column of numbers mixes currencies, or percentages with bare numbers."""
+    if readings.notation.noun != "number":
+        return Message()
+    signed = readings.words(matches(readings.cells.values, "[^0-9.,-]"))
+    cells = "\n".join(cell for cell in signed if len(cell) < 60)
+    signs = set(re.findall(rf"(?:{CURRENCY}|%)(?![^\W\d])", cells))
     if "%" in signs and cells.count("%") < np.count_nonzero(readings.under("")[readings.readable]):
         return Message(
             "only some cells have '%', and 5% is read as 5; if others hold 0.05 for that, convert them"

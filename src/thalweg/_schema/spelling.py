@@ -61,11 +61,10 @@ class Readings:
     def __init__(self, cells: Distinct, notation: Notation) -> None:
         self.cells, self.notation = cells, notation
         values = cells.values
-        both = notation.parse_many(values) if len(values) > FEW else np.full((len(values), 2), np.nan)
-        rest = np.flatnonzero(np.isnan(both).all(axis=1))
-        self.dressed = values.take(rest).to_pylist() if len(rest) else []  # not in the commonest forms
-        if len(rest):
-            both[rest] = [notation.parse(cell) for cell in self.dressed]
+        if len(values) <= FEW:
+            both = np.array([notation.parse(cell) for cell in values.to_pylist()]).reshape(-1, 2)
+        elif (rest := np.isnan(both := notation.parse_many(values)).all(axis=1)).any():
+            both[rest] = [notation.parse(cell) for cell in self.words(rest)]
         self.both = both
         fails = np.isnan(both)
         self.missing = np.isinf(both).any(axis=1)
@@ -74,10 +73,10 @@ class Readings:
         self.only = (self.readable & fails[:, 1], self.readable & fails[:, 0])
         self.ambiguous = self.readable & ~fails[:, 0] & ~fails[:, 1] & (both[:, 0] != both[:, 1])
         if self.ambiguous.any() and self.only[0].any() != self.only[1].any():
-            self._doubt_a_slip()
+            self._allow_for_a_typo()
         self.shown = {way for way, only in zip(notation.ways, self.only, strict=True) if only.any()}
 
-    def _doubt_a_slip(self) -> None:
+    def _allow_for_a_typo(self) -> None:
         """One 93,9 among many like 93.918 shows a mixture, not that the many are a thousand times larger."""
         side = int(self.only[1].any())
         sizes, counts = np.abs(self.both[:, side]), self.cells.counts
@@ -118,11 +117,10 @@ def _stray_key(word: str) -> str:
 def read_spelled(array: Cells, column: Column, style: str, notation: Notation, first_row: int) -> np.ndarray:
     """Read strings as the column's `style` says, unless they themselves show the other way."""
     way, *known_strays = style.split("\t")
-    if len(array) <= FEW:
-        pairs = [notation.parse(cell) for cell in as_list(array)]
-        side = int(way == notation.ways[1])
-        if all(pair[0] == pair[1] or (way and math.isfinite(pair[side])) for pair in pairs):
-            return np.array([pair[side] if math.isfinite(pair[side]) else math.nan for pair in pairs])
+    if len(array) <= FEW and way:
+        values = [notation.parse(cell)[notation.ways.index(way)] for cell in as_list(array)]
+        if not any(map(math.isnan, values)):
+            return np.array([value if math.isfinite(value) else math.nan for value in values])
 
     readings = Readings(distinct(array), notation)
     unreadable, name = readings.stray & (not column.lenient), ColumnName(column.name)

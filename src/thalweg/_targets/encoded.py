@@ -54,8 +54,8 @@ class Targets:
         """The rows that have any weight."""
         return np.ones(self.y.shape[0], bool) if self.weight is None else self.weight > 0
 
-    def sides(self, rows: NDArray[np.bool_]) -> sparse.csr_array:
-        """For each of `rows`, its classes or its band of a numeric target. Other rows have none."""
+    def classes(self, rows: NDArray[np.bool_]) -> sparse.csr_array:
+        """For each of `rows`, its classes or its quartile of a numeric target. Other rows have none."""
         if self.labels.task == "regression":
             values = self.y[:, [0]].toarray()[:, 0]
             edges = np.quantile(values[rows], np.arange(1, _BANDS) / _BANDS)

@@ -14,8 +14,8 @@ from thalweg._schema.lazy import sparse
 Floats = NDArray[np.float64]
 
 _TAIL = 50  # the furthest values, which show how heavy the tail is
-_GAP = 8.0  # how many times as far out as the rest a wild value is, at least
-_ROWS_A_WILD_VALUE = 500
+_GAP = 8.0  # how many times as far out as the rest an outlier is, at least
+_ROWS_AN_OUTLIER = 500
 _OFFSET = 0.1  # of the median: below it a log scale is nearly linear, so zeros are at home on it
 _KNOTS = 32
 
@@ -63,13 +63,13 @@ class TargetScale:
 
     centre: Floats
     spread: Floats
-    limits: Floats | None = None  # from `wild_limits`
+    limits: Floats | None = None  # from `outlier_limits`
     floor: bool = False  # whether predictions are held at zero or above
     log: LogScale | None = None  # that y is put on first
 
     @classmethod
     def of(cls, y: Floats, objective: Objective, limits: Floats) -> TargetScale:
-        values = _tamed(y, limits)
+        values = _clipped(y, limits)
         largest = abs(values).max(axis=0)
         unit = np.where(largest > 0, largest, 1)  # squares of values near 1e200 would overflow
         varies = values.max(axis=0) > values.min(axis=0)
@@ -85,13 +85,13 @@ class TargetScale:
 
     def logarithmic(self, y: Floats, log: LogScale | None = None) -> TargetScale:
         """This scale's counterpart on `log`, or on a log scale that suits `y`."""
-        log = log or LogScale.of(self._tamed(y))
-        u = log.applied(self._tamed(y))
+        log = log or LogScale.of(self._clipped(y))
+        u = log.applied(self._clipped(y))
         return replace(self, centre=u.mean(axis=0), spread=np.maximum(u.std(axis=0), 1e-6), log=log)
 
     def covering(self, y: Floats, limits: Floats) -> TargetScale:
-        """Wider, where `y` lies far outside. The first rows of a stream may show little of the spread."""
-        values, log = _tamed(y, limits), self.log
+        """This scale, widened if `y` lies far outside it. A stream's first rows may show little spread."""
+        values, log = _clipped(y, limits), self.log
         if log:
             values = log.applied(values)
             log = replace(log, top=max(log.top, float(abs(values).max())))
@@ -100,7 +100,7 @@ class TargetScale:
         return replace(self, spread=spread, limits=limits, floor=self.floor and bool((y >= 0).all()), log=log)
 
     def applied(self, y: sparse.csr_array) -> sparse.csr_array:
-        values = self._tamed(y.toarray())
+        values = self._clipped(y.toarray())
         return sparse.csr_array(
             ((self.log.applied(values) if self.log else values) - self.centre) / self.spread
         )
@@ -116,8 +116,8 @@ class TargetScale:
         values = self.log.predicted(values) if self.log else values
         return np.maximum(values, 0) if self.floor else values
 
-    def _tamed(self, y: Floats) -> Floats:
-        return y if self.limits is None else _tamed(y, self.limits)
+    def _clipped(self, y: Floats) -> Floats:
+        return y if self.limits is None else _clipped(y, self.limits)
 
     def on_logits(self, output_activation: str) -> tuple[Floats, Floats]:
         """The factor and the shift that take logits to the target's own units, or to its log scale."""
@@ -142,10 +142,10 @@ class TargetScale:
         return np.maximum(z, -self.centre / self.spread) if self.floor else z
 
 
-def wild_limits(y: Floats) -> Floats:
-    """For each output: the median, how far from it a value is wild, and the least and most of the others.
+def outlier_limits(y: Floats) -> Floats:
+    """For each output: the median, how far from it an outlier is, and the least and most of the others.
 
-    A few values are wild if they lie beyond a gap that the tail's own weight cannot explain. Under a tail of
+    Outliers are a few values beyond a gap that the tail's own weight cannot explain. Under a tail of
     index γ, by Hill's estimator, the furthest is over eᵏᵞ times as far as the next once in eᵏ samples.
     """
     limits = []
@@ -153,12 +153,12 @@ def wild_limits(y: Floats) -> Floats:
         median, reach = np.median(values), np.inf
         distances = abs(values / 2 - median / 2)
         tail = np.log(np.sort(distances[distances > 0]))[::-1]
-        most_wild = min(max(len(values) // _ROWS_A_WILD_VALUE, 2), len(tail) - _TAIL)
-        gaps = np.flatnonzero(-np.diff(tail[: max(most_wild + 1, 0)]) > np.log(_GAP)) + 1
-        for wild in [*gaps[::-1], 0] if most_wild >= 0 else []:
-            rest = tail[wild : wild + _TAIL]
+        most = min(max(len(values) // _ROWS_AN_OUTLIER, 2), len(tail) - _TAIL)
+        gaps = np.flatnonzero(-np.diff(tail[: max(most + 1, 0)]) > np.log(_GAP)) + 1
+        for count in [*gaps[::-1], 0] if most >= 0 else []:
+            rest = tail[count : count + _TAIL]
             gap = max(np.log(_GAP), _GAP * np.mean(rest - rest[-1]))
-            if not wild or tail[wild - 1] > rest[0] + gap:
+            if not count or tail[count - 1] > rest[0] + gap:
                 with np.errstate(over="ignore"):
                     reach = 2 * np.exp(rest[0] + gap)
                 break
@@ -167,10 +167,10 @@ def wild_limits(y: Floats) -> Floats:
     return np.array(limits).T
 
 
-def is_wild(y: Floats, limits: Floats) -> NDArray[np.bool_]:
+def is_outlier(y: Floats, limits: Floats) -> NDArray[np.bool_]:
     return abs(y / 2 - limits[0] / 2) > limits[1] / 2
 
 
-def _tamed(y: Floats, limits: Floats) -> Floats:
-    """With each wild value as the nearest ordinary one."""
-    return np.where(is_wild(y, limits), np.clip(y, limits[2], limits[3]), y)
+def _clipped(y: Floats, limits: Floats) -> Floats:
+    """`y` with each outlier as the nearest ordinary value."""
+    return np.where(is_outlier(y, limits), np.clip(y, limits[2], limits[3]), y)

@@ -36,8 +36,6 @@ from thalweg._targets.labels import (
 )
 from thalweg._wording import quoted
 
-__all__ = ["MAX_CLASSES", "Labels", "guess_task", "has_label", "learn_labels", "split_labels"]
-
 # A set this small may well have one example of each class.
 _TOY_ROWS = 10
 # A list as pandas or JSON leaves it in a cell: ['a', 'b'] or [3, 14].

@@ -85,21 +85,21 @@ class Corpus:
 
     def rows_with(self, counted: NDArray[np.bool_]) -> NDArray[np.int32]:
         """For each term, how many of the `counted` rows hold it."""
-        sides = counted.astype(np.int64)
+        lengths = counted.astype(np.int64)
 
         def count_part(part: Rows, numbering: NDArray[np.int32], rows: slice) -> NDArray[np.int32]:
-            by_side, starts = (
+            by_class, starts = (
                 np.zeros(len(numbering), np.int32),
-                np.concatenate([[0], np.cumsum(sides[rows])]),
+                np.concatenate([[0], np.cumsum(lengths[rows])]),
             )
-            row_kernels.count_by_side(
-                part.indptr, part.indices, starts, np.zeros(starts[-1], np.int32), 1, by_side
+            row_kernels.count_by_class(
+                part.indptr, part.indices, starts, np.zeros(starts[-1], np.int32), 1, by_class
             )
-            return by_side
+            return by_class
 
         total = np.zeros(len(self.keys), np.int32)
-        for numbering, by_side in zip(self.numberings, self._each(count_part), strict=True):
-            np.add.at(total, numbering, by_side)
+        for numbering, by_class in zip(self.numberings, self._each(count_part), strict=True):
+            np.add.at(total, numbering, by_class)
         return total
 
     def select(self, terms: NDArray[Any], numbers: NDArray[Any] | None = None) -> Rows:

@@ -32,19 +32,19 @@ def sum_keys(
 
 
 @kernel
-def count_by_side(
+def count_by_class(
     indptr: ReadInt64s,
     indices: ReadInt32s,
-    side_starts: ReadInt64s,
-    sides: ReadInt32s,
+    class_starts: ReadInt64s,
+    classes: ReadInt32s,
     width: int,
-    by_side: Int32s,
+    by_class: Int32s,
 ) -> None:
-    """Add one to by_side[term * width + side] for each term and each side of each row; sides are CSR too."""
+    """Add one to by_class[term * width + label] for each term and label of each row. `classes` is CSR too."""
     for row in range(len(indptr) - 1):
-        for side in sides[side_starts[row] : side_starts[row + 1]]:
+        for label in classes[class_starts[row] : class_starts[row + 1]]:
             for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                by_side[np.uint64(indices[entry] * width + side)] += 1
+                by_class[np.uint64(indices[entry] * width + label)] += 1
 
 
 @kernel
@@ -73,18 +73,18 @@ def copy_kept(
 
 @kernel
 def measure_divergence(
-    by_side: ReadInt32s, priors: ReadFloat64s, smoothing: float, divergences: Float32s
+    by_class: ReadInt32s, priors: ReadFloat64s, smoothing: float, divergences: Float32s
 ) -> None:
-    """How far each term's smoothed mix of sides is from the priors, as a Kullback–Leibler divergence."""
+    """How far each term's smoothed mix of classes is from the priors, as a Kullback–Leibler divergence."""
     width = len(priors)
     for term in range(len(divergences)):
-        counts, total, divergence = by_side[term * width : (term + 1) * width], smoothing, 0.0
-        for side in range(width):
-            total += counts[side]
-        for side in range(width):
-            if counts[side]:
-                share = counts[side] + smoothing * priors[side]
-                divergence += share * np.log(f32(share / (smoothing * priors[side])))
+        counts, total, divergence = by_class[term * width : (term + 1) * width], smoothing, 0.0
+        for label in range(width):
+            total += counts[label]
+        for label in range(width):
+            if counts[label]:
+                share = counts[label] + smoothing * priors[label]
+                divergence += share * np.log(f32(share / (smoothing * priors[label])))
         divergences[term] = max(divergence / total + np.log(f32(smoothing / total)), 0.0)
 
 

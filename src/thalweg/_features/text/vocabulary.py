@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # Up to so many terms, phrases and runs of letters are kept even if only one row has them. Those help most
 # with a handful of classes: two have rows enough each, and many make every term cost a wide row of weights.
 _FEW_TERMS, _FEW_TERMS_FOR_A_HANDFUL = 30_000, 150_000
-_MOST_SIDES = 32  # more classes than this share sides, which bounds their counts
+_MOST_CLASSES = 32  # past which classes are counted together, so that the counts stay small
 _SMOOTHING = 1.0  # rows at the prior that are added to each term's counts
 _GAINS = (0.8, 0.6)
 _FLOOR = 0.15  # the scale of a term that says nothing by itself
@@ -103,24 +103,24 @@ class TextFitter:
         return self.corpus.fingerprints()
 
     def evidence(self, context: FitContext) -> float:
-        """The words' χ² against the sides, less chance and two deviations. Words overlap: it may pass 1."""
+        """The words' χ² against the classes, less chance and two deviations. Words overlap: it may pass 1."""
         corpus = self.corpus
         words = np.flatnonzero((term_kinds(corpus.keys) == WORD) & (corpus.rows_with(context.rows) >= 5))
-        by_side = side_counts(corpus.select(words), len(words), context.sides, corpus.threads)
-        by_side = by_side[by_side.any(axis=1)][:, by_side.any(axis=0)]
-        if min(by_side.shape) < 2:
+        by_class = class_counts(corpus.select(words), len(words), context.classes, corpus.threads)
+        by_class = by_class[by_class.any(axis=1)][:, by_class.any(axis=0)]
+        if min(by_class.shape) < 2:
             return 0.0
-        expected = np.outer(by_side.sum(axis=1), by_side.sum(axis=0) / by_side.sum())
-        freedom = by_side.shape[1] - 1
-        chance = freedom * len(by_side) + 2 * (2 * freedom * len(by_side)) ** 0.5
+        expected = np.outer(by_class.sum(axis=1), by_class.sum(axis=0) / by_class.sum())
+        freedom = by_class.shape[1] - 1
+        chance = freedom * len(by_class) + 2 * (2 * freedom * len(by_class)) ** 0.5
         return float(
-            max(np.sum((by_side - expected) ** 2 / expected) - chance, 0) / (freedom * context.rows.sum())
+            max(np.sum((by_class - expected) ** 2 / expected) - chance, 0) / (freedom * context.rows.sum())
         )
 
     def fit(self, context: FitContext) -> tuple[TextEncoder, Rows]:
         corpus, threads = self.corpus, self.corpus.threads
         rows = corpus.rows_with(context.rows)
-        few = _FEW_TERMS_FOR_A_HANDFUL if 2 < context.sides.shape[1] <= 16 else _FEW_TERMS
+        few = _FEW_TERMS_FOR_A_HANDFUL if 2 < context.classes.shape[1] <= 16 else _FEW_TERMS
         terms = (
             np.flatnonzero(rows)
             if context.plain
@@ -132,7 +132,7 @@ class TextFitter:
         else:
             words, letters = _GAINS if self.grams.longest else (1.0, 0.0)
             gains = words * context.scale, letters * context.scale
-            scales = term_scales(keys, side_counts(counts, len(terms), context.sides, threads))
+            scales = term_scales(keys, class_counts(counts, len(terms), context.classes, threads))
         encoder = TextEncoder(self.grams, *gains, keys, scales, rows.take(terms), corpus.spellings(terms))
         return encoder, encoder.weigh(counts, corpus.lengths(), threads)
 
@@ -159,15 +159,15 @@ def choose_terms(keys: NDArray[np.uint64], rows: NDArray[np.int32], few: int, mo
     return np.flatnonzero(rank >= min(lowest, 2000))[:most]
 
 
-def side_counts(counts: Rows, terms: int, sides: "sparse.csr_array", threads: int) -> NDArray[np.int32]:
-    """(terms, sides): how many rows of each side hold each term."""
-    width = min(sides.shape[1], _MOST_SIDES)
-    starts, folded = sides.indptr.astype(np.int64), (sides.indices % width).astype(np.int32)
+def class_counts(counts: Rows, terms: int, classes: "sparse.csr_array", threads: int) -> NDArray[np.int32]:
+    """(terms, classes): how many rows of each class hold each term."""
+    width = min(classes.shape[1], _MOST_CLASSES)
+    starts, folded = classes.indptr.astype(np.int64), (classes.indices % width).astype(np.int32)
 
     def count_span(span: tuple[int, int]) -> NDArray[np.int32]:
-        by_side, indptr = np.zeros(terms * width, np.int32), counts.indptr[span[0] : span[1] + 1]
-        row_kernels.count_by_side(indptr, counts.indices, starts[span[0] :], folded, width, by_side)
-        return by_side
+        by_class, indptr = np.zeros(terms * width, np.int32), counts.indptr[span[0] : span[1] + 1]
+        row_kernels.count_by_class(indptr, counts.indices, starts[span[0] :], folded, width, by_class)
+        return by_class
 
     first, *others = in_parallel(count_span, row_spans(counts.indptr, threads), threads)
     for other in others:
@@ -175,13 +175,13 @@ def side_counts(counts: Rows, terms: int, sides: "sparse.csr_array", threads: in
     return first.reshape(terms, width)
 
 
-def term_scales(keys: NDArray[np.uint64], by_side: NDArray[np.int32]) -> NDArray[np.float32]:
+def term_scales(keys: NDArray[np.uint64], by_class: NDArray[np.int32]) -> NDArray[np.float32]:
     """A term is scaled by how much it tells of the label.
 
     √(8·KL) is close to naive Bayes's log-count ratio for two even classes, and serves any number.
     """
-    totals = np.einsum("ij->j", by_side, dtype=np.float64) + 1
+    totals = np.einsum("ij->j", by_class, dtype=np.float64) + 1
     divergences = np.empty(len(keys), np.float32)
-    row_kernels.measure_divergence(by_side.ravel(), totals / totals.sum(), _SMOOTHING, divergences)
+    row_kernels.measure_divergence(by_class.ravel(), totals / totals.sum(), _SMOOTHING, divergences)
     scales = np.sqrt(8 * divergences) + np.float32(_FLOOR)
     return np.where(term_kinds(keys) == LETTERS, -scales, scales)

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from thalweg._features.categorical import CategoryEncoder
 from thalweg._features.dates import DateEncoder
 from thalweg._features.matrices import MatrixEncoder
-from thalweg._features.numeric import CLIP, RANK_SCALE, SCORE_SCALE, WILD, NumberEncoder
+from thalweg._features.number_kernel import CLIP, OUTLIER_STEPS, RANK_SCALE, SCORE_SCALE, Trends
+from thalweg._features.numeric import NumberEncoder
 from thalweg._model.onnx.graph import Value, concatenate
 
 Weights = NDArray[Any]
@@ -61,8 +62,8 @@ def number_product(encoder: NumberEncoder, cells: Value, weights: Weights) -> Va
     score, *placed = (part.unless(gap, 0) for part in (score, rank, *levels))
     inputs = concatenate([score, gap.astype(np.float64) * encoder.gaps, *placed], 1) * encoder.scale
     dense = encoder.width - len(encoder.exact)
-    if encoder.trends:
-        inputs += _trends(encoder, x, dense)
+    if len(encoder.trends.edges):
+        inputs += _trends(encoder.trends, x)
     z = product(inputs.astype(np.float32), weights[:dense])
     if not len(encoder.exact):
         return z
@@ -72,13 +73,11 @@ def number_product(encoder: NumberEncoder, cells: Value, weights: Weights) -> Va
     )
 
 
-def _trends(encoder: NumberEncoder, x: Value, width: int) -> Value:
+def _trends(trends: Trends, x: Value) -> Value:
     """What the inputs gain where x is past an outer knot."""
-    slopes = np.zeros((len(encoder.trends), width))
-    for row, trend in zip(slopes, encoder.trends, strict=True):
-        row[trend.indices] = trend.slopes
-    steps = (x - [trend.edge for trend in encoder.trends]) / [trend.step for trend in encoder.trends]
-    return steps.minimum(encoder.reach).unless(~((steps > 0) & (steps < WILD)), 0) @ slopes
+    steps = (x - trends.edges) / trends.steps
+    steps = steps.minimum(trends.reach).unless(~((steps > 0) & (steps < OUTLIER_STEPS)), 0)
+    return steps @ trends.slopes.reshape(len(trends.edges), -1)
 
 
 def date_product(encoder: DateEncoder, seconds: Value, weights: Weights) -> Value:

@@ -23,7 +23,7 @@ from thalweg._messages import Message, Parameter, Row
 from thalweg._model.summary import StoredScale
 from thalweg._targets.encoded import Targets, check_domain, mean_one
 from thalweg._targets.labels import Labels
-from thalweg._targets.scale import LogScale, TargetScale, is_wild, wild_limits
+from thalweg._targets.scale import LogScale, TargetScale, is_outlier, outlier_limits
 from thalweg._training.config.objective import choose_objective
 from thalweg._training.config.options import Options
 from thalweg._training.config.resolve import DataTraits, most_terms, variations
@@ -196,11 +196,11 @@ def _scale(data: Dataset, split: Split, objective: Objective, log: Log) -> Targe
     ):
         return None
     y, seen = data.targets.y.toarray(), split.training | split.validation
-    limits = wild_limits(y[seen])
-    if len(wild := np.argwhere(is_wild(y, limits) & seen[:, None])):
-        row, output = wild[0]
-        others = f", as {'is 1 other' if len(wild) == 2 else f'are {len(wild) - 1:,} others'}" * (
-            len(wild) > 1
+    limits = outlier_limits(y[seen])
+    if len(outliers := np.argwhere(is_outlier(y, limits) & seen[:, None])):
+        row, output = outliers[0]
+        others = f", as {'is 1 other' if len(outliers) == 2 else f'are {len(outliers) - 1:,} others'}" * (
+            len(outliers) > 1
         )
         warning = Message(
             "The target in ", Row(int(row) + 1), f" is {y[row, output]:.12g}, which is far outside the rest "
@@ -241,8 +241,8 @@ def _context(data: Dataset, rows: NDArray[np.bool_]) -> FitContext:
         plain, terms = model.recipe.textbook, 2 * most_terms(model.network.widths[1:-1], outputs, texts)
     else:
         plain, terms = data.options.textbook, most_terms(data.options.hidden, outputs, texts)
-    sides = data.targets.sides(rows) if data.fitter.reads_targets else sparse.csr_array((len(rows), 1))
-    return FitContext(rows, sides, plain, terms)
+    classes = data.targets.classes(rows) if data.fitter.reads_targets else sparse.csr_array((len(rows), 1))
+    return FitContext(rows, classes, plain, terms)
 
 
 def _given_validation(dataset: Dataset, log: Log) -> Examples:
