@@ -14,8 +14,8 @@ ROOT = Path(thalweg.__file__).parent
 ORDER = [
     *("_wording", "_messages", "_errors", "_interrupts", "_atomic", "_compiled", "_maths"),
     *("_parameters", "_reading"),
-    *("_schema", "_features", "_targets", "_engines", "_model", "_metrics", "_training", "_explain"),
-    *("_answers", "_estimators", "_server", "_cli"),
+    *("_schema", "_features", "_targets", "_engines", "_model", "_files", "_metrics", "_training"),
+    *("_explain", "_answers", "_jobs", "_estimators", "_server", "_cli"),
 ]
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from thalweg._errors import DivergenceError
-    from thalweg._estimators import Classifier, Regressor, check_gradient, load
+    from thalweg._estimators import Classifier, Regressor, check_gradient
+    from thalweg._estimators.comparison import compare
     from thalweg._estimators.cross_validation import cross_validate
+    from thalweg._estimators.files import load, train
+    from thalweg._jobs.read import read
     from thalweg._maths.curvature import stable_rate
     from thalweg._maths.descend import descend
     from thalweg._model.predictor import Predictor
@@ -23,13 +26,20 @@ __all__ = [
     "Predictor",
     "Regressor",
     "check_gradient",
+    "compare",
     "cross_validate",
     "descend",
     "load",
+    "read",
     "stable_rate",
+    "train",
 ]
 
 _HOMES = {
+    "read": "_jobs.read",
+    "load": "_estimators.files",
+    "train": "_estimators.files",
+    "compare": "_estimators.comparison",
     "Predictor": "_model.predictor",
     "cross_validate": "_estimators.cross_validation",
     "DivergenceError": "_errors",

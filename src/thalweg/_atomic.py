@@ -37,12 +37,23 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
                 held.close()
             scratch.replace(target)
     except OSError as error:
-        if error.filename == str(scratch):
+        if error.errno and error.filename in (None, str(scratch)):
             error.filename = os.fspath(path)
         raise
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def check_writable(folder: str | Path) -> None:
+    """Not by `tempfile`, which on Windows before Python 3.13 retries a refusal for hours."""
+    trial = Path(folder, f".thalweg-{uuid.uuid4().hex}")
+    try:
+        with trial.open("xb", buffering=0) as file:
+            file.write(b"\0")
+    finally:
+        with suppress(OSError):
+            trial.unlink()
 
 
 def sweep(path: str | os.PathLike[str]) -> None:

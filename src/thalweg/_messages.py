@@ -15,13 +15,18 @@ from thalweg._wording import quoted
 
 @dataclass(frozen=True)
 class Row:
-    """`number` counts from 1. `source` names a file or a partition, where there are several."""
+    """`number` counts from 1. `source` names a file or a partition, where there are several.
+
+    In a folder of texts, a row is a whole file, and its number is 0.
+    """
 
     number: int
     source: str = ""
     located: bool = False  # whether it counts the user's rows yet, or only those of some batch or sample
 
     def text(self, command: bool) -> str:
+        if not self.number:
+            return self.source
         return f"row {self.number}" + (f" of {self.source}" if self.source else "")
 
 

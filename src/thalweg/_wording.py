@@ -19,3 +19,8 @@ def quoted(value: object) -> str:
 def listed(values: list, most: int = 12) -> str:
     shown = ", ".join(quoted(value) for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def short(text: object, length: int = 40) -> str:
+    text = str(text)
+    return text if len(text) <= length else text[: length - 3] + "..."

@@ -14,7 +14,7 @@ import pytest
 
 import thalweg as library
 from thalweg._cli.output.progress import ProgressDisplay
-from thalweg._cli.training import run
+from thalweg._cli.training import saving
 from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.optimize.checkpoint_file import read_checkpoint
 
@@ -70,7 +70,7 @@ def test_a_checkpoint_that_cannot_be_written_is_one_note(
     thalweg, models, monkeypatch, signal_in_training, output
 ):
     Path("m.checkpoint").mkdir()
-    monkeypatch.setattr(run, "Checkpoint", partial(Checkpoint, interval=0))
+    monkeypatch.setattr(saving, "Checkpoint", partial(Checkpoint, interval=0))
     train = partial(thalweg, f"train -q -t label -o {output}", models / "two.csv")
     result = train()
     assert (result.status, result.err.count("Cannot write the checkpoint")) == (0, 1)

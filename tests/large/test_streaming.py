@@ -14,9 +14,9 @@ import pyarrow as pa
 import pytest
 
 import thalweg
-from thalweg._cli.training import large
 from thalweg._reading import limits
 from thalweg._training.data import disk, reservoir
+from thalweg._training.data import files as large
 from thalweg._training.data.collections import CollectionReader
 from thalweg._training.data.partitions import stacked
 
@@ -214,7 +214,7 @@ def test_a_full_disk_names_the_cache(command, reviews, monkeypatch):
 def test_size_decides_even_for_packed_standard_input(command, reviews, monkeypatch):
     packed = gzip.compress(reviews(3000).to_csv(index=False).encode())
     for room, streams in ((100_000, True), (1_000_000, False)):
-        monkeypatch.setattr(large, "room_for_rows", lambda room=room: room)
+        monkeypatch.setattr("thalweg._jobs.train.room_for_rows", lambda room=room: room)
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(packed)))
         assert ("Streaming" in command("train - -t label --epochs 1")) == streams
 

@@ -372,5 +372,5 @@ def test_what_a_graph_cannot_carry_is_refused_with_the_cure(goldens, tmp_path, c
     # Only the presence of a sentence encoder is read, so none need be installed.
     model = thalweg.load(goldens["binary_text"].path)._model
     model = replace(model, encoder=replace(model.encoder, embedding=object()))
-    monkeypatch.setattr("thalweg._cli.applying.load_model", lambda path: model)
+    monkeypatch.setattr("thalweg._jobs.load.load_model", lambda path: model)
     assert "sentence encoder" in refusal("--standalone")

@@ -16,13 +16,7 @@ from thalweg._model.trust.rule import choose, confidence_in
 Columns = dict[str, pa.Array]
 Floats = NDArray[np.float64]
 
-_MOST_OUTPUTS = 2_000_000
 _EXPLAINED_AT_ONCE = 1000  # since each word of each row gets a record
-
-
-def batch_rows(model: Model) -> int:
-    """How many rows to answer at once, since their outputs hold a number for each row and class."""
-    return max(_MOST_OUTPUTS // max(model.labels.outputs, 16), 1)
 
 
 class Monitor(Protocol):

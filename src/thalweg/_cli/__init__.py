@@ -2,13 +2,14 @@
 
 import errno
 import gc
+import io
 import os
 import signal
 import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from thalweg._errors import DivergenceError, InputError
 
@@ -26,36 +27,17 @@ _CURES = {
 }
 
 
-class _WithoutPandas:
-    """Where pandas is installed, Arrow imports it only to ask whether a list is a Series: 0.2 s and 30 MB."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("This command does without pandas.", name=name)
-
-
-WITHOUT_PANDAS: Any = _WithoutPandas()
-
-
-def _needs_no_pandas(arguments: list[str]) -> bool:
-    """Dask does, and a sentence encoder may. `load_model` lets pandas in for a model that has one."""
-    if arguments[:1] == ["train"]:
-        return not any(
-            argument.startswith(("--scheduler", "--embedding", "--from")) for argument in arguments
-        )
-    return arguments[:1] in (["predict"], ["serve"])
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
         if getattr(sys, name) is None:  # it was closed when the process began
             setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # a pipe or a file is UTF-8, whatever the system's encoding
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     if arguments is None:
         # Imports make many objects and no garbage, and looking for it would take a fifth of the start-up.
         gc.set_threshold(100_000)
-        if _needs_no_pandas(sys.argv[1:]):
-            sys.meta_path.insert(0, WITHOUT_PANDAS)
         if sys.argv[1:2] == ["predict"]:
             # For a batch at a time, Arrow's own allocator takes more memory and is no quicker.
             os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from thalweg._errors import InputError
-
 if TYPE_CHECKING:
     from thalweg._answers.options import AnswerOptions
     from thalweg._reading import ReadOptions
@@ -31,6 +29,13 @@ Threshold = Annotated[
 ]
 Kept = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN,...", help="Copy these columns to the output.")
+]
+AsJson = Annotated[bool, typer.Option("--json", metavar="", help="Print everything as JSON.")]
+TableOutput = Annotated[
+    str | None,
+    typer.Option(
+        "--output", "-o", metavar="FILE", help="A .csv, .parquet or .jsonl file. Standard output if none."
+    ),
 ]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Cores to use; all unless set.")]
 
@@ -115,17 +120,3 @@ def answer_flags(
     from thalweg._answers.options import AnswerOptions
 
     return AnswerOptions(probabilities, label, threshold, min_confidence, top, reasons, interval)
-
-
-def pairs(flag: str, entries: list[str], example: str) -> dict[str, str]:
-    """NAME=VALUE entries, from repeats of a flag or joined by commas. A name may hold commas and = signs."""
-    found, name = {}, ""
-    for piece in ",".join(entries).split(",") if entries else ():
-        start, equals, value = piece.rpartition("=")
-        if equals:
-            found[(name + start).strip()], name = value.strip(), ""
-        else:
-            name += piece + ","
-    if name.strip(", "):
-        raise InputError(f"{flag} cannot read {name[:-1]!r}. Write it as in {flag} {example}.")
-    return found

@@ -29,7 +29,6 @@ from thalweg._parameters.table import Parameters
 from thalweg._schema.frames import index_warnings, is_collection
 
 if TYPE_CHECKING:
-    from thalweg._training.config.options import Options
     from thalweg._training.config.warm_start import WarmStart
     from thalweg._training.optimize.checkpoint import Checkpoint
     from thalweg._training.progress import Observer
@@ -60,18 +59,7 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
     ) -> Self:
         """Train from the start. Rows are held out by class, `groups` or `time`, or as `X_val` and `y_val`."""
         given = {"sample_weight": sample_weight, "X_val": X_val, "y_val": y_val, "groups": groups}
-        return self._fit(X, y, **given, times=self._times(time))
-
-    def _times(self, time: Any) -> Any:
-        from thalweg._training.data.source import read_times
-
-        if is_collection(time):
-            return (
-                time.map_partitions(read_times)
-                if hasattr(time, "map_partitions")
-                else time.map_blocks(read_times)
-            )
-        return None if time is None else read_times(time, self.decimal, self.date_order)
+        return self._fit(X, y, **given, times=time)
 
     def _fit(
         self,
@@ -81,27 +69,21 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         checkpoint: "Checkpoint | None" = None,
         **more: Any,
     ) -> Self:
-        from thalweg._training import pipeline
+        from thalweg._jobs.train import train
         from thalweg._training.data.source import DataSource
 
-        inputs = DataSource(X, y, self._regression, **more)
-        arguments = self._options(), observer or self._observer(), checkpoint
+        rows, observer = DataSource(X, y, self._regression, **more), observer or self._observer()
         try:
-            if is_collection(X):
-                from thalweg._training.data.collections import fit_collections
-
-                result = fit_collections(inputs, *arguments)
-            else:
-                result = pipeline.fit(inputs, *arguments)
+            result = train(rows, self.get_params(deep=False), observer, checkpoint)
         except Interrupted as stop:
             self._keep(stop.best)
             raise KeyboardInterrupt from None
         for title, text in describe_rule(result.model):
-            arguments[1].stage(f"{title}: {text}")
+            observer.stage(f"{title}: {text}")
         return self._keep(result.model)
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
-        from thalweg._training import pipeline
+        from thalweg._jobs.train import partial_fit
         from thalweg._training.config.warm_start import WarmStart
         from thalweg._training.data.source import DataSource
 
@@ -109,7 +91,7 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         source, start = DataSource(X, y, self._regression, sample_weight, classes=classes), None
         if self.__sklearn_is_fitted__():
             start = WarmStart(self._fitted, self._warm_start.optimizer_state if self._warm_start else None)
-        result = pipeline.partial_fit(source, self._options(), self._observer(), start)
+        result = partial_fit(source, self.get_params(deep=False), self._observer(), start)
         return self._keep(result.model, result.next_start)
 
     def encode(self, X: Any) -> Any:
@@ -123,11 +105,10 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
 
     def drift(self, X: Any) -> list[dict[str, Any]]:
         """How X differs from the training rows: records with `column`, `kind` and `message`, or none."""
-        from thalweg._model.trust.drift import DriftMonitor
+        from thalweg._jobs.predict import drift
 
-        monitor = DriftMonitor(self._fitted)
-        monitor.add(self._prediction(X))
-        return monitor.findings()
+        _refuse_collection(X, "drift")
+        return drift(self._fitted, X, self.n_jobs)
 
     def _prediction(self, X: Any) -> Prediction:
         _refuse_collection(X, "This method")
@@ -136,6 +117,14 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file, losslessly. If that fails, an earlier file stays whole."""
         write_model(self._fitted, path)
+
+    def export(
+        self, path: str | os.PathLike[str], *, standalone: bool = True, coverage: float | None = None
+    ) -> None:
+        """Write the model as an ONNX graph, as `thalweg export --standalone` does."""
+        from thalweg._jobs.export import export
+
+        export(self._fitted, path, standalone, coverage)
 
     @property
     def weights_(self) -> list[NDArray[Any]]:
@@ -220,13 +209,6 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         from thalweg._training.progress import Observer, Printer
 
         return Printer() if self.verbose else Observer()
-
-    def _options(self) -> "Options":
-        from thalweg._training.config.options import check_options
-
-        if self._regression and self.class_weight is not None:
-            raise InputError("class_weight is for classes, and a Regressor has none. Use sample_weight.")
-        return check_options(self.get_params(deep=False))
 
 
 def _refuse_collection(X: Any, method: str) -> None:

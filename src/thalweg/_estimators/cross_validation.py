@@ -4,8 +4,7 @@ from typing import Any
 
 from thalweg._errors import InputError
 from thalweg._estimators.base import Estimator
-from thalweg._schema.frames import is_collection
-from thalweg._training import pipeline
+from thalweg._jobs import train
 from thalweg._training.cross_validation import USUAL_FOLDS, Folds
 from thalweg._training.data.source import DataSource
 
@@ -29,9 +28,5 @@ def cross_validate(
         raise InputError(
             "cross_validate takes a thalweg.Classifier or a thalweg.Regressor first, and then X and y."
         )
-    inputs = DataSource(X, y, model._regression, sample_weight, groups=groups, times=model._times(time))
-    if is_collection(X):
-        raise InputError(
-            "cross_validate needs its rows in memory. Compute X and y together, with dask.compute."
-        )
-    return pipeline.cross_validate(inputs, model._options(), model._observer(), folds)
+    rows = DataSource(X, y, model._regression, sample_weight, groups=groups, times=time)
+    return train.cross_validate(rows, model.get_params(deep=False), model._observer(), folds)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError
 from thalweg._model.model import LabelledData, Model
-from thalweg._schema.frames import is_collection
 
 
 class Insight:
@@ -27,17 +26,10 @@ class Insight:
 
         Of two classes, `label` is the one that `threshold`, average precision and lift are about.
         """
-        from thalweg._answers.options import checked_threshold
-        from thalweg._metrics.evaluation import Evaluation
+        from thalweg._jobs.evaluate import evaluate
+        from thalweg._jobs.labelled import LabelledArrays
 
-        evaluation = Evaluation(self._fitted, checked_threshold(self._fitted.labels, threshold), label)
-        if is_collection(X):
-            from thalweg._training.data.collections import gather
-
-            evaluation.add(*gather({"X": X, "y": y, "sample_weight": sample_weight}, evaluation.answers))
-        else:
-            evaluation.add(evaluation.answers(X, thread_count(self.n_jobs)), y, sample_weight)
-        return evaluation.result() | {"rows_left_out": 0}
+        return evaluate(self._fitted, LabelledArrays(X, y, sample_weight, self.n_jobs), threshold, label)
 
     def explain(self, label: Any = None) -> list[dict[str, Any]]:
         """The words, categories and ranges that the model leans on, strongest first.

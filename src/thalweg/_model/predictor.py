@@ -49,6 +49,12 @@ class Predictor:
         """Each row's label by the model's decision rule, or None where the rule abstains."""
         return self._predict(X).decided()
 
+    def predict_set(self, X: Any, coverage: float = 0.9) -> list[list[Any]]:
+        """Each row's plausible labels, likeliest first. They hold the truth in `coverage` of the rows."""
+        if self._model.labels.task == "regression":
+            raise InputError("This model predicts a number, so it has no sets. Call predict_interval.")
+        return self._predict(X).label_sets(coverage)
+
     def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
         """Each row's lower and upper bound, which hold the true number in `coverage` of the rows."""
         return self._predict(X).interval(coverage)

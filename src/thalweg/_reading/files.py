@@ -18,6 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from thalweg._errors import InputError
+from thalweg._messages import Row
 from thalweg._reading import limits
 from thalweg._reading.options import ReadOptions
 from thalweg._reading.pipes import Pipe
@@ -186,6 +187,10 @@ class Reader(ABC):
 
     @abstractmethod
     def batches(self) -> Iterator[pa.Table]: ...
+
+    def locate(self, number: int, named: bool) -> Row:
+        """Where one of its rows is, counted from 1. Unless `named`, the file goes without saying."""
+        return Row(number, self.name if named else "", located=True)
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from thalweg._errors import InputError
+from thalweg._messages import Row
 from thalweg._reading import limits
 from thalweg._reading.files import File, Reader
 from thalweg._reading.options import ReadOptions
@@ -48,6 +49,9 @@ class FolderReader(Reader):
             self.note(f"Skipped {counted(loose, 'file')} in {folder}, outside the classes' subfolders.")
         text = options.text_column if options.text_column not in (None, "label", "file") else "text"
         self.schema = pa.schema((name, pa.string()) for name in (text, "label", "file"))
+
+    def locate(self, number: int, named: bool) -> Row:
+        return Row(0, str(self.paths[number - 1]), located=True)
 
     def batches(self) -> Iterator[pa.Table]:
         rows: list[tuple[str, str | None, str]] = []

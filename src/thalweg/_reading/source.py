@@ -1,5 +1,6 @@
 """Any number of files as one table."""
 
+import bisect
 import copy
 import difflib
 import glob
@@ -12,6 +13,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from thalweg._errors import InputError
+from thalweg._messages import Row
 from thalweg._reading.files import STANDARD_INPUT, File, Reader, suffix_of
 from thalweg._reading.folders import FolderReader, files_under
 from thalweg._reading.formats import TABLE_SUFFIXES, open_reader
@@ -32,6 +34,7 @@ class Source:
 
     def __init__(self, readers: list[Reader], versions: dict[Path, Version]) -> None:
         self._readers, self._versions = readers, versions
+        self._starts = [0]  # how many rows come before each file, as far as they have been read
         first = readers[0]
         self.name = first.name if len(readers) == 1 else f"{first.name} and {len(readers) - 1:,} more"
         self.target = first.target
@@ -55,11 +58,14 @@ class Source:
 
         Only JSON Lines from a live pipe may widen a column's type as they go, as from whole numbers to text.
         """
-        for reader, positions in zip(self._readers, self._positions, strict=True):
-            if reader.schema == self.schema:
-                yield from reader.batches()
-                continue
+        done = 0
+        for place, (reader, positions) in enumerate(zip(self._readers, self._positions, strict=True)):
+            self._starts[place : place + 1], is_alike = [done], reader.schema == self.schema
             for batch in reader.batches():
+                done += batch.num_rows
+                if is_alike:
+                    yield batch
+                    continue
                 columns = [
                     pa.nulls(batch.num_rows, kind)
                     if position is None
@@ -67,6 +73,14 @@ class Source:
                     for position, kind in zip(positions, self.schema.types, strict=True)
                 ]
                 yield pa.table(columns, schema=self.schema)
+
+    def locate(self, number: int, named: bool = False) -> Row:
+        """The file and the row of one that `batches` has given, counted from 1 through all the files.
+
+        A lone file is left unnamed, unless `named`.
+        """
+        place = max(bisect.bisect_left(self._starts, number) - 1, 0)
+        return self._readers[place].locate(number - self._starts[place], named or len(self._readers) > 1)
 
     def read(self) -> pa.Table:
         return pa.concat_tables(list(self.batches()) or [self.schema.empty_table()])
@@ -80,6 +94,7 @@ class Source:
         sources = [copy.copy(self) for _ in self._readers]
         for source, reader, positions in zip(sources, self._readers, self._positions, strict=True):
             source._readers, source._positions, source.name = [reader], [positions], reader.name
+            source._starts = [0]
         return sources
 
     def _types_at(self, index: int) -> set[pa.DataType]:

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from thalweg._answers.columns import Answerer, batch_rows
+from thalweg._answers.columns import Answerer
 from thalweg._answers.options import AnswerOptions
 from thalweg._errors import InputError, locating_rows
+from thalweg._files.model_input import batch_rows
 from thalweg._messages import Row
 from thalweg._model.model import Model
 from thalweg._server.batching import Batcher

@@ -3,10 +3,13 @@
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from thalweg._messages import Message, Row
 from thalweg._schema.column import Column
+
+if TYPE_CHECKING:
+    from thalweg._files.examples import Overview
 
 
 class Observer:
@@ -14,8 +17,12 @@ class Observer:
 
     command = False  # whether messages are worded for a user of the command
 
-    def loaded(self, overview: Any) -> None:
-        """A reader has been through its rows, and describes them in its own form."""
+    def loaded(self, overviews: list["Overview"]) -> None:
+        """Files have been read. Rows that were left out, and notes on the reading, are warnings."""
+        for own in overviews:
+            self.stage(f"{own.label}: {own.headline}{own.detail}")
+            for note in [*[f"Left out {own.left_out}."] * bool(own.left_out), *own.notes]:
+                self.warn(Message(note))
 
     def found(self, columns: list[Column]) -> None:
         """The columns have their roles. The list is empty for a numeric matrix."""

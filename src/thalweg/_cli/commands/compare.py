@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from thalweg._cli.commands.evaluate import AsJson, Weight, truth_flags
-from thalweg._cli.flags import Files, reading_flags, with_flags
+from thalweg._cli.commands.evaluate import Weight, labelled, truth_flags
+from thalweg._cli.flags import AsJson, Files, reading_flags, with_flags
 from thalweg._cli.output.scorecard import show_comparison
 from thalweg._cli.output.terminal import console
 
@@ -25,20 +25,12 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Test which of two models is better, on the same labelled rows."""
-    from thalweg._cli.applying import load_model
-    from thalweg._cli.labelled import LabelledFile
-    from thalweg._metrics import comparison
-    from thalweg._metrics.evaluation import Evaluation
+    from thalweg._jobs.evaluate import compare
+    from thalweg._jobs.load import load_model
 
-    models = [load_model(first), load_model(second)]
-    comparison.check_comparable(*(model.labels for model in models))
-    file, evaluations = (
-        LabelledFile(models, files, reading, **truth, weight=weight),
-        [*map(Evaluation, models)],
-    )
-    file.evaluate(evaluations)
-    result = {"models": [first, second], **comparison.compare(*evaluations), "rows_left_out": file.left_out}
-    file.show_notes()
+    models = load_model(first), load_model(second)
+    with labelled(files, reading, **truth, weight=weight) as rows:
+        result = compare(*models, rows, [first, second])
     if as_json:
         print(json.dumps(result, indent=2))
     else:

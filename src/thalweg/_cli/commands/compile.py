@@ -36,7 +36,7 @@ def compile_kernels() -> None:
 
 def _compile_bytecode() -> None:
     """Some installers leave it out, and where Python may not write it, every start takes seconds longer."""
-    for name in ("_estimators", "_cli.applying", "_model.predictor", "_cli.output.writers"):
+    for name in ("_estimators", "_jobs.train", "_jobs.predict", "_model.predictor", "_cli.output.writers"):
         import_module(f"thalweg.{name}")
     for module in list(sys.modules.values()):
         if source := getattr(module, "__dict__", {}).get("__file__"):

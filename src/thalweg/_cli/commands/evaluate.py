@@ -1,18 +1,20 @@
 """thalweg evaluate"""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from thalweg._cli.flags import Files, ModelPath, MovedEncoder, Threshold, reading_flags, with_flags
+from thalweg._cli.flags import AsJson, Files, ModelPath, MovedEncoder, Threshold, reading_flags, with_flags
 from thalweg._cli.output.scorecard import show_scores
-from thalweg._cli.output.terminal import console
+from thalweg._cli.output.terminal import console, sign_off
 
 if TYPE_CHECKING:
+    from thalweg._jobs.labelled import LabelledFile
     from thalweg._reading import ReadOptions
 
-AsJson = Annotated[bool, typer.Option("--json", metavar="", help="Print everything as JSON.")]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="Weight each row by this column.")]
 
 
@@ -28,6 +30,17 @@ def truth_flags(
     ] = None,
 ) -> dict[str, Any]:
     return dict(locals())
+
+
+@contextmanager
+def labelled(files: list[str], reading: "ReadOptions", **columns: Any) -> Iterator["LabelledFile"]:
+    """Labelled files, with a bar while they are read and their notes afterwards."""
+    from thalweg._cli.output.progress import bar
+    from thalweg._jobs.labelled import LabelledFile
+
+    with bar() as display:
+        yield (rows := LabelledFile(files, reading, **columns, observer=display))
+    sign_off(rows.notes)
 
 
 @with_flags(truth=truth_flags, reading=reading_flags)
@@ -46,17 +59,12 @@ def evaluate(
     embedding: MovedEncoder = None,
 ) -> None:
     """Score a model on labelled rows that it has not seen."""
-    from thalweg._answers.options import checked_threshold
-    from thalweg._cli.applying import load_model
-    from thalweg._cli.labelled import LabelledFile
-    from thalweg._metrics.evaluation import Evaluation
+    from thalweg._jobs.evaluate import evaluate
+    from thalweg._jobs.load import load_model
 
     model = load_model(model_path, embedding)
-    evaluation = Evaluation(model, checked_threshold(model.labels, threshold), label)
-    file = LabelledFile([model], files, reading, **truth, weight=weight)
-    file.evaluate([evaluation])
-    result = evaluation.result() | {"rows_left_out": file.left_out}
-    file.show_notes()
+    with labelled(files, reading, **truth, weight=weight) as rows:
+        result = evaluate(model, rows, threshold, label)
     if as_json:
         print(json.dumps(result, indent=2))
     else:

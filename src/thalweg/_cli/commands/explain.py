@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from thalweg._cli.commands.evaluate import AsJson, truth_flags
-from thalweg._cli.flags import ModelPath, MovedEncoder, reading_flags, with_flags
+from thalweg._cli.commands.evaluate import labelled, truth_flags
+from thalweg._cli.flags import AsJson, ModelPath, MovedEncoder, reading_flags, with_flags
 from thalweg._cli.output.curves import show_columns
 from thalweg._cli.output.terminal import console, entry, figure, indented, percent, plain, short, table
 from thalweg._errors import InputError
@@ -39,9 +39,9 @@ def explain(
     embedding: MovedEncoder = None,
 ) -> None:
     """List what a model leans on, which of a file's columns it needs, or why it gave a text its answer."""
-    from thalweg._cli.applying import load_model
     from thalweg._explain.contributions import explain_rows
     from thalweg._explain.findings import findings
+    from thalweg._jobs.load import load_model
 
     model, top = load_model(model_path, embedding), top or (None if as_json else _SHOWN)
     if files and text is not None:
@@ -70,13 +70,13 @@ def explain(
 def _columns(
     model: Any, files: list[str], reading: "ReadOptions", truth: dict[str, Any], label: str | None
 ) -> Any:
-    from thalweg._cli.labelled import LabelledFile, progress
+    from thalweg._cli.output.progress import bar
     from thalweg._explain.columns import MOST_ROWS, explain_columns
 
-    file = LabelledFile([model], files, reading, **truth)
-    X, y = file.sample(MOST_ROWS)
-    file.show_notes()
-    with progress("Columns") as display:
+    with labelled(files, reading, **truth) as rows:
+        X, y = rows.sample(model, MOST_ROWS)
+    with bar() as display:
+        display.stage("Columns")
         return explain_columns(model, X, y, label, display.advance)
 
 

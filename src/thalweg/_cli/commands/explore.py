@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from thalweg._cli.output.paths import check_output, writing
+from thalweg._cli.output.paths import check_output
 from thalweg._cli.output.terminal import console, entry
 
 
@@ -17,6 +17,5 @@ def explore(
     path = check_output(output)
     from thalweg._explain.explorer import write_explorer
 
-    with writing(path):
-        write_explorer(path)
+    write_explorer(path)
     entry(console(), "Saved", f"{path}. Open it in a browser; it needs no connection.")

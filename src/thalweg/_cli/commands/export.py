@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 from thalweg._cli.flags import ModelPath
-from thalweg._cli.output.paths import check_output, writing
+from thalweg._cli.output.paths import check_output
 from thalweg._cli.output.terminal import console, entry
-from thalweg._errors import InputError, import_extra
 
 
 def export(
@@ -36,19 +35,11 @@ def export(
     ] = None,
 ) -> None:
     """Write a model as ONNX. With --standalone, it runs without Thalweg or Python."""
-    if interval is not None and not standalone:
-        raise InputError(
-            "Only a standalone graph gives intervals. Add --standalone, or leave out --interval."
-        )
     path = check_output(f"{Path(model).stem}.onnx" if output is None else output, [model])
-    import_extra("onnx", "onnx")
-    from thalweg._atomic import replacing
-    from thalweg._cli.applying import load_model
-    from thalweg._model.onnx.export import to_onnx
+    from thalweg._jobs.export import export
+    from thalweg._jobs.load import load_model
 
-    exported = to_onnx(load_model(model), standalone, interval)
-    with writing(path), replacing(path) as scratch:
-        scratch.write_bytes(exported.SerializeToString())
+    exported = export(load_model(model), path, standalone, interval)
     screen = console()
     entry(screen, "Takes", exported.doc_string)
     entry(screen, "Gives", ", ".join(output.name for output in exported.graph.output))

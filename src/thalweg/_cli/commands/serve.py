@@ -34,8 +34,8 @@ def serve(
     """Answer HTTP requests with a model's predictions."""
     for module in ("starlette", "uvicorn", "prometheus_client"):
         import_extra(module, "serve")
-    from thalweg._cli.applying import load_model
     from thalweg._compiled.threads import thread_count
+    from thalweg._jobs.load import load_model
     from thalweg._server.app import Server, listen
     from thalweg._server.served import ModelFile, ServedModel, log
 

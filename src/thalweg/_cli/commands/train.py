@@ -1,26 +1,21 @@
 """thalweg train"""
 
+import os
 import time
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from thalweg._cli.flags import Files, option, reading_flags, with_flags
-from thalweg._cli.output.paths import check_output
 from thalweg._cli.output.terminal import console, entry
 from thalweg._cli.training.parameters import parameter_flags
-from thalweg._cli.training.reporting import ReportPath, plan_report, save_report
-from thalweg._errors import InputError
-from thalweg._messages import Parameter
 
 if TYPE_CHECKING:
     from thalweg._reading import ReadOptions
-    from thalweg._training.config.warm_start import WarmStart
 
 _HELD_OUT, _LARGE = "Held-out rows", "Large data"
-_SETTLED = ("roles", "init", "recipe", "embedding_prompt", "effort", "schedule", "engine", "device")
-_INHERITED = ("class_weight", "precision", "costs", "max_size")
 
 
 def column_flags(
@@ -44,10 +39,9 @@ def column_flags(
     time: Annotated[str | None, option(_HELD_OUT, "COLUMN", "Hold out the latest rows.")] = None,
 ) -> dict[str, Any]:
     asked = dict(locals())
-    holdouts = [f"--{flag}" for flag in ("validation", "group", "time") if asked[flag]]
-    if len(holdouts) > 1:
-        raise InputError(f"{' and '.join(holdouts)} each decide what is held out. Give only one.")
-    return asked
+    from thalweg._reading.source import expand
+
+    return asked | {"ignore": ignore or (), "validation": expand(validation or ())}
 
 
 @with_flags(columns=column_flags, reading=reading_flags, parameters=parameter_flags)
@@ -65,7 +59,9 @@ def train(
             help="Where to save the model; FILE's name with .thalweg if none.",
         ),
     ] = None,
-    report: ReportPath = None,
+    report: Annotated[
+        str | None, typer.Option("--report", metavar="PAGE", help="Also write a report, as one HTML file.")
+    ] = None,
     folds: Annotated[
         int | None, option(_HELD_OUT, "K", "Also cross-validate, and calibrate on every row.")
     ] = None,
@@ -102,56 +98,30 @@ def train(
     started = time.perf_counter()
     from thalweg._cli.output.progress import ProgressDisplay
     from thalweg._cli.output.summary import show_summary
-    from thalweg._cli.training.request import Request
-    from thalweg._cli.training.run import Run
+    from thalweg._cli.training.saving import Outputs
+    from thalweg._files.layout import TrainingFiles
+    from thalweg._jobs.load import load_model
+    from thalweg._jobs.train import train
     from thalweg._reading.source import expand
-    from thalweg._training.config.options import checked_folds
 
-    if scheduler is not None and stream is not None:
-        raise InputError("--stream and --no-stream are for one machine. With --scheduler, leave them out.")
     files = expand(files)
-    columns["validation"] = expand(columns["validation"] or ())
     inputs = [*files, *columns["validation"]]
-    path = check_output(_default_output(files[0]) if output is None else output, inputs)
-    start = None if earlier is None else _continued(earlier, columns, parameters, scheduler)
-    request, folds = Request(columns, reading, parameters), None if folds is None else checked_folds(folds)
-    run = Run(files, request, path, inputs, resume, stream, scheduler, folds, start)
-    page = plan_report(report, path, inputs)
+    outputs = Outputs(_default_output(files[0]) if output is None else output, report, inputs, resume)
+    # The system's temporary folder is often in memory itself.
+    folder = os.environ.get("TMPDIR") or str(outputs.model.absolute().parent)
+    rows = TrainingFiles(files, reading, **columns, stream=stream, scheduler=scheduler, cache_folder=folder)
+    start = None if earlier is None else load_model(earlier)
     with ProgressDisplay(quiet=not verbose) as display:
-        result = run.train(display, for_report=page is not None)
-    # Files come first, so that a closed pipe or a full log loses none.
-    seconds, reported = time.perf_counter() - started, page and save_report(page, result, files)
-    show_summary(result.model, path, seconds, display, continued=bool(start))
-    if reported:
-        entry(console(), "Report", reported)
+        run = partial(train, rows, parameters, display, outputs.checkpoint, earlier=start, folds=folds)
+        result = outputs.save(partial(run, for_report=bool(report)), display)
+    seconds = time.perf_counter() - started
+    if outputs.report:  # before the summary, so that a closed pipe or a full log loses no file
+        from thalweg._explain.report import write_report
 
-
-def _continued(
-    path: str, columns: dict[str, Any], parameters: dict[str, Any], scheduler: str | None
-) -> "WarmStart":
-    """The model's target, task and decision rule fill in for the flags that were left out."""
-    from thalweg._cli.applying import load_model
-    from thalweg._cli.training.examples import TASKS
-    from thalweg._model.parameters import restored
-    from thalweg._training.config.warm_start import WarmStart
-
-    if scheduler is not None:
-        raise InputError("--from continues a model on one machine. Leave out --scheduler.")
-    model = load_model(path, parameters.pop("embedding", None))
-    if fixed := [name for name in _SETTLED if name in parameters]:
-        cause = " cannot change in a model that is continued. Leave it out, or leave out --from."
-        raise InputError(Parameter(fixed[0]), cause, kind="parameter")
-    labels = model.labels
-    task, asked = TASKS[labels.task], (columns["task"] or "").lower()
-    if TASKS.get(asked, task) != task:
-        raise InputError(f"The task of {path} is {task}. Leave out --task, or leave out --from.")
-    known = {"target": labels.name, "task": labels.task, "label_separator": labels.separator}
-    columns.update({flag: value for flag, value in known.items() if columns[flag] is None})
-    inherited = restored(model.summary.parameters, dict.fromkeys(_INHERITED))
-    parameters.update(inherited | parameters)
-    if model.summary.columns:
-        parameters["roles"] = "raw"
-    return WarmStart(model)
+        quotes = write_report(result.model, outputs.report, result.held_out, files, command=True)
+    show_summary(result.model, outputs.model, seconds, display, continued=bool(start))
+    if outputs.report:
+        entry(console(), "Report", str(outputs.report), ", which quotes rows of the data" * quotes)
 
 
 def _default_output(file: str) -> str:

@@ -1,12 +1,12 @@
 """Making sure, before any work, that a result can be written and will harm no input."""
 
 import os
-import secrets
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from thalweg._atomic import check_writable
 from thalweg._errors import InputError
 
 
@@ -41,17 +41,6 @@ def check_output(
     return path
 
 
-def check_writable(folder: str | Path) -> None:
-    """Not by `tempfile`, which on Windows before Python 3.13 retries a refusal for hours."""
-    trial = Path(folder, f".thalweg-{secrets.token_hex(8)}")
-    try:
-        with trial.open("xb", buffering=0) as file:
-            file.write(b"\0")
-    finally:
-        with suppress(OSError):
-            trial.unlink()
-
-
 def _is_input(output: Path, name: str) -> bool:
     if name == "-":
         with suppress(OSError, ValueError):
@@ -59,14 +48,3 @@ def _is_input(output: Path, name: str) -> bool:
         return False
     inputs = Path(name).rglob("*") if Path(name).is_dir() else [Path(name)]
     return any(path.is_file() and path.samefile(output) for path in inputs)
-
-
-@contextmanager
-def writing(path: str | Path) -> Iterator[None]:
-    """Let a failure to write name the user's file, and not the scratch file beside it."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno and (error.filename is None or str(error.filename).endswith(".part")):
-            error.filename = str(path)
-        raise

@@ -1,33 +1,20 @@
 """What `train` shows on standard error while it works."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
 from types import TracebackType
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from thalweg._cli.output import terminal
 from thalweg._cli.output.terminal import ACCENT, LABEL_WIDTH, entry, escaped, plain, short
+from thalweg._files.examples import Overview
 from thalweg._messages import ColumnName, Message
 from thalweg._schema.column import Column
 from thalweg._training.progress import Observer
-from thalweg._wording import counted, quoted
+from thalweg._wording import quoted
 
 _MOST_NAMES = 12
 _LOG_SECONDS = 10
-
-
-@dataclass(frozen=True)
-class Overview:
-    """Some rows that were read."""
-
-    label: str
-    rows: int
-    source: str
-    left_out: str
-    notes: Sequence[Message | str]
-    task: Sequence[object] = ()
 
 
 class ProgressDisplay(Observer):
@@ -70,14 +57,12 @@ class ProgressDisplay(Observer):
         if not self.quiet:
             entry(self.screen, label, *parts)
 
-    def loaded(self, overview: list[Overview]) -> None:
-        for own in overview:
+    def loaded(self, overviews: list[Overview]) -> None:
+        for own in overviews:
             left_out = f"; left out {own.left_out}" if own.left_out else ""
-            self.say(own.label, plain(counted(own.rows, "row"), "bold"), f" from {own.source}{left_out}")
+            self.say(own.label, plain(own.headline, "bold"), Message(own.detail).text(command=True), left_out)
             for note in [*[f"Left out {own.left_out}."] * bool(left_out and self.quiet), *own.notes]:
                 self.note(Message(note))
-            if own.task:
-                self.say("Task", *own.task)
 
     def note(self, message: Message) -> None:
         """Columns that get the same note one after another share it."""
@@ -114,7 +99,7 @@ class ProgressDisplay(Observer):
         self._task = self._bar.add_task(escaped(name), total=None, text="")
 
     def advance(self, done: float, total: float, text: str = "") -> None:
-        self._bar.update(self._task, completed=done, total=total, text=escaped(text))
+        self._bar.update(self._task, completed=done, total=total or None, text=escaped(text))
         if self._bar.disable and not self.quiet and total:
             self._status = f"{done / total:.0%}  {text}".rstrip()
             if time.monotonic() - self._logged > _LOG_SECONDS:
@@ -126,6 +111,11 @@ class ProgressDisplay(Observer):
         if self._status:
             entry(self.screen, self._stage, self._status)
         self._remark, self._alike, self._status, self._logged = Message(), [], "", time.monotonic()
+
+
+def bar() -> ProgressDisplay:
+    """A bar on a terminal, and nothing in a log."""
+    return ProgressDisplay(quiet=not terminal.console(stderr=True).is_interactive)
 
 
 def _some(names: list[str]) -> str:

@@ -1,11 +1,8 @@
-"""What `train` says about its task at the start, and about its model at the end."""
+"""What `train` says about its model at the end."""
 
-from collections import Counter
 from pathlib import Path
 from statistics import fmean
 from typing import Any
-
-import pyarrow.compute as pc
 
 from thalweg._cli.output.progress import ProgressDisplay
 from thalweg._cli.output.terminal import (
@@ -19,39 +16,12 @@ from thalweg._cli.output.terminal import (
     short,
     table,
 )
-from thalweg._cli.training.examples import Examples
 from thalweg._model.model import Model
 from thalweg._model.trust.description import describe_rule
-from thalweg._schema.cells import distinct
-from thalweg._targets.doubts import by_class
 from thalweg._wording import counted, sized
 
 _TITLES = {"validation_fraction": "held out"}
-_MOST_CLASSES = 5
-_MOST_LEVELS = 30  # of a numeric target that could be meant as classes
 _FEW_TEXTS, _FEW_TEXTS_A_CLASS = 2000, 30
-
-
-def describe_task(examples: Examples, guessed: bool) -> list[object]:
-    target, y = repr(short(examples.layout.target)), examples.y
-    if examples.task == "regression":
-        levels = guessed and pc.count_distinct(y).as_py() <= min(_MOST_LEVELS, len(y) / 2)
-        return [
-            plain("regression", "bold"),
-            f" of {target}" + " (--task classification if its values are classes)" * levels,
-        ]
-    cells = distinct(examples.labels)
-    rows = by_class(Counter(dict(zip(cells.values.to_pylist(), cells.counts.tolist(), strict=True))))
-    shares = [f"{short(label, 24)} {count / len(y):.0%}" for label, count in rows.most_common(_MOST_CLASSES)]
-    commonest = ", ".join(shares) + ", ..." * (len(rows) > _MOST_CLASSES)
-    if examples.task == "multilabel":
-        return [plain("multi-label", "bold"), f" in {target}, {counted(len(rows), 'label')}: {commonest}"]
-    numeric = guessed and len(rows) > 2 and all(label.isdigit() for label in rows)
-    return [
-        plain("classification", "bold"),
-        f" of {target}, {counted(len(rows), 'class', 'classes')}: {commonest}",
-        " (--task regression if these are amounts)" * numeric,
-    ]
 
 
 def show_summary(model: Model, path: Path, seconds: float, display: ProgressDisplay, continued: bool) -> None:

@@ -4,13 +4,14 @@ Every string goes through `plain`, so a user's text is never markup and never mo
 """
 
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
+
+from thalweg._wording import short as short
 
 ACCENT = "cyan"
 LABEL_WIDTH = 9
@@ -26,11 +27,6 @@ def escaped(text: object) -> str:
 
 def plain(text: object, style: str = "") -> Text:
     return text if isinstance(text, Text) else Text(escaped(text), style)
-
-
-def short(text: object, length: int = 40) -> str:
-    text = str(text)
-    return text if len(text) <= length else text[: length - 3] + "..."
 
 
 class _Console(Console):
@@ -53,9 +49,6 @@ class _Remarks(Console):
 
 def console(stderr: bool = False) -> Console:
     """Off a terminal, lines are not wrapped, so that a log can be searched."""
-    stream = sys.stderr if stderr else sys.stdout
-    if getattr(stream, "errors", None) in ("strict", "surrogateescape") and hasattr(stream, "reconfigure"):
-        stream.reconfigure(errors="backslashreplace")
     return (_Remarks if stderr else _Console)(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
@@ -78,6 +71,15 @@ def _beside(label: str, style: str, content: RenderableType) -> Table:
 
 def note(screen: Console, text: str) -> None:
     entry(screen, "Note", text, style="bold yellow")
+
+
+def sign_off(notes: Iterable[str], path: object = None, contents: str = "") -> None:
+    """A job's notes, and what it saved, on standard error."""
+    screen = console(stderr=True)
+    for text in notes:
+        note(screen, text)
+    if path:
+        entry(screen, "Saved", f"{path}, {contents}")
 
 
 def complain(message: str) -> None:

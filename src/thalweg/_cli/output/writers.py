@@ -15,7 +15,7 @@ from typing import IO, Any, cast
 import pyarrow as pa
 
 from thalweg._atomic import replacing
-from thalweg._cli.output.paths import writing
+from thalweg._cli.output.paths import check_output
 from thalweg._errors import InputError
 from thalweg._schema.cells import as_strings, is_list
 from thalweg._schema.lazy import pc
@@ -27,7 +27,9 @@ _FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"
 _HARMLESS = r"^ *[+\-] *(?:[0-9.,]+(?:[eE][+\-]?[0-9]+)? *%?)?$"
 
 
-def choose_format(path: Path | None, asked: str | None) -> str:
+def plan_table(output: str | None, inputs: list[str], asked: str | None = None) -> tuple[Path | None, str]:
+    """Where a table will go, with None for standard output, and in which format."""
+    path = None if output in (None, "-") else check_output(str(output), inputs, streams=True)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
     if asked is None and suffix in (".xlsx", ".xls", ".ods"):
         raise InputError(f"Thalweg does not write {suffix} files. Write .csv, which spreadsheets open.")
@@ -36,34 +38,39 @@ def choose_format(path: Path | None, asked: str | None) -> str:
         raise InputError(f"--output-format {asked} is unknown. Choose from {', '.join(FORMATS)}.")
     if name == "parquet" and path is None and sys.stdout.isatty():
         raise InputError("Parquet cannot be shown in a terminal. Name a file with -o.")
-    return name
+    return path, name
 
 
-def write_tables(tables: Iterable[pa.Table], path: Path | None, name: str, separator: str = "|") -> None:
-    """Write at least one table, all of one schema. In CSV, a list's items are joined by `separator`."""
-    rest = iter(tables)
+def write_tables(tables: Iterable[pa.Table], path: Path | None, name: str, separator: str = "|") -> int:
+    """Write at least one table, all of one schema, and count their rows. In CSV, `separator` joins a list."""
+    rest, lengths = iter(tables), []
     first = next(rest)
+
+    def counting() -> Iterator[pa.Table]:
+        for table in chain([first], rest):
+            lengths.append(len(table))
+            yield table
+
     with _opened(path) as stream:
         if name == "parquet":
             import pyarrow.parquet as pq
 
             with pq.ParquetWriter(stream, first.schema) as writer:
-                for table in chain([first], rest):
+                for table in counting():
                     writer.write_table(table)
-            return
-        on_screen = stream.isatty()
+            return sum(lengths)
+        on_screen, pieces = stream.isatty(), _as_json(counting(), name, stream.isatty())
         if name in ("csv", "tsv"):
             header = pa.table([[title] for title in first.column_names], names=first.column_names)
             delimiter = "," if name == "csv" else "\t"
-            pieces: Iterator[str] = (
-                _as_csv(table, delimiter, separator, on_screen) for table in chain([header, first], rest)
+            pieces = (
+                _as_csv(table, delimiter, separator, on_screen) for table in chain([header], counting())
             )
-        else:
-            pieces = _as_json(chain([first], rest), name, on_screen)
         for piece in pieces:
             stream.write(piece.encode())
             if not isinstance(stream, gzip.GzipFile):
                 stream.flush()  # whoever feeds a pipe may wait for this answer before sending more
+    return sum(lengths)
 
 
 @contextmanager
@@ -72,7 +79,7 @@ def _opened(path: Path | None) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    with writing(path), ExitStack() as stack:
+    with ExitStack() as stack:
         scratch = path if path.exists() and not path.is_file() else stack.enter_context(replacing(path))
         stream: IO[bytes] = stack.enter_context(scratch.open("wb"))
         if path.suffix.lower() == ".gz":

@@ -1,1 +1,1 @@
-"""From the files and flags of `train` to a run of the pipeline."""
+"""The flags of `train`, and the files that it writes."""

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from thalweg._errors import InputError
 from thalweg._features.encoder import read_input
+from thalweg._messages import Row
 from thalweg._schema.frames import is_collection, is_from
 from thalweg._training import pipeline
 from thalweg._training.config.options import Options
@@ -53,8 +54,8 @@ class CollectionReader(PartitionReader):
             X_val, y_val = gather({"X_val": X_val, "y_val": y_val}, lambda rows: rows)
         return replace(self, validation=(None, None)), sample.batch, {"X_val": X_val, "y_val": y_val}
 
-    def partition_name(self, number: int) -> str:
-        return f"partition {number}"
+    def locate(self, partition: int, row: int) -> Row:
+        return Row(row, f"partition {partition}")
 
 
 def fit_collections(

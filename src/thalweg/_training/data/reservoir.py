@@ -87,8 +87,8 @@ class PartitionReader(ABC):
         """The reader as the sample shows that it should be read, the sample, and any validation rows."""
 
     @abstractmethod
-    def partition_name(self, number: int) -> str:
-        """As messages give it; empty if there is only one."""
+    def locate(self, partition: int, row: int) -> Row:
+        """A partition's row, counted from 1, as messages name it."""
 
     def changed_file(self) -> Path | None:
         """A file that is no longer as it was before the first pass."""
@@ -135,12 +135,7 @@ class PartitionReader(ABC):
 
     def locator(self, ids: NDArray[np.int64]) -> Callable[[int], Row]:
         """Finds a row of a batch, which has these `ids`, in the user's data."""
-
-        def locate(number: int) -> Row:
-            partition, row = divmod(int(ids[number - 1]), PARTITION_IDS)
-            return Row(row, self.partition_name(partition))
-
-        return locate
+        return lambda number: self.locate(*divmod(int(ids[number - 1]), PARTITION_IDS))
 
     def _trimmed(self, sample: ReservoirSample) -> ReservoirSample:
         if not (batch := sample.batch):

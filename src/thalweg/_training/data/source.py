@@ -44,6 +44,7 @@ class DataSource:
     classes: Any = None  # that y may lack
     total_rows: int | None = None  # if X is a sample
     locate: Callable[[int], Row] = Row  # finds a row of X, counted from 1, in the user's data
+    locate_validation: Callable[[int], Row] = Row  # and one of X_val
 
     def check(self) -> None:
         if self.y is None:

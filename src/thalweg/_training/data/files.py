@@ -1,8 +1,7 @@
-"""Files that are not read into memory: deciding that they do not fit, and reading their rows in batches."""
+"""Files as a data source: read into memory where they fit, and otherwise a batch at a time."""
 
 import sys
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,13 +9,13 @@ from typing import Any
 
 import numpy as np
 import psutil
-import pyarrow as pa
 
-from thalweg._cli.rows import LabelledRows
-from thalweg._cli.training.examples import Layout
-from thalweg._cli.training.request import Request
-from thalweg._errors import locating_rows
+from thalweg._errors import InputError, locating_rows
 from thalweg._features.encoder import read_input
+from thalweg._files.examples import FileExamples, read_validation
+from thalweg._files.layout import Layout, TrainingFiles
+from thalweg._files.rows import LabelledRows, locator
+from thalweg._messages import Parameter, Row
 from thalweg._reading import Source
 from thalweg._schema.cells import as_strings, is_list, plain
 from thalweg._schema.roles import find_roles
@@ -29,16 +28,12 @@ from thalweg._training.data.reservoir import (
     ReservoirSample,
     RowBatch,
 )
+from thalweg._training.data.source import DataSource
 from thalweg._training.progress import Observer
 
 _MOST_IN_MEMORY = 500_000_000  # bytes of rows, past which streaming is as quick and leaves the machine usable
 _BASE_BYTES = 600_000_000  # that a run needs whatever its rows
 _GROWTH = 12  # a run in memory peaks at up to this many times the size of its rows
-_COUNTS = ("unlabelled", "empty", "totals")
-
-
-class DoesNotFit(Exception):
-    pass
 
 
 def room_for_rows() -> int:
@@ -65,30 +60,38 @@ def memory_limit() -> int:
     return min(limit for limit in limits if limit > 0)
 
 
-def read_within(room: float, rows: LabelledRows) -> tuple[pa.Table, np.ndarray]:
-    """All the rows, unless they outgrow `room`. Only reading tells how large a pipe or a packed file is."""
-    tables, numbers = [], []
-    for table, places in rows.batches() if room > 0 else ():
-        tables.append(table)
-        numbers.append(places)
-        if (room := room - table.nbytes) <= 0:
-            break
-    if room <= 0:
-        raise DoesNotFit
-    if not any(map(len, numbers)):
-        raise rows.no_rows()
-    return pa.concat_tables(tables), np.concatenate(numbers)
+def in_memory(files: TrainingFiles, examples: FileExamples, observer: Observer) -> DataSource:
+    locate, layout = locator(examples.rows.source, examples.numbers), examples.layout
+    with locating_rows(locate):
+        arguments = layout.arguments(examples.table)
+    arguments |= _announce(files, examples, len(examples.numbers), observer)
+    return DataSource(regression=examples.task == "regression", locate=locate, **arguments)
+
+
+def _announce(
+    files: TrainingFiles, examples: FileExamples, count: int, observer: Observer, notes: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Tell the observer what the rows are. Returns the fields of a `DataSource` for any validation rows."""
+    if examples.task == "regression" and examples.layout.weighs_classes:
+        cause = " is for classes, and the target is a number. Name a column with "
+        raise InputError(Parameter("class_weight"), cause, Parameter("weight"), ".")
+    overviews = [examples.overview("Rows", count, notes), examples.describe_task(guessed=files.task is None)]
+    if not (held := read_validation(files, examples)):
+        observer.loaded(overviews)
+        return {}
+    observer.loaded([*overviews, held.overview("Held out", len(held.numbers))])
+    with locating_rows(locate := locator(held.rows.source, held.numbers, named=True)):
+        return {"X_val": held.layout.X(held.table), "y_val": held.y, "locate_validation": locate}
 
 
 @dataclass(frozen=True)
 class FileReader(PartitionReader):
-    """A partition is a source. While the sample is drawn, a batch's X has every column."""
+    """Reads the `partitions` of a source. While the sample is drawn, a batch's X has every column."""
 
-    request: Request
-    source: Source
+    files: TrainingFiles
     layout: Layout
-    names: list[str]  # of the partitions
-    spelling: tuple[str, str] = ("auto", "auto")
+    source: Source
+    partitions: list[Source]
 
     def batches(self, partition: Source, number: int) -> Iterator[RowBatch]:
         return map(self._arguments, self._tables(self._rows(partition), number))
@@ -96,8 +99,7 @@ class FileReader(PartitionReader):
     def survey(self, partition: Source, number: int) -> ReservoirSample:
         rows = self._rows(partition)
         sample = self.sample_of(self._tables(rows, number))
-        left_out = Counter({name: getattr(rows, name) for name in _COUNTS})
-        return replace(sample, left_out=left_out, notes=tuple(partition.notes))
+        return replace(sample, left_out=rows.left_out, notes=tuple(partition.notes))
 
     def classes(self, batch: RowBatch) -> Entries:
         return read_entries(batch.y if is_list(batch.y) else as_strings(batch.y), as_lists=True)
@@ -105,30 +107,25 @@ class FileReader(PartitionReader):
     def settle(
         self, sample: ReservoirSample, observer: Observer
     ) -> tuple[PartitionReader, RowBatch, dict[str, Any]]:
-        def sampled(rows: LabelledRows) -> tuple[pa.Table, np.ndarray]:
-            vars(rows).update(sample.left_out)
-            if not sample.batch:
-                raise rows.no_rows()
-            return sample.batch.X, sample.batch.ids
-
-        examples = self.request.examples(self.source, self.layout, sampled)
-        examples.notes[:] = dict.fromkeys([*sample.notes, *examples.notes])
-        overviews, validation = self.request.describe(examples, sample.rows, self.source)
-        observer.loaded(overviews)
+        rows = replace(self._rows(self.source), left_out=sample.left_out.copy())
+        if not sample.batch:
+            raise rows.no_rows()
+        examples = FileExamples.of(rows, sample.batch.X, sample.batch.ids, self.layout, self.files.task)
+        validation = _announce(self.files, examples, sample.rows, observer, sample.notes)
         drawn, regression = (
             RowBatch(examples.numbers, examples.table, examples.y),
             examples.task == "regression",
         )
         if regression:  # a row of each value would overweigh the rare ones
             drawn = drawn.take(self.keys(drawn.ids) <= np.uint64(sample.limit))
-        settled = replace(self, regression=regression, spelling=self._spelling(drawn.X))
+        settled = replace(self, regression=regression, layout=self._with_spelling(drawn))
         return settled, settled._arguments(drawn), validation
 
     def changed_file(self) -> Path | None:
         return self.source.changed()
 
-    def partition_name(self, number: int) -> str:
-        return self.names[number] if len(self.names) > 1 else ""
+    def locate(self, partition: int, row: int) -> Row:
+        return self.partitions[partition].locate(row, named=len(self.partitions) > 1)
 
     def _rows(self, partition: Source) -> LabelledRows:
         return LabelledRows(partition, self.layout.target, self.layout.separator, self.regression)
@@ -140,14 +137,13 @@ class FileReader(PartitionReader):
 
     def _arguments(self, batch: RowBatch) -> RowBatch:
         with locating_rows(self.locator(batch.ids)):
-            arguments = self.layout.arguments(batch.X, *self.spelling)
+            arguments = self.layout.arguments(batch.X)
             return RowBatch(batch.ids, **arguments | {"X": read_input(arguments["X"])})
 
-    def _spelling(self, drawn: pa.Table) -> tuple[str, str]:
+    def _with_spelling(self, sample: RowBatch) -> Layout:
         """How weights and times are written. One stretch of a file, such as one day, may not show it."""
-        ways = dict(zip(("number", "date"), self.request.spelling, strict=True))
-        if names := list(dict.fromkeys(filter(None, (self.layout.weight, self.layout.time)))):
-            for column in find_roles(drawn.select(names), None, *self.request.spelling):
-                if column.role in ways:
-                    ways[column.role] = way_of(column.style) or "auto"
-        return ways["number"], ways["date"]
+        layout, settings = self.layout, {"number": "decimal", "date": "date_order"}
+        names = list(dict.fromkeys(filter(None, (layout.weight, layout.time))))
+        found = find_roles(sample.X.select(names), None, layout.decimal, layout.date_order) if names else []
+        ways: Any = {settings[own.role]: way_of(own.style) or "auto" for own in found if own.role in settings}
+        return replace(layout, **ways)

@@ -1,0 +1,1 @@
+"""A file's rows as a model takes them: which column is for what, and which rows are examples."""

@@ -1,0 +1,1 @@
+"""One function for each job. The command, the server and the estimators call these, and decide nothing."""

@@ -1,0 +1,28 @@
+"""Scoring a model on labelled rows, and testing two models on the same ones."""
+
+from typing import Any
+
+from thalweg._answers.options import checked_threshold
+from thalweg._jobs.labelled import LabelledArrays, LabelledFile
+from thalweg._metrics import comparison
+from thalweg._metrics.evaluation import Evaluation
+from thalweg._model.model import Model
+
+Labelled = LabelledArrays | LabelledFile
+
+
+def evaluate(
+    model: Model, rows: Labelled, threshold: float | None = None, label: Any = None
+) -> dict[str, Any]:
+    """The dictionary of `evaluate --json`."""
+    evaluation = Evaluation(model, checked_threshold(model.labels, threshold), label)
+    rows.add_to([evaluation])
+    return evaluation.result() | {"rows_left_out": rows.left_out}
+
+
+def compare(first: Model, second: Model, rows: Labelled, names: list[str]) -> dict[str, Any]:
+    """The dictionary of `compare --json`. `names` are what to call the two models."""
+    comparison.check_comparable(first.labels, second.labels)
+    evaluations = [Evaluation(first), Evaluation(second)]
+    rows.add_to(evaluations)
+    return {"models": names, **comparison.compare(*evaluations), "rows_left_out": rows.left_out}

@@ -1,0 +1,124 @@
+"""Labelled rows to score models on, in memory or in files."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from thalweg._compiled.threads import thread_count
+from thalweg._errors import InputError, locating_rows
+from thalweg._files.columns import column_named, describe_columns, read_measures
+from thalweg._files.model_input import ModelInput, open_for
+from thalweg._files.rows import LabelledRows, locator
+from thalweg._messages import Parameter
+from thalweg._metrics.evaluation import Evaluation
+from thalweg._model.model import Model
+from thalweg._reading import ReadOptions
+from thalweg._schema.frames import is_collection
+from thalweg._training.progress import Observer
+from thalweg._wording import counted
+
+
+@dataclass(frozen=True)
+class LabelledArrays:
+    """The arguments of an estimator's `evaluate`, which may be Dask collections."""
+
+    X: Any
+    y: Any
+    sample_weight: Any = None
+    n_jobs: int | None = None
+    left_out = 0
+
+    def add_to(self, evaluations: Sequence[Evaluation]) -> None:
+        if not is_collection(self.X):
+            for evaluation in evaluations:
+                answers = evaluation.answers(self.X, thread_count(self.n_jobs))
+                evaluation.add(answers, self.y, self.sample_weight)
+            return
+        from thalweg._training.data.collections import gather
+
+        # One pass for all the models, since a second may bring the rows in another order.
+        def answer(X: Any) -> np.ndarray:
+            each = [evaluation.answers(X) for evaluation in evaluations]
+            return np.rec.fromarrays(each, [(str(k), float, own.shape[1:]) for k, own in enumerate(each)])
+
+        answers, y, weight = gather({"X": self.X, "y": self.y, "sample_weight": self.sample_weight}, answer)
+        for k, evaluation in enumerate(evaluations):
+            evaluation.add(answers[str(k)], y, weight)
+
+
+@dataclass
+class LabelledFile:
+    """The labels are where the first model's training had them, unless `target` says otherwise.
+
+    Once the rows are read, `left_out` counts those with no label, and `notes` has what the user should know.
+    """
+
+    paths: Sequence[str]
+    reading: ReadOptions
+    target: str | None = None
+    label_separator: str | None = None
+    weight: str | None = None
+    observer: Observer = field(default_factory=Observer)
+    left_out: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    def add_to(self, evaluations: Sequence[Evaluation]) -> None:
+        rows, inputs = self._open([evaluation.model for evaluation in evaluations])
+        for batch, numbers in self._batches(rows, inputs):
+            with locating_rows(locator(rows.source, numbers)):
+                weights = read_measures(batch, self.weight, "weight") if self.weight else None
+            for own, evaluation in zip(inputs, evaluations, strict=True):
+                answer, start = partial(evaluation.answers, threads=thread_count(None)), 0
+                for part, answers in own.apply(answer, batch, numbers):
+                    with locating_rows(locator(rows.source, numbers[start:])):
+                        weight = None if weights is None else weights[start : start + len(part)]
+                        evaluation.add(answers, part[rows.target], weight)
+                    start += len(part)
+
+    def sample(self, model: Model, most: int) -> tuple[Any, Any]:
+        """X and y of all the rows, or of `most` random ones."""
+        (rows, inputs), random = self._open([model]), np.random.default_rng(0)
+        keys, tables, numbers = np.empty(0), list[pa.Table](), np.empty(0, int)
+        for batch, more in self._batches(rows, inputs):
+            keys = np.append(keys, random.random(len(more)))
+            kept = np.sort(np.argsort(keys)[:most])
+            tables = [pa.concat_tables([*tables, batch]).take(kept)]
+            keys, numbers = keys[kept], np.append(numbers, more)[kept]
+        y = tables[0][rows.target]
+        with locating_rows(locator(rows.source, numbers)):
+            y = model.labels.values(y) if model.labels.task == "regression" else y
+        return inputs[0].whole(tables[0], numbers), y
+
+    def _open(self, models: Sequence[Model]) -> tuple[LabelledRows, list[ModelInput]]:
+        labels, several = models[0].labels, models[0].labels.task == "multilabel"
+        if self.label_separator is not None and not several:
+            cause = " is for multi-label models, and this is not one. Leave it out."
+            raise InputError(Parameter("label_separator"), cause)
+        source = open_for(models[0], self.paths, self.reading, self.target or labels.name or "label")
+        name = self.target or source.target or labels.name or ("label" if "label" in source.columns else None)
+        if name is None:
+            cure = "Name the column of true labels with "
+            raise InputError(cure, Parameter("target"), ". ", describe_columns(source))
+        separator = (self.label_separator or labels.separator or "|") if several else None
+        rows = LabelledRows(
+            source, column_named(source, name, "target"), separator, labels.task == "regression"
+        )
+        self.weight = self.weight and column_named(source, self.weight, "weight")
+        kept = [self.weight] if self.weight else []
+        return rows, [ModelInput(model, source, self.reading.header, kept, rows.target) for model in models]
+
+    def _batches(self, rows: LabelledRows, inputs: list[ModelInput]) -> Iterator[tuple[pa.Table, np.ndarray]]:
+        done = 0
+        for batch, numbers in rows.batches():
+            if len(numbers):
+                yield batch, numbers
+            self.observer.advance(done := done + len(numbers), 0, counted(done, "row"))
+        if not done:
+            raise rows.no_rows()
+        self.left_out = rows.left_out.total()
+        self.notes = list(dict.fromkeys(text for own in inputs for text in own.notes))
+        self.notes += [f"Left out {rows.describe_left_out()}."] * bool(self.left_out)
