@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from thalweg import __version__
+from thalweg._cli.flags import with_groups
 from thalweg._cli.help import Command, Group
 from thalweg._errors import InputError
 
@@ -44,7 +45,7 @@ def build(named: str = "") -> typer.Typer:
     app.callback()(_thalweg)
     for name in [named] if named in COMMANDS else COMMANDS:
         module = vars(import_module(f"thalweg._cli.commands.{name}"))
-        app.command(name, cls=Command)(module.get(f"{name}_kernels") or module[name])
+        app.command(name, cls=Command)(with_groups(module.get(f"{name}_kernels") or module[name]))
     return app
 
 

@@ -13,19 +13,23 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
+
+def expanded(files: list[str] | None) -> list[str]:
+    from thalweg._reading.source import expand
+
+    return expand(files or ())
+
+
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model that thalweg train saved.")]
 Files = Annotated[
-    list[str], typer.Argument(metavar="FILE", help="Files or folders of data, or - for standard input.")
+    list[str],
+    typer.Argument(
+        metavar="FILE", help="Files or folders of data, or - for standard input.", callback=expanded
+    ),
 ]
 MovedEncoder = Annotated[
     str | None,
     typer.Option("--embedding", metavar="FOLDER", help="Where the model's sentence encoder is now."),
-]
-Threshold = Annotated[
-    float | None,
-    typer.Option(
-        metavar="P", help="Two classes or multi-label: choose a label above this probability, not 0.5."
-    ),
 ]
 Kept = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN,...", help="Copy these columns to the output.")
@@ -40,27 +44,29 @@ TableOutput = Annotated[
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Cores to use; all unless set.")]
 
 
-def with_flags(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
-    """Give a command each group's parameters as flags, and what the group returns as that keyword."""
+def with_groups(command: Command) -> Command:
+    """The command with its groups of flags spread out.
 
-    def decorate(command: Command) -> Command:
-        own = [flag for name, flag in inspect.signature(command).parameters.items() if name not in groups]
-        members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    A parameter that is `Annotated` with a function stands for that function's flags, and gets its result.
+    """
+    own = inspect.signature(command).parameters
+    marks = {name: getattr(flag.annotation, "__metadata__", [None])[0] for name, flag in own.items()}
+    groups = {name: mark for name, mark in marks.items() if inspect.isfunction(mark)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
-        @wraps(command)
-        def gathered(**given: Any) -> None:
-            for name, group in groups.items():
-                given[name] = group(**{flag: given.pop(flag) for flag in members[name]})
-            command(**given)
+    @wraps(command)
+    def gathered(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{flag: given.pop(flag) for flag in members[name]})
+        command(**given)
 
-        flags = [*own, *(flag for group in members.values() for flag in group.values())]
-        gathered.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-            [flag.replace(kind=inspect.Parameter.KEYWORD_ONLY) for flag in flags]
-        )
-        gathered.__annotations__ = {flag.name: flag.annotation for flag in flags}
-        return gathered
-
-    return decorate
+    flags = [flag for name, flag in own.items() if name not in groups]
+    flags += [flag for group in members.values() for flag in group.values()]
+    gathered.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [flag.replace(kind=inspect.Parameter.KEYWORD_ONLY) for flag in flags]
+    )
+    gathered.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return gathered
 
 
 def option(panel: str, metavar: str, text: str, *names: str) -> Any:
@@ -120,3 +126,7 @@ def answer_flags(
     from thalweg._answers.options import AnswerOptions
 
     return AnswerOptions(probabilities, label, threshold, min_confidence, top, reasons, interval)
+
+
+Reading = Annotated["ReadOptions", reading_flags]
+Answers = Annotated["AnswerOptions", answer_flags]

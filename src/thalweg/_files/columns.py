@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from thalweg._reading import Source
 from thalweg._schema.cells import as_strings
 from thalweg._schema.column import Column
 from thalweg._schema.dates import read_dates
+from thalweg._schema.frames import as_column
 from thalweg._schema.matching import find_column
 from thalweg._schema.numbers import read_numbers
 from thalweg._schema.roles import find_roles
@@ -67,6 +69,12 @@ def raw_matrix(arrays: Sequence[pa.Array], columns: Sequence[Column]) -> np.ndar
             ),
         )
     return matrix
+
+
+def read_times(cells: Any, decimal: str = "auto", date_order: str = "auto") -> np.ndarray:
+    if not hasattr(cells, "__len__"):
+        raise InputError("time needs a date or a number for each row, or the name of a column of X.")
+    return read_measures(pa.table({"time": as_column(cells)}), "time", "time", decimal, date_order)
 
 
 def read_measures(

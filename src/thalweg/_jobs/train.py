@@ -3,7 +3,7 @@
 import math
 import tempfile
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from thalweg._atomic import check_writable
 from thalweg._compiled.ahead import compile_ahead
 from thalweg._errors import InputError, import_extra
 from thalweg._features.encoder import read_input
+from thalweg._files.columns import read_times
 from thalweg._files.examples import FileExamples, Overview
 from thalweg._files.layout import TASKS, Layout, TrainingFiles, lay_out
 from thalweg._files.rows import LabelledRows
@@ -31,7 +32,7 @@ from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.cross_validation import Folds
 from thalweg._training.data.disk import open_on_disk
 from thalweg._training.data.files import FileReader, in_memory, room_for_rows
-from thalweg._training.data.source import DataSource, read_times
+from thalweg._training.data.source import DataSource
 from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.progress import Observer
 from thalweg._training.result import FitResult
@@ -66,10 +67,10 @@ def train(
 
             return fit_collections(rows, options, observer, checkpoint)
         return pipeline.fit(rows, options, observer, checkpoint)
-    start = None
+    start, folds = None, None if folds is None else checked_folds(folds)
     if earlier:
         rows, parameters, start = _continued(earlier, rows, parameters)
-    run = _FileRun(rows, parameters, observer, checkpoint, start, folds and checked_folds(folds), for_report)
+    run = _FileRun(rows, parameters, observer, checkpoint, start, folds, for_report)
     try:
         result = run.here() if rows.scheduler is None else run.on_cluster(rows.scheduler)
     except Interrupted as stop:
@@ -151,23 +152,18 @@ def _continued(
     return files, parameters | ({"roles": "raw"} if model.summary.columns else {}), WarmStart(model)
 
 
+@dataclass
 class _FileRun:
     """One run on files. Its `layout` is known once they have been opened."""
 
-    layout: Layout
-
-    def __init__(
-        self,
-        files: TrainingFiles,
-        parameters: Parameters,
-        observer: Observer,
-        checkpoint: Checkpoint | None,
-        start: WarmStart | None,
-        folds: int | None,
-        for_report: bool,
-    ) -> None:
-        self.files, self.parameters, self.observer = files, parameters, observer
-        self.checkpoint, self.start, self.folds, self.for_report = checkpoint, start, folds, for_report
+    files: TrainingFiles
+    parameters: Parameters
+    observer: Observer
+    checkpoint: Checkpoint | None
+    start: WarmStart | None
+    folds: int | None
+    for_report: bool
+    layout: Layout = field(init=False)
 
     def here(self) -> FitResult:
         files = self.files

@@ -1,27 +1,23 @@
 """thalweg audit"""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from thalweg._cli.commands.train import column_flags
-from thalweg._cli.flags import AsJson, Files, reading_flags, with_flags
+from thalweg._cli.commands.train import Columns
+from thalweg._cli.flags import AsJson, Files, Reading
 from thalweg._cli.output.terminal import console, sign_off
-from thalweg._cli.training.parameters import parameter_flags
+from thalweg._cli.training.parameters import Parameters
 from thalweg._errors import InputError
 from thalweg._wording import counted
 
-if TYPE_CHECKING:
-    from thalweg._reading import ReadOptions
 
-
-@with_flags(columns=column_flags, reading=reading_flags, parameters=parameter_flags)
 def audit(
     files: Files,
-    columns: dict[str, Any],
-    reading: "ReadOptions",
-    parameters: dict[str, Any],
+    columns: Columns,
+    reading: Reading,
+    parameters: Parameters,
     output: Annotated[
         str | None,
         typer.Option(
@@ -39,9 +35,8 @@ def audit(
     from thalweg._cli.output.writers import plan_table, write_tables
     from thalweg._files.layout import TrainingFiles
     from thalweg._jobs.audit import audit
-    from thalweg._reading.source import expand
 
-    path, output_format = plan_table(output, files := expand(files))
+    path, output_format = plan_table(output, files)
     if output == "-" and as_json:
         raise InputError("--json and -o - would both write to standard output. Give only one.")
     with ProgressDisplay(quiet=False) as display:

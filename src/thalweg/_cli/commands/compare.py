@@ -1,26 +1,22 @@
 """thalweg compare"""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from thalweg._cli.commands.evaluate import Weight, labelled, truth_flags
-from thalweg._cli.flags import AsJson, Files, reading_flags, with_flags
+from thalweg._cli.commands.evaluate import Truth, Weight, labelled
+from thalweg._cli.flags import AsJson, Files, Reading
 from thalweg._cli.output.scorecard import show_comparison
 from thalweg._cli.output.terminal import console
 
-if TYPE_CHECKING:
-    from thalweg._reading import ReadOptions
 
-
-@with_flags(truth=truth_flags, reading=reading_flags)
 def compare(
     first: Annotated[str, typer.Argument(metavar="MODEL", help="The model that you have.")],
     second: Annotated[str, typer.Argument(metavar="OTHER", help="The one that may replace it.")],
     files: Files,
-    truth: dict[str, Any],
-    reading: "ReadOptions",
+    truth: Truth,
+    reading: Reading,
     weight: Weight = None,
     as_json: AsJson = False,
 ) -> None:

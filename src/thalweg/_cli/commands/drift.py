@@ -1,21 +1,16 @@
 """thalweg drift"""
 
 import json
-from typing import TYPE_CHECKING
 
-from thalweg._cli.flags import AsJson, Files, ModelPath, MovedEncoder, reading_flags, with_flags
+from thalweg._cli.flags import AsJson, Files, ModelPath, MovedEncoder, Reading
 from thalweg._cli.output.terminal import console, entry, sign_off
 from thalweg._wording import counted
 
-if TYPE_CHECKING:
-    from thalweg._reading import ReadOptions
 
-
-@with_flags(reading=reading_flags)
 def drift(
     model_path: ModelPath,
     files: Files,
-    reading: "ReadOptions",
+    reading: Reading,
     as_json: AsJson = False,
     embedding: MovedEncoder = None,
 ) -> None:

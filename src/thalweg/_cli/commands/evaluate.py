@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from thalweg._cli.flags import AsJson, Files, ModelPath, MovedEncoder, Threshold, reading_flags, with_flags
+from thalweg._cli.flags import AsJson, Files, ModelPath, MovedEncoder, Reading
 from thalweg._cli.output.scorecard import show_scores
 from thalweg._cli.output.terminal import console, sign_off
 
 if TYPE_CHECKING:
     from thalweg._jobs.labelled import LabelledFile
-    from thalweg._reading import ReadOptions
 
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="Weight each row by this column.")]
 
@@ -32,8 +31,11 @@ def truth_flags(
     return dict(locals())
 
 
+Truth = Annotated[dict[str, Any], truth_flags]
+
+
 @contextmanager
-def labelled(files: list[str], reading: "ReadOptions", **columns: Any) -> Iterator["LabelledFile"]:
+def labelled(files: list[str], reading: Reading, **columns: Any) -> Iterator["LabelledFile"]:
     """Labelled files, with a bar while they are read and their notes afterwards."""
     from thalweg._cli.output.progress import bar
     from thalweg._jobs.labelled import LabelledFile
@@ -43,14 +45,18 @@ def labelled(files: list[str], reading: "ReadOptions", **columns: Any) -> Iterat
     sign_off(rows.notes)
 
 
-@with_flags(truth=truth_flags, reading=reading_flags)
 def evaluate(
     model_path: ModelPath,
     files: Files,
-    truth: dict[str, Any],
-    reading: "ReadOptions",
+    truth: Truth,
+    reading: Reading,
     weight: Weight = None,
-    threshold: Threshold = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(
+            metavar="P", help="Two classes or multi-label: choose a label above this probability, not 0.5."
+        ),
+    ] = None,
     label: Annotated[
         str | None,
         typer.Option(metavar="CLASS", help="Two classes: the one that --threshold and the lift are about."),

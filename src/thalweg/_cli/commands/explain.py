@@ -1,28 +1,24 @@
 """thalweg explain"""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from thalweg._cli.commands.evaluate import labelled, truth_flags
-from thalweg._cli.flags import AsJson, ModelPath, MovedEncoder, reading_flags, with_flags
+from thalweg._cli.commands.evaluate import Truth, labelled
+from thalweg._cli.flags import AsJson, ModelPath, MovedEncoder, Reading
 from thalweg._cli.output.curves import show_columns
 from thalweg._cli.output.terminal import console, entry, figure, indented, percent, plain, short, table
 from thalweg._errors import InputError
 from thalweg._wording import counted
 
-if TYPE_CHECKING:
-    from thalweg._reading import ReadOptions
-
 _SHOWN = 25
 
 
-@with_flags(truth=truth_flags, reading=reading_flags)
 def explain(
     model_path: ModelPath,
-    truth: dict[str, Any],
-    reading: "ReadOptions",
+    truth: Truth,
+    reading: Reading,
     files: Annotated[
         list[str] | None,
         typer.Argument(metavar="FILE", help="Labelled rows, to rank the columns by and draw their effects."),
@@ -67,9 +63,7 @@ def explain(
         _show_row(model, result, top or _SHOWN, "Predicts" if label is None else "Class")
 
 
-def _columns(
-    model: Any, files: list[str], reading: "ReadOptions", truth: dict[str, Any], label: str | None
-) -> Any:
+def _columns(model: Any, files: list[str], reading: Reading, truth: Truth, label: str | None) -> Any:
     from thalweg._cli.output.progress import bar
     from thalweg._explain.columns import MOST_ROWS, explain_columns
 

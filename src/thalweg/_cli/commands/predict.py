@@ -2,37 +2,34 @@
 
 import sys
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from thalweg._cli.flags import (
+    Answers,
     Jobs,
     Kept,
     ModelPath,
     MovedEncoder,
+    Reading,
     TableOutput,
-    answer_flags,
-    reading_flags,
-    with_flags,
+    expanded,
 )
 from thalweg._errors import InputError
 from thalweg._wording import counted
 
-if TYPE_CHECKING:
-    from thalweg._answers.options import AnswerOptions
-    from thalweg._reading import ReadOptions
 
-
-@with_flags(options=answer_flags, reading=reading_flags)
 def predict(
     model_path: ModelPath,
-    options: "AnswerOptions",
-    reading: "ReadOptions",
+    options: Answers,
+    reading: Reading,
     files: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="FILE", help="Tables, or plain text with a row a line. Standard input if none."
+            metavar="FILE",
+            help="Tables, or plain text with a row a line. Standard input if none.",
+            callback=expanded,
         ),
     ] = None,
     output: TableOutput = None,
@@ -50,11 +47,10 @@ def predict(
     from thalweg._compiled.threads import thread_count
     from thalweg._jobs.load import load_model
     from thalweg._jobs.predict import predict
-    from thalweg._reading.source import expand
 
     if not files and sys.stdin.isatty():
         raise InputError("There is no FILE to predict. Name one after the model, or pipe rows in.")
-    files = expand(files or ["-"])
+    files = files or ["-"]
     path, output_format = plan_table(output, [model_path, *files], output_format)
     model, threads = load_model(model_path, embedding), n_jobs if n_jobs is None else thread_count(n_jobs)
     answerer = Answerer(model, options, threads, rounded=path is None and sys.stdout.isatty())

@@ -3,22 +3,18 @@
 import logging
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from thalweg._cli.flags import Jobs, Kept, ModelPath, MovedEncoder, answer_flags, with_flags
+from thalweg._cli.flags import Answers, Jobs, Kept, ModelPath, MovedEncoder
 from thalweg._cli.output.terminal import console, entry
 from thalweg._errors import InputError, import_extra
 
-if TYPE_CHECKING:
-    from thalweg._answers.options import AnswerOptions
 
-
-@with_flags(options=answer_flags)
 def serve(
     model_path: ModelPath,
-    options: "AnswerOptions",
+    options: Answers,
     host: Annotated[
         str,
         typer.Option(metavar="ADDRESS", help="Where to listen: 127.0.0.1, this machine only, unless set."),

@@ -1,23 +1,19 @@
 """thalweg suggest"""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from thalweg._cli.flags import Files, ModelPath, MovedEncoder, TableOutput, reading_flags, with_flags
+from thalweg._cli.flags import Files, ModelPath, MovedEncoder, Reading, TableOutput
 from thalweg._cli.output.terminal import sign_off
 from thalweg._wording import counted
 
-if TYPE_CHECKING:
-    from thalweg._reading import ReadOptions
 
-
-@with_flags(reading=reading_flags)
 def suggest(
     model_path: ModelPath,
     files: Files,
-    reading: "ReadOptions",
+    reading: Reading,
     rows: Annotated[int, typer.Option(metavar="N", min=1, help="How many rows to pick.")] = 200,
     output: TableOutput = None,
     embedding: MovedEncoder = None,
@@ -28,9 +24,8 @@ def suggest(
     from thalweg._files.model_input import ModelInput, open_for
     from thalweg._jobs.load import load_model
     from thalweg._jobs.suggest import suggest
-    from thalweg._reading.source import expand
 
-    path, output_format = plan_table(output, [model_path, *(files := expand(files))])
+    path, output_format = plan_table(output, [model_path, *files])
     model = load_model(model_path, embedding)
     pool = ModelInput(model, open_for(model, files, reading), reading.header)
     with bar() as display:

@@ -4,16 +4,13 @@ import os
 import time
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from thalweg._cli.flags import Files, option, reading_flags, with_flags
+from thalweg._cli.flags import Files, Reading, expanded, option
 from thalweg._cli.output.terminal import console, entry
-from thalweg._cli.training.parameters import parameter_flags
-
-if TYPE_CHECKING:
-    from thalweg._reading import ReadOptions
+from thalweg._cli.training.parameters import Parameters
 
 _HELD_OUT, _LARGE = "Held-out rows", "Large data"
 
@@ -38,18 +35,17 @@ def column_flags(
     ] = None,
     time: Annotated[str | None, option(_HELD_OUT, "COLUMN", "Hold out the latest rows.")] = None,
 ) -> dict[str, Any]:
-    asked = dict(locals())
-    from thalweg._reading.source import expand
-
-    return asked | {"ignore": ignore or (), "validation": expand(validation or ())}
+    return dict(locals(), ignore=ignore or (), validation=expanded(validation))
 
 
-@with_flags(columns=column_flags, reading=reading_flags, parameters=parameter_flags)
+Columns = Annotated[dict[str, Any], column_flags]
+
+
 def train(
     files: Files,
-    columns: dict[str, Any],
-    reading: "ReadOptions",
-    parameters: dict[str, Any],
+    columns: Columns,
+    reading: Reading,
+    parameters: Parameters,
     output: Annotated[
         str | None,
         typer.Option(
@@ -102,9 +98,7 @@ def train(
     from thalweg._files.layout import TrainingFiles
     from thalweg._jobs.load import load_model
     from thalweg._jobs.train import train
-    from thalweg._reading.source import expand
 
-    files = expand(files)
     inputs = [*files, *columns["validation"]]
     outputs = Outputs(_default_output(files[0]) if output is None else output, report, inputs, resume)
     # The system's temporary folder is often in memory itself.

@@ -46,3 +46,4 @@ def _flag(name: str, declared: Declaration) -> inspect.Parameter:
 parameter_flags.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
     [_flag(name, declared) for name, declared in DECLARED.items() if declared.group]
 )
+Parameters = Annotated[dict[str, Any], parameter_flags]

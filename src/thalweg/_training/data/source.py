@@ -2,20 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._errors import InputError
-from thalweg._messages import Parameter, Row
-from thalweg._schema.dates import read_dates
-from thalweg._schema.frames import as_column
-from thalweg._schema.numbers import read_numbers
-from thalweg._schema.roles import find_roles
+from thalweg._messages import Row
 from thalweg._training.data.dataset import Dataset
 from thalweg._training.optimize.problem import Problem
 from thalweg._training.optimize.runners import MemoryRunner, Runner
@@ -66,22 +60,3 @@ class DataSource:
                 yield from pool.map(lambda item: task(item, each, observer), items)
             finally:
                 observer.stopped = True
-
-
-def read_times(time: Any, decimal: str = "auto", date_order: str = "auto") -> NDArray[np.float64]:
-    """Dates or numbers, one for each row."""
-    if isinstance(time, str) or not hasattr(time, "__len__"):
-        raise InputError("time needs a date or a number for each row, such as a column of X.")
-    table = pa.table({"time": as_column(time)})
-    (found,) = find_roles(table, None, decimal, date_order)
-    for role in ["date"] if found.role == "date" else ["number", "date"]:
-        with suppress(InputError):
-            (column,) = find_roles(table, {"time": role}, decimal, date_order)
-            times = (read_dates if role == "date" else read_numbers)(table["time"], column)
-            break
-    else:
-        raise InputError(Parameter("time"), " needs dates or numbers, and has others.", kind="parameter")
-    if len(gaps := np.flatnonzero(np.isnan(times))):
-        cure = ". Correct that cell, or remove the row."
-        raise InputError(Parameter("time"), " has no date or number in ", Row(int(gaps[0]) + 1), cure)
-    return times
