@@ -14,7 +14,7 @@ from thalweg._errors import InputError
 from thalweg._features.embedding import EmbeddingEncoder
 from thalweg._features.interface import ColumnEncoder, FitContext
 from thalweg._features.matrices import MatrixEncoder, read_matrix, stored_as
-from thalweg._features.rows import Rows, side_by_side
+from thalweg._features.rows import ColumnRows, Rows, side_by_side
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._schema.column import Column, used_places
 from thalweg._schema.dates import read_dates
@@ -81,6 +81,11 @@ class Encoder:
 
     def inputs(self, X: Any, threads: int = 1) -> Any:
         """As `transform`, for an X from `read_input`, but sparse rows may be bare `Rows`."""
+        found = self.unjoined(X, threads)
+        return side_by_side(*found, threads) if isinstance(found, ColumnRows) else found
+
+    def unjoined(self, X: Any, threads: int = 1) -> Any:
+        """As `inputs`, but columns stay apart as `ColumnRows`, which an ensemble predicts faster."""
         if not isinstance(X, pa.Table):
             if X.shape[1] != self.n_features:
                 raise InputError(
@@ -103,7 +108,7 @@ class Encoder:
         )
         if self.embedding:
             parts.append(self.embedding.encode(list(compress(cells, texts)), threads))
-        return side_by_side(parts, self.widths, threads)
+        return ColumnRows(parts, self.widths)
 
     def extended(self, X: Any, context: FitContext, threads: int) -> "Encoder":
         """An encoder that also knows X's new words."""

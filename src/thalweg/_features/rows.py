@@ -43,6 +43,13 @@ class Repeated(NamedTuple):
     codes: NDArray[np.int32]
 
 
+class ColumnRows(NamedTuple):
+    """Each column's encoded rows and its number of inputs, before they are put side by side."""
+
+    parts: Sequence[Rows | Repeated]
+    widths: Sequence[int]
+
+
 def stack(parts: Sequence[Rows]) -> Rows:
     """One run of rows after another."""
     if len(parts) == 1:

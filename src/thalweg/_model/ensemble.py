@@ -1,6 +1,6 @@
 """What a model computes with: its members, their calibration, and the way back to the target's units."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thalweg._compiled.threads import in_parallel
-from thalweg._features.rows import Rows
+from thalweg._features.rows import ColumnRows, Rows, side_by_side
 from thalweg._maths.network import mirrored, propagate
-from thalweg._model.first_layer import first_logits
 from thalweg._model.recipe import Count, Finite, NotNegative, Size
+from thalweg._model.sparse_pass import Inputs, KernelLayers, run
 from thalweg._schema.lazy import is_sparse
 from thalweg._targets.scale import TargetScale
 
@@ -71,17 +71,27 @@ class Ensemble:
     scale: TargetScale | None = None
 
     def logits(self, x: Any, threads: int = 1) -> Floats:
-        """What the output activation is given for encoded rows."""
-        if is_sparse(x) and x.dtype == np.float32:
+        """What the output activation is given for encoded rows: dense, CSR, `Rows` or `ColumnRows`."""
+        (weights, biases, _, output_biases), layers = self.folded, self._for_kernel
+        if isinstance(x, ColumnRows):
+            x = Inputs.of_columns(*x, weights, threads) if layers else side_by_side(*x, threads)
+        if layers and is_sparse(x) and x.dtype == np.float32:
             x = Rows(x.indptr.astype(np.int64), np.ascontiguousarray(x.indices), np.ascontiguousarray(x.data))
-        rows, folded = len(x.indptr) - 1 if isinstance(x, Rows) else x.shape[0], self.folded
-        step = max(_BATCH_LOGITS // max(64, len(folded.input_biases), len(folded.output_biases)), 64)
+        if isinstance(x, Rows):
+            x = Inputs.of(x) if layers else x.matrix(len(weights))
+        rows = len(x.places) if isinstance(x, Inputs) else x.shape[0]
+        step = max(_BATCH_LOGITS // max(64, len(biases), len(output_biases)), 64)
 
         def batch(start: int) -> Floats:
-            z = first_logits(x, start, min(start + step, rows), folded.input_weights)
-            return self.logits_from(z + folded.input_biases)
+            stop = min(start + step, rows)
+            if not (layers and isinstance(x, Inputs)):
+                z = x[start:stop].astype(np.float64, copy=False) @ weights + biases
+                return self.calibrated(self.layers_from(z))
+            z = run(layers, x, start, stop)
+            return z if len(layers.steps) else self.calibrated(self.layers_from(z))
 
-        return batch(0) if rows <= step else np.concatenate(in_parallel(batch, range(0, rows, step), threads))
+        z = batch(0) if rows <= step else np.concatenate(in_parallel(batch, range(0, rows, step), threads))
+        return self.scaled(z)
 
     def logits_from(self, first: Floats) -> Floats:
         """As `logits`, from the Z of the folded first layer."""
@@ -144,6 +154,17 @@ class Ensemble:
         )
 
     @cached_property
+    def _for_kernel(self) -> KernelLayers | None:
+        """What the kernel can run: all of a float32 ReLU network, or else a float32 first layer."""
+        weights, biases, branches, output_biases = self.folded
+        if weights.dtype != np.float32:
+            return None
+        first = KernelLayers.of_first(np.ascontiguousarray(weights), biases)
+        types = {w.dtype for own in branches for w in own.weights}
+        whole = self.activation == "relu" and types == {weights.dtype}
+        return first.with_relus(branches, output_biases) if whole else first
+
+    @cached_property
     def _in_float64(self) -> list[Branch]:
         branches = self.folded.branches
         return [own._replace(weights=[w.astype(np.float64) for w in own.weights]) for own in branches]
@@ -180,4 +201,4 @@ class Ensemble:
         return weights, biases
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("folded", "_in_float64")}
+        return {own.name: getattr(self, own.name) for own in fields(self)}
