@@ -72,7 +72,7 @@ def test_a_name_that_links_to_a_source_file_is_defined_there(page):
 
 
 @pytest.mark.parametrize(
-    "module", ["thalweg._maths.curvature", "thalweg._maths.descend", "thalweg._messages"]
+    "module", ["thalweg._maths.curvature", "thalweg._explain.descend", "thalweg._messages"]
 )
 def test_docstring_examples_print_what_they_say(module):
     failed, attempted = doctest.testmod(importlib.import_module(module), verbose=False)

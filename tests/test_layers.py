@@ -22,8 +22,6 @@ MODULES = {
     for path in ROOT.rglob("*.py")
     if path.parent != ROOT or not path.name.startswith("__")
 }
-# A result draws itself only when a notebook asks it to.
-EXCUSED = {("_maths.descend", "_explain.path_drawing")}
 
 
 def imported(module):
@@ -35,8 +33,7 @@ def imported(module):
             for alias in node.names:
                 package, _, name = f"{prefix}{alias.name}".partition(".")
                 if package == "thalweg" and name != "__version__":
-                    other = name if name in MODULES else name.rpartition(".")[0] or "_estimators"
-                    yield from {other} - {excused for own, excused in EXCUSED if own == module}
+                    yield name if name in MODULES else name.rpartition(".")[0] or "_estimators"
 
 
 @pytest.mark.parametrize("layer", sorted({module.partition(".")[0] for module in MODULES}))

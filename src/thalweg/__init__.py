@@ -14,15 +14,21 @@ if TYPE_CHECKING:
     from thalweg._estimators.comparison import compare
     from thalweg._estimators.cross_validation import cross_validate
     from thalweg._estimators.files import load, train
+    from thalweg._explain.descend import descend
     from thalweg._jobs.read import read
+    from thalweg._maths.activations import Activation
     from thalweg._maths.curvature import stable_rate
-    from thalweg._maths.descend import descend
+    from thalweg._maths.losses import Loss
+    from thalweg._maths.optimizers import Optimizer
     from thalweg._model.predictor import Predictor
 
 __version__ = "0.3.0"
 __all__ = [
+    "Activation",
     "Classifier",
     "DivergenceError",
+    "Loss",
+    "Optimizer",
     "Predictor",
     "Regressor",
     "check_gradient",
@@ -43,7 +49,10 @@ _HOMES = {
     "Predictor": "_model.predictor",
     "cross_validate": "_estimators.cross_validation",
     "DivergenceError": "_errors",
-    "descend": "_maths.descend",
+    "descend": "_explain.descend",
+    "Activation": "_maths.activations",
+    "Loss": "_maths.losses",
+    "Optimizer": "_maths.optimizers",
     "stable_rate": "_maths.curvature",
 }
 

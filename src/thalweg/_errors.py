@@ -17,7 +17,25 @@ class InputError(ValueError):
 
 
 class DivergenceError(ArithmeticError):
-    """A learning rate that the caller set made the loss blow up."""
+    """A learning rate that you set made the loss blow up.
+
+    Attributes
+    ----------
+    learning_rate : float
+        The rate that was set.
+    stable_rate : float
+        The measured rate below which the descent is stable.
+
+    Examples
+    --------
+    >>> import thalweg
+    >>> model = thalweg.Regressor(recipe="textbook", roles="raw", init="zeros", learning_rate=5)
+    >>> try:
+    ...     model.fit([[-1], [1]], [0, 4])
+    ... except thalweg.DivergenceError as error:
+    ...     print(round(error.stable_rate, 3))
+    2.0
+    """
 
     def __init__(self, learning_rate: float, stable_rate: float) -> None:
         super().__init__(learning_rate, stable_rate)

@@ -108,7 +108,6 @@ def step_cost(network: Network, examples: Examples, batch_size: int) -> float:
 
 
 LOSS, HITS, SQUARES = 0, 1, 2
-CLASSIFICATION_LOSSES = ("cross_entropy", "squared_error")
 
 
 class Engine(Protocol):

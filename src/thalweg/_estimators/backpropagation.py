@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from thalweg._errors import InputError
 from thalweg._maths.checking import function_error, gradient_error
 from thalweg._maths.network import Network
+from thalweg._maths.table import is_absent
 from thalweg._maths.trace import trace_layers
 from thalweg._model.model import Model
 from thalweg._targets.encoded import Targets, check_domain
@@ -43,6 +44,11 @@ class Backpropagation:
 
     def _loss_terms(self, X: Any, y: Any) -> tuple[Network, NDArray[np.float64], Any, NDArray[np.float64]]:
         model, x = self._fitted, self.encode(X).astype(np.float64)
+        if is_absent(model.recipe.loss):
+            raise InputError(
+                "This model was trained with a loss of your own, and its file holds no code. To look at its "
+                "gradients, use the estimator that was fitted, or a pickle of it."
+            )
         if not x.shape[0]:
             raise InputError("There are no rows to measure the loss on. Give at least one.")
         targets = Targets.read(model.labels, y, x.shape[0], None, None).y
@@ -57,10 +63,23 @@ def check_gradient(
     f: Callable[[Any], Any], gradient: Callable[[Any], ArrayLike], point: ArrayLike
 ) -> float: ...
 def check_gradient(*arguments: Any, **named: Any) -> float:
-    """The relative error of a gradient against finite differences. A right one gives about 1e-8.
+    """Measure how far a gradient is from the slopes that nudging shows.
 
-    `check_gradient(model, X, y)` checks backpropagation near a fitted model's weights.
-    `check_gradient(f, gradient, point)` checks any function of a number or an array, near `point`.
+    ``check_gradient(model, X, y)`` checks backpropagation near a fitted model's weights, on these rows.
+    ``check_gradient(f, gradient, point)`` checks any function of a number or an array, near `point`.
+
+    Returns
+    -------
+    float
+        The worst relative error over some random directions. A right gradient gives about 1e-8.
+
+    Examples
+    --------
+    >>> import thalweg
+    >>> thalweg.check_gradient(lambda w: w**3, lambda w: 3 * w**2, 2.0) < 1e-6
+    True
+    >>> thalweg.check_gradient(lambda w: w**3, lambda w: 3 * w, 2.0) < 1e-6
+    False
     """
     first = arguments[0] if arguments else named.get("model", named.get("f"))
     if isinstance(first, Backpropagation):

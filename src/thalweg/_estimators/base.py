@@ -16,6 +16,7 @@ from sklearn.utils import Tags
 from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError
 from thalweg._estimators.backpropagation import Backpropagation
+from thalweg._estimators.epoch import Epoch
 from thalweg._estimators.insight import Insight
 from thalweg._interrupts import Interrupted
 from thalweg._model.io.file import write_model
@@ -56,10 +57,41 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         y_val: Any = None,
         groups: Any = None,
         time: Any = None,
+        callback: Callable[[Epoch], Any] | None = None,
     ) -> Self:
-        """Train from the start. Rows are held out by class, `groups` or `time`, or as `X_val` and `y_val`."""
+        """Train from the start.
+
+        Parameters
+        ----------
+        X : table, list of str, array or sparse matrix
+            The rows.
+        y : array-like
+            Each row's label, list of labels, or number.
+        sample_weight : array-like, optional
+            Each row's weight in the loss.
+        X_val, y_val : optional
+            The rows to hold out, in place of a share of X.
+        groups, time : array-like or str, optional
+            Each row's group or its date, or the name of that column. Whole groups, or the latest rows, are
+            then held out.
+        callback : callable, optional
+            Called after each epoch with an object that has its `number` from 1, its `loss`, and a `model`
+            that can predict. Returning True stops the run, and keeps that model.
+        """
         given = {"sample_weight": sample_weight, "X_val": X_val, "y_val": y_val, "groups": groups}
-        return self._fit(X, y, **given, times=time)
+        observer = self._observer()
+        if callback is not None:
+            if not callable(callback):
+                raise InputError(f"callback must be a function of the epoch, not {callback!r:.80}.")
+            observer.callback = partial(self._call_back, callback)
+        return self._fit(X, y, observer, **given, times=time)
+
+    def _call_back(
+        self, callback: Callable[[Epoch], Any], number: int, loss: float, make: Callable[[], Model]
+    ) -> bool:
+        """Only True stops the run, since a callback that draws may well return what it drew."""
+        answer = callback(Epoch(number, loss, lambda: copy.copy(self)._keep(make())))
+        return answer is True or answer is np.True_
 
     def _fit(
         self,
@@ -142,7 +174,7 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
     @property
     def recipe_(self) -> dict[str, Any]:
         """Every setting as it was resolved, and under "reasons", why."""
-        return dict(vars(self._fitted.recipe))
+        return {name: getattr(value, "given", value) for name, value in vars(self._fitted.recipe).items()}
 
     @property
     def rule_(self) -> dict[str, Any] | None:
@@ -156,7 +188,7 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
     @property
     def history_(self) -> dict[str, list[Any]]:
         """One entry for each epoch. Without held-out rows, the validation entries are None."""
-        return dict(vars(self._fitted.history))
+        return self._fitted.full_history()
 
     @property
     def feature_names_in_(self) -> NDArray[Any]:

@@ -14,11 +14,24 @@ from thalweg._maths.functions import as_point, gradient_at
 
 
 def stable_rate(gradient: Callable[[Any], ArrayLike], point: ArrayLike) -> float:
-    """The rate 2/λ above which plain descent overshoots at `point`; infinite if nothing curves upwards.
+    """Find the learning rate above which plain descent overshoots at a point.
 
-    `gradient` maps a point, a number or an array, to the loss's gradient there.
+    Parameters
+    ----------
+    gradient : callable
+        Maps a point to the loss's gradient there.
+    point : float or array-like
+        Where to measure.
 
-    >>> round(stable_rate(lambda p: [2 * p[0], 40 * p[1]], [1, 1]), 6)  # x² + 20y²
+    Returns
+    -------
+    float
+        2/λ, where λ is the loss's largest curvature. It is infinite if nothing curves upwards.
+
+    Examples
+    --------
+    >>> import thalweg
+    >>> round(thalweg.stable_rate(lambda p: [2 * p[0], 40 * p[1]], [1, 1]), 6)  # x² + 20y²
     0.05
     """
     curvature = largest_curvature(gradient, as_point(point, "point"))

@@ -9,7 +9,7 @@ import numpy as np
 from thalweg._errors import InputError
 from thalweg._maths.activations import Activation, Array
 from thalweg._maths.losses import OUTPUT_ACTIVATIONS, Loss, Objective, custom_entry
-from thalweg._maths.optimizers import OPTIMIZERS, Optimizer
+from thalweg._maths.optimizers import Optimizer, OptimizerEntry, sgd
 from thalweg._maths.table import Custom
 
 _EPSILON = float(np.finfo(float).eps)
@@ -25,7 +25,7 @@ def named(value: Any) -> Any:
         _check_activation(entry)
         return Custom(value, entry)
     if isinstance(value, Optimizer):
-        return Custom(value, OPTIMIZERS["sgd"]._replace(step=partial(_step, value)))
+        return Custom(value, OptimizerEntry(sgd, _plain_bound, step=partial(_step, value)))
     return named_loss(value) if isinstance(value, Loss) else value
 
 
@@ -62,6 +62,11 @@ def _gradient(loss: Loss, centre: Array, spread: Array, objective: Objective, z:
     output = _output(objective, z)
     by_output = _call("The loss's derivative", loss.derivative, centre + spread * output, centre + spread * y)
     return OUTPUT_ACTIVATIONS[objective.output_activation].backward(output, spread * by_output)
+
+
+def _plain_bound(beta: float) -> float:
+    """That of plain descent, which is where a search for the rate begins."""
+    return 2.0
 
 
 def _step(optimizer: Optimizer, theta: Array, gradient: Array, rate: float, state: dict[Any, Any]) -> Array:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from thalweg._errors import InputError
 from thalweg._features.encoder import Encoder, read_input
 from thalweg._maths.network import Network
+from thalweg._maths.table import CUSTOM
+from thalweg._maths.vanishing import diagnosis
 from thalweg._messages import Row
 from thalweg._model.counts.feature_counts import FeatureCounts
 from thalweg._model.ensemble import Ensemble, Layers
@@ -76,6 +78,21 @@ class Model:
                 "The model's counts are missing or damaged, so it cannot be explained. Train it again."
             )
         return self.counts
+
+    def check_storable(self) -> None:
+        if self.recipe.activation == CUSTOM:
+            raise InputError(
+                "This model has an activation of your own, which is code, and neither a model file nor an "
+                "ONNX graph holds any. Keep it with pickle, or train it with a named activation."
+            )
+
+    def full_history(self) -> dict[str, list[Any]]:
+        """`history`, with each epoch's figures for each layer and what they show. Unknown shares are None."""
+        epochs, summary = len(self.history.loss), self.summary
+        gradients: list[Any] = ([[]] * epochs + summary.layer_gradients)[len(summary.layer_gradients) :]
+        idle = ([None] * epochs + summary.idle_units)[len(summary.idle_units) :]
+        words = [diagnosis(self.recipe.activation, *epoch) for epoch in zip(gradients, idle, strict=True)]
+        return vars(self.history) | {"layer_gradients": gradients, "idle_units": idle, "diagnosis": words}
 
     def theta(self) -> NDArray[np.float64]:
         """A copy of all the parameters, as `network` lays them out."""

@@ -32,7 +32,7 @@ def restored(stored: Mapping[str, Any] | None, known: Mapping[str, Any]) -> dict
 
 def _plain(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, str | int | float) else str(value)
+    return value if isinstance(value, int | float) else str(value)
 
 
 def _restored(value: Any) -> Any:

@@ -9,6 +9,7 @@ from thalweg._engines.interface import Method
 from thalweg._maths.losses import Objective
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import Rule
+from thalweg._maths.table import is_absent
 
 # The bounds are checked when a file is read.
 Count = Annotated[int, Meta(ge=0, le=2**53)]
@@ -99,5 +100,11 @@ class FittedRecipe(Recipe):
 
     @property
     def objective(self) -> Objective:
-        """The model's own loss, on the finished network's logits and in the target's units."""
+        """The model's own loss, on the finished network's logits and in the target's units.
+
+        A caller's loss that the model's file did not keep gives way to the usual one, under its own name.
+        """
+        if is_absent(self.loss):
+            usual = "cross_entropy" if super().objective.suits_classes else "squared_error"
+            return Objective(usual, self.output_activation)
         return replace(super().objective, huber_delta=self.huber_delta)

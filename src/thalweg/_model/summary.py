@@ -78,9 +78,11 @@ class TrainingSummary:
     rows: Count
     held_out_rows: Count
     notes: list[str]
-    outcome: str  # "finished", "stopped" (early) or "interrupted"
+    outcome: str  # "finished", "stopped" (early), "stopped by the callback" or "interrupted"
     rollbacks: list[Count]  # the epochs in which the run went back to sound weights, at a lower rate
     layer_gradients: list[list[float]]  # each epoch's gradient norm for each layer that was trained
+    # Each hidden layer's share of dead or saturated units after each epoch, or after the latest ones alone.
+    idle_units: list[list[float]] = field(default_factory=list)
     scale: StoredScale | None = None
     rate_search: RateSearch | None = None  # if the rate was left on auto
     final_limit: float | None = None  # the stable rate at the end of a run whose rate the caller set

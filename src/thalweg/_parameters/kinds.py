@@ -46,12 +46,15 @@ def is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def choice(names: Iterable[str]) -> Kind:
-    """One of a few words."""
+def choice(names: Iterable[str], own: type | None = None) -> Kind:
+    """One of a few words or, in Python, an instance of the public class `own`."""
     words = tuple(names)
-    check = _where(lambda value: is_word(value, *words))
-    listed = "{" + ", ".join(f'"{word}"' for word in words) + "}"
-    return Kind(listed, "one of " + ", ".join(words), check, "|".join(words) if len(words) < 3 else "NAME")
+    check = _where(lambda value: is_word(value, *words) or (own and isinstance(value, own)))
+    listed, wanted = "{" + ", ".join(f'"{word}"' for word in words) + "}", "one of " + ", ".join(words)
+    if own:
+        python = f"{wanted}, or a thalweg.{own.__name__}"
+        return Kind(f"{listed} or {own.__name__}", Either(python, wanted), check, "NAME")
+    return Kind(listed, wanted, check, "|".join(words) if len(words) < 3 else "NAME")
 
 
 def number(wanted: str, within: Callable[[float], bool], metavar: str) -> Kind:

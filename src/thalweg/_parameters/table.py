@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Generic, Literal, TypeVar
 
-from thalweg._maths.activations import ACTIVATIONS
-from thalweg._maths.losses import LOSSES, OUTPUT_ACTIVATIONS
-from thalweg._maths.optimizers import OPTIMIZERS
+from thalweg._maths.activations import ACTIVATIONS, Activation
+from thalweg._maths.losses import LOSSES, OUTPUT_ACTIVATIONS, Loss
+from thalweg._maths.optimizers import OPTIMIZERS, Optimizer
 from thalweg._messages import Either
 from thalweg._parameters import kinds
 from thalweg._parameters.kinds import Kind, choice, is_number, mapping, number
@@ -111,7 +111,9 @@ class Parameters(Generic[Auto]):
         "The hidden layers' widths.",
         "An empty tuple is a single neuron. A network may have 100 layers and 500 million parameters.",
     )
-    activation: str | Auto = parameter(NETWORK, choice(ACTIVATIONS), "What each hidden unit does to its sum.")
+    activation: str | Activation | Auto = parameter(
+        NETWORK, choice(ACTIVATIONS, Activation), "What each hidden unit does to its sum."
+    )
     output_activation: str | Auto = parameter(
         NETWORK,
         choice(OUTPUT_ACTIVATIONS),
@@ -157,11 +159,11 @@ class Parameters(Generic[Auto]):
         "The textbook recipe refuses it.",
         page="choosing.md#a-thorough-fit",
     )
-    loss: str | Auto = parameter(
+    loss: str | Loss | Auto = parameter(
         DESCENT,
-        choice(LOSSES),
+        choice(LOSSES, Loss),
         "What the descent lowers.",
-        'A `Classifier` takes "cross_entropy" or "squared_error".',
+        'A `Classifier` takes "cross_entropy", "squared_error" or a `Loss`.',
         page="losses.md",
     )
     quantile: float = parameter(
@@ -176,7 +178,9 @@ class Parameters(Generic[Auto]):
         "The textbook recipe leaves all that is not set to the bare equations.",
         page="choosing.md#the-textbook-recipe",
     )
-    optimizer: str | Auto = parameter(DESCENT, choice(OPTIMIZERS), "How a gradient becomes a step.")
+    optimizer: str | Optimizer | Auto = parameter(
+        DESCENT, choice(OPTIMIZERS, Optimizer), "How a gradient becomes a step."
+    )
     learning_rate: float | Auto = parameter(
         DESCENT,
         number("a positive number", lambda value: value > 0, "RATE"),

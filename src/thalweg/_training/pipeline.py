@@ -5,6 +5,7 @@ continued model differ only in where the descent starts.
 """
 
 from dataclasses import replace
+from functools import partial
 
 from thalweg._compiled.ahead import compile_ahead
 from thalweg._compiled.threads import serial_blas
@@ -12,6 +13,7 @@ from thalweg._errors import InputError, locating_rows
 from thalweg._interrupts import Interrupted
 from thalweg._messages import Parameter
 from thalweg._model.model import Model
+from thalweg._training.callback import call_back
 from thalweg._training.config.options import Options, checked_folds
 from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.cross_validation import Folds, as_folds, fold_splits, out_of_fold
@@ -25,8 +27,9 @@ from thalweg._training.finalise.rule import class_costs, with_rule_alone
 from thalweg._training.finalise.trust import with_score, with_trust
 from thalweg._training.held_out import labelled_validation, predict_validation
 from thalweg._training.optimize.checkpoint import Checkpoint
+from thalweg._training.optimize.loop import CALLED_OFF
 from thalweg._training.optimize.trainer import initialise, retrain, train
-from thalweg._training.progress import Log, Observer
+from thalweg._training.progress import Callback, Log, Observer
 from thalweg._training.result import FitResult
 from thalweg._training.shrinking import shrink
 from thalweg._training.target_scale import on_better_scale
@@ -48,17 +51,27 @@ def fit(
         data = prepare(source, options, log, start)
         class_costs(data.targets.labels, options)  # which refuses a senseless rule before any training
         split = split_rows(data, log)
-        result = _learn(source, data, split, log, checkpoint)
+        result = _learn(source, data, split, log, checkpoint, observer.callback)
         return shrink(result, data, lambda smaller: _learn(source, smaller, split, log, None), log)
 
 
 def _learn(
-    source: DataSource, data: Dataset, split: Split, log: Log, checkpoint: Checkpoint | None
+    source: DataSource,
+    data: Dataset,
+    split: Split,
+    log: Log,
+    checkpoint: Checkpoint | None,
+    callback: Callback | None = None,
 ) -> FitResult:
     folds, dataset, run = fold_splits(data), encode(data, split, log), None
     try:
-        run = train(source, dataset, log, checkpoint)
-        run = on_better_scale(source, run, log, checkpoint)
+        run = train(
+            source, dataset, log, checkpoint, after_epoch=callback and partial(call_back, callback, log)
+        )
+        if run.state.outcome == CALLED_OFF:  # nothing more is trained
+            folds, split = [], replace(split, refit=False)
+        else:
+            run = on_better_scale(source, run, log, checkpoint)
         if data.options.effort and folds:
             return train_ensemble(source, run, folds, log)
         validation = predict_validation(run)

@@ -6,7 +6,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from thalweg._messages import Message, Row
+from thalweg._model.model import Model
 from thalweg._schema.column import Column
+
+# Takes an epoch's number, its loss, and a function that makes its model. True ends the run.
+Callback = Callable[[int, float, Callable[[], Model]], bool]
 
 if TYPE_CHECKING:
     from thalweg._files.examples import Overview
@@ -16,6 +20,7 @@ class Observer:
     """Hears of a fit's progress, and passes on nothing but warnings."""
 
     command = False  # whether messages are worded for a user of the command
+    callback: Callback | None = None
 
     def loaded(self, overviews: list["Overview"]) -> None:
         """Files have been read. Rows that were left out, and notes on the reading, are warnings."""

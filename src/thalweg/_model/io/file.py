@@ -21,6 +21,7 @@ KINDS = {name: kind.cls for name, kind in COLUMN_ENCODERS.items()}
 
 def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     """The same model gives the same bytes. One that could not be read back never replaces a file."""
+    model.check_storable()
     tree, tensors = to_tree(model, KINDS), Tensors()
     try:
         _checked(tree)

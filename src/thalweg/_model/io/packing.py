@@ -50,7 +50,11 @@ def to_tree(value: Any, kinds: Kinds | None = None) -> Any:
     if isinstance(value, list | tuple):
         return [to_tree(item, kinds) for item in value]
     return (
-        value.item() if isinstance(value, np.generic) else str(value) if isinstance(value, Message) else value
+        value.item()
+        if isinstance(value, np.generic)
+        else str(value)
+        if isinstance(value, Message | str)
+        else value
     )
 
 

@@ -17,6 +17,7 @@ from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._maths.activations import ACTIVATIONS
 from thalweg._maths.losses import LOSSES
 from thalweg._maths.optimizers import OPTIMIZERS
+from thalweg._maths.table import CUSTOM
 from thalweg._model.ensemble import Ensemble, Member
 from thalweg._model.io.packing import require
 from thalweg._model.model import Model
@@ -181,11 +182,9 @@ def _log_scale(log: LogScale | None, outputs: int) -> bool:
 
 
 def check_recipe(recipe: Recipe) -> None:
-    require(recipe.activation in ACTIVATIONS and recipe.optimizer in OPTIMIZERS, "recipe")
-    require(
-        recipe.loss in LOSSES and recipe.output_activation in LOSSES[recipe.loss].output_activations,
-        "recipe.loss",
-    )
+    require(recipe.activation in ACTIVATIONS and recipe.optimizer in (*OPTIMIZERS, CUSTOM), "recipe")
+    known = recipe.loss in (*LOSSES, CUSTOM)
+    require(known and recipe.output_activation in LOSSES[recipe.loss].output_activations, "recipe.loss")
 
 
 def _check_training(model: Model) -> None:

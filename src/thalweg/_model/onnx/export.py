@@ -35,6 +35,7 @@ _MOST_IN_FLOAT32 = 30  # a regression's larger terms would round by too much of 
 
 def to_onnx(model: Model, standalone: bool = False, coverage: float | None = None) -> ModelProto:
     """Its `doc_string` says what it takes. `coverage` is that of a standalone graph's intervals or sets."""
+    model.check_storable()
     folded = model.ensemble.folded
     later = sum(layer.nbytes for branch in folded.branches for layer in branch.weights)
     if folded.input_weights.nbytes + later > _MOST_BYTES:

@@ -48,6 +48,9 @@ def fit_on_cluster(
     checkpoint: Checkpoint | None = None,
 ) -> FitResult:  # fmt: skip
     """Run the pipeline on a worker. The client gets notes, checkpoints and the model, but never a row."""
+    if observer.callback or "optimizer" in options.custom:
+        what = "a callback" if observer.callback else "an optimizer of your own"
+        raise InputError(f"A cluster cannot train with {what}. Leave it out, or train without a Dask client.")
     name = checkpoint.name if checkpoint else "the checkpoint"
     threads = sum(client.nthreads().values())
     job = Job(f"thalweg-{uuid.uuid4().hex}", reader, partitions, options, name, observer.command, threads)

@@ -1,6 +1,5 @@
 """Settling the loss and the output's activation, from the task and from what the caller asked for."""
 
-from thalweg._engines.interface import CLASSIFICATION_LOSSES
 from thalweg._errors import InputError
 from thalweg._maths.losses import LOSSES, Objective
 from thalweg._messages import Either, Parameter
@@ -19,7 +18,7 @@ def choose_objective(options: Options, labels: Labels) -> Objective:
     loss = options.loss or usual.loss
     allowed, owner = LOSSES[loss].output_activations, f"the {loss} loss takes"
     if labels.task != "regression":
-        if loss not in CLASSIFICATION_LOSSES:
+        if not Objective(loss, usual.output_activation).suits_classes:
             raise InputError(
                 Parameter("loss", loss), " is for numbers, but the target has classes. Choose cross_entropy "
                 "or squared_error or, to predict a number, use ",

@@ -11,6 +11,8 @@ import numpy as np
 from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError
 from thalweg._features.pretrained import located
+from thalweg._maths.custom import named
+from thalweg._maths.table import Custom
 from thalweg._messages import Either, Parameter
 from thalweg._model.parameters import storable
 from thalweg._model.summary import StoredParameter
@@ -27,6 +29,9 @@ class Options(Parameters[None]):
     """The parameters in their plain forms. `random_state` and `n_jobs` have become `seed` and `threads`."""
 
     hidden: tuple[int, ...] | None
+    activation: str | None
+    loss: str | None
+    optimizer: str | None
     max_size: int | None
     embedding: str | None
     seed: int
@@ -40,6 +45,11 @@ class Options(Parameters[None]):
     def textbook(self) -> bool:
         return self.recipe == "textbook"
 
+    @property
+    def custom(self) -> list[str]:
+        """The parameters that are the caller's own functions, which only the reference engine can call."""
+        return [name for name, value in vars(self).items() if isinstance(value, Custom)]
+
 
 def check_options(parameters: Mapping[str, Any]) -> Options:
     """Options from an estimator's parameters, or an error that names the first nonsensical one."""
@@ -52,16 +62,21 @@ def check_options(parameters: Mapping[str, Any]) -> Options:
         and type(parameters.get("epochs")) is int
         and not parameters["epochs"]
     )
-    checked = {
+    checked: dict[str, Any] = {
         name: 0 if no_steps and name == "epochs" else _checked(name, parameters.get(name, "auto"))
         for name in DECLARED
     }
     run: dict[str, Any] = {"seed": _seed(checked["random_state"]), "threads": thread_count(checked["n_jobs"])}
     checked |= dict.fromkeys(("random_state", "n_jobs", "verbose")) | run
-    options = Options(**checked, parameters=storable(parameters))
+    own = {name: value for name, value in checked.items() if isinstance(value, Custom)}
+    options = Options(**checked, parameters=storable({**parameters, **own}))
     if options.effort and options.textbook:
         cause = " mixes many networks, and the textbook's recipe runs just one. Leave one of the two out."
         raise InputError(Parameter("effort", "thorough"), cause, kind="parameter")
+    if options.custom and (options.engine == "fused" or options.device == "cuda"):
+        setting = Parameter("device", "cuda") if options.device == "cuda" else Parameter("engine", "fused")
+        cause = f" cannot call your own {options.custom[0]}, which runs in NumPy. Leave it on auto."
+        raise InputError(setting, cause, kind="parameter")
     if options.device == "cuda" and options.engine == "fused":
         raise InputError('The fused engine runs on the CPU alone. With device="cuda", leave engine on auto.')
     if options.device == "cuda":
@@ -81,7 +96,7 @@ def _checked(name: str, value: Any) -> Any:
         otherwise = Either(', or leave it on "auto"' * (default == "auto"), ", or leave the flag out")
         cause = f" cannot be {value!r:.80}. Give "
         raise InputError(Parameter(name), cause, kind.wanted, otherwise, ".", kind="parameter") from None
-    return located(checked) if kind is ENCODER and checked else checked
+    return located(checked) if kind is ENCODER and checked else named(checked)
 
 
 def checked_folds(folds: Any) -> int:

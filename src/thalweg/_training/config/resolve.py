@@ -76,7 +76,8 @@ def resolve(options: Options, traits: DataTraits) -> Recipe:
     settings = chosen | {name: value for name, value in given.items() if value is not None}
     settings |= traits.loss_settings
     settings.setdefault("learning_rate", OPTIMIZERS[settings["optimizer"]].usual_rate or math.nan)
-    settings.setdefault("engine", "reference" if options.textbook or options.device == "cuda" else "fused")
+    in_numpy = options.textbook or options.custom or options.device == "cuda"
+    settings.setdefault("engine", "reference" if in_numpy else "fused")
     if settings["batch_size"] == "full":
         settings["batch_size"] = traits.rows
     settings.setdefault("shuffle", settings["batch_size"] < traits.rows)

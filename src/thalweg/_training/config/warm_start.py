@@ -1,6 +1,7 @@
 """Starting from a trained model, on rows that may bring new words and new labels."""
 
 import math
+from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -70,7 +71,8 @@ class WarmStart:
         if recipe.loss == "quantile" and options.quantile not in (0.5, recipe.quantile):
             raise _unchangeable("quantile", recipe.quantile)
         activation = recipe.output_activation if self.model.labels.task == "regression" else None
-        return replace(options, loss=recipe.loss, output_activation=activation, quantile=recipe.quantile)
+        loss = options.loss if options.loss == recipe.loss else recipe.loss  # a file keeps no function
+        return replace(options, loss=loss, output_activation=activation, quantile=recipe.quantile)
 
     def recipe(self, options: Options, rows: int) -> Recipe:
         """The model's own recipe for a short run, but for what the caller has set."""
@@ -79,6 +81,7 @@ class WarmStart:
         for name in _FIXED:
             if getattr(options, name) not in (None, settings[name]):
                 raise _unchangeable(name, settings[name])
+        settings |= {name: getattr(options, name) for name in options.custom}
         trained, rowwise = model.summary.rows, OPTIMIZERS[model.recipe.optimizer].rowwise
         if trained and model.recipe.averaging and not rowwise:
             settings["learning_rate"] /= _CALM
@@ -129,6 +132,7 @@ class WarmStart:
         rowwise = OPTIMIZERS[recipe.optimizer].rowwise
         if moments:
             state.steps = moments.steps
+            state.memory = deepcopy(moments.memory) if len(moments.first) == len(state.first) else {}
             copy(self.network.split(moments.first), state.first)
             copy(self.network.split(moments.second), state.second)
             if rowwise:

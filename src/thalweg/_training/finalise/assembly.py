@@ -47,6 +47,7 @@ def _continuing(earlier: Model, model: Model, run: TrainedRun) -> Model:
         loss=latest.loss,
         baseline_loss=latest.baseline_loss,
         layer_gradients=earlier.summary.layer_gradients + latest.layer_gradients,
+        idle_units=earlier.summary.idle_units + latest.idle_units,
         held_out_rows=latest.held_out_rows,
         notes=latest.notes if latest.held_out_rows else earlier.summary.notes,
         scale=latest.scale,

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from thalweg._maths.custom import named_loss
 from thalweg._maths.losses import LOSSES
+from thalweg._maths.table import Custom
 from thalweg._model.recipe import FittedRecipe
 from thalweg._model.summary import History, TrainingSummary
 from thalweg._targets.scale import TargetScale
@@ -33,6 +35,8 @@ def fitted_recipe(run: TrainedRun, refit: TrainedRun | None) -> FittedRecipe:
         "batch_size": "full" if _is_full_batch(run) else recipe.batch_size,
         "epochs": state.epoch,
     }
+    if isinstance(recipe.loss, Custom):  # in the target's units again
+        outcome["loss"] = named_loss(recipe.loss.given)
     if scale and recipe.loss == "huber":
         outcome["huber_delta"] = tuple(scale.spread.tolist())
     return FittedRecipe(
@@ -68,7 +72,9 @@ def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
             )
     if options.batch_size is None:
         reasons["batch_size"] = "every row, each step" if _is_full_batch(run) else f"for {traits.rows:,} rows"
-    if options.epochs is None and recipe.patience:
+    if state.outcome == loop.CALLED_OFF:
+        reasons["epochs"] = "the callback stopped the run"
+    elif options.epochs is None and recipe.patience:
         stopped = state.outcome == "stopped"
         ending = "the held-out loss had stopped falling" if stopped else "the limit for data of this size"
         reasons["epochs"] = f"{ending}; the best was epoch {state.best_epoch}"
@@ -121,6 +127,7 @@ def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
         outcome=state.outcome or "interrupted",
         rollbacks=list(state.rollbacks),
         layer_gradients=list(state.layer_gradients),
+        idle_units=list(state.idle_units),
         scale=run.dataset.stored_scale,
         rate_search=run.rate.search if run.rate else None,
         final_limit=_final_limit(run),
@@ -167,7 +174,7 @@ def _final_limit(run: TrainedRun) -> float | None:
     """The stable rate where the run ended, if the caller set the rate and measuring it repays its time."""
     options, member = run.dataset.options, run.state.members[0]
     repaid = options.textbook or options.for_report or member.steps >= _STEPS_FOR_A_LIMIT
-    if run.rate or run.dataset.start or not (repaid and run.state.outcome):
+    if run.rate or run.dataset.start or "optimizer" in options.custom or not (repaid and run.state.outcome):
         return None
     with np.errstate(all="ignore"):
         return stable_limit(run.problem, member, products=10)

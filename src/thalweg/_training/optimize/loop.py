@@ -17,6 +17,7 @@ from thalweg._training.optimize.runners import Runner
 from thalweg._training.optimize.validation import Validation
 
 BLOWN_UP = 1e6  # times the loss at the start
+CALLED_OFF = "stopped by the callback"
 _MOST_ROLLBACKS = 12
 # Of the constant guess's loss. Where classes are separable, the loss falls by a steady share for ever.
 _NEGLIGIBLE = 2e-4
@@ -38,12 +39,13 @@ class TrainState:
     totals: list[float] = field(default_factory=list)  # the engines' sums over this epoch so far
     history: History = field(default_factory=History)
     layer_gradients: list[list[float]] = field(default_factory=list)  # each epoch's norm for each layer
+    idle_units: list[list[float]] = field(default_factory=list)  # as in the summary
     best: Validation | None = None
     best_epoch: int = 0
     progress_epoch: int = 0  # the last epoch that clearly improved on the best
     rollbacks: list[int] = field(default_factory=list)  # the epochs in which the run rolled back
     restarts: int = 0  # earlier runs that diverged, each at twice the rate of the next
-    outcome: str = ""  # "finished", "stopped" (early) or "diverged"; empty while it runs
+    outcome: str = ""  # "finished", "stopped" (early), CALLED_OFF or "diverged"; empty while it runs
 
     @classmethod
     def begin(cls, problem: Problem) -> "TrainState":
@@ -138,7 +140,8 @@ def _blend(targets: list[NDArray[Any]], keep: float, sources: list[NDArray[Any]]
 
 def _has_risen(state: TrainState, problem: Problem, runner: Runner) -> bool:
     """Dropout makes a short epoch's loss jump about, so the loss without it must have risen too."""
-    limit = 1.5 * min(state.history.loss, default=math.inf) + 0.1 * problem.constant_loss
+    lowest = min(state.history.loss, default=math.inf)
+    limit = lowest + abs(lowest) / 2 + 0.1 * problem.constant_loss
     if state.totals[LOSS] / runner.rows <= limit:
         return False
     return any(not problem.sample_loss(member.theta) <= limit for member in state.members)
@@ -176,7 +179,7 @@ def _end_epoch(state: TrainState, problem: Problem, runner: Runner, may_roll_bac
 
     to_beat = state.best.loss if state.best and recipe.patience else math.inf
     negligible = 0.0 if problem.regression else _NEGLIGIBLE * problem.constant_loss
-    if validation and validation.loss < to_beat * (1 - recipe.progress) - negligible:
+    if validation and validation.loss < to_beat * (1 - math.copysign(recipe.progress, to_beat)) - negligible:
         state.progress_epoch = state.epoch
     if state.epoch == recipe.epochs:
         state.outcome = "finished"

@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from thalweg._engines.interface import CLASSIFICATION_LOSSES, HITS, LOSS, Examples, State, aligned_zeros
+from thalweg._engines.interface import HITS, LOSS, Examples, State, aligned_zeros
 from thalweg._maths.constant import best_constant
+from thalweg._maths.custom import check_loss, named_loss
 from thalweg._maths.losses import LOSSES, OUTPUT_ACTIVATIONS, Objective
 from thalweg._maths.network import Network
+from thalweg._maths.table import CUSTOM, Custom
+from thalweg._maths.vanishing import idle_units
 from thalweg._model.recipe import Recipe
 from thalweg._training.data.dataset import Dataset
 from thalweg._training.optimize.validation import Validator
@@ -47,12 +50,20 @@ class Problem:
             x = self.sample.x.astype(theta.dtype, copy=False)
             return self.network.loss(theta, x, self.sample.y.toarray(), self.sample.weight)
 
+    def idle_shares(self, theta: NDArray[Any]) -> list[float]:
+        """Each hidden layer's share of units that are dead or saturated, on the sample."""
+        network = self.network
+        with np.errstate(all="ignore"):
+            hidden = network.forward(theta, self.sample.x.astype(theta.dtype, copy=False))[0][:-1]
+            idle = (idle_units(network.activation, z[:, network.linear_units :]) for z in hidden)
+            return [round(float(units.mean()), 3) for units in idle]
+
     @cached_property
     def constant_loss(self) -> float:
         """The loss of the best constant guess: the scale against which other losses are large or small."""
         objective, z = self.network.objective, self.centre[None]
-        if self.regression:
-            return self._mean_over_targets(lambda y: objective.value(np.broadcast_to(z, y.shape), y))
+        if self.regression or objective.loss == CUSTOM:  # which may be below zero
+            return abs(self._mean_over_targets(lambda y: objective.value(np.broadcast_to(z, y.shape), y)))
         shares = objective.output(z)
         if objective.loss == "squared_error":
             return float(np.sum(shares * (1 - shares)) / 2)
@@ -77,7 +88,7 @@ class Problem:
         """Accuracy or R², from the engines' sums for a mean row. Under cross-entropy it is McFadden's R²."""
         if not self.regression:
             return float(means[HITS])
-        if self.recipe.loss in CLASSIFICATION_LOSSES:
+        if self.network.objective.suits_classes:
             return float(1 - means[LOSS] / self.constant_loss)
         return float(1 - means[HITS] / self._variance)
 
@@ -86,6 +97,10 @@ def set_up(dataset: Dataset, recipe: Recipe, level: bool = False) -> Problem:
     """The descent that `recipe` describes. If `level`, it starts by favouring no class."""
     examples, rows = dataset.examples, np.flatnonzero(dataset.rows)
     recipe = replace(recipe, **dataset.traits.loss_settings)  # a model of two classes may have met a third
+    if isinstance(loss := recipe.loss, Custom):
+        check_loss(recipe.objective, dataset.targets.y)
+        if scale := dataset.scale:
+            recipe = replace(recipe, loss=named_loss(loss.given, scale.centre, scale.spread))
     network = recipe.network(dataset.encoder.n_inputs, dataset.labels.outputs, dataset.column_widths)
     regression = dataset.labels.task == "regression"
     centre = _constant_guess(recipe.objective, examples, dataset.rows, regression)

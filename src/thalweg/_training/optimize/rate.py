@@ -67,6 +67,8 @@ class _Trials:
         self.losses.update(zip(rates, losses, strict=True))
 
     def result(self, rate: float, limit: float, reason: str) -> ChosenRate:
+        if OPTIMIZERS[self.problem.recipe.optimizer].step:  # the limit was that of plain descent
+            limit = math.inf
         measured = (
             f"the measured stable limit is {limit:.3g}" if limit < math.inf else "no stable limit was found"
         )
@@ -150,7 +152,7 @@ def _search(problem: Problem) -> ChosenRate:
         trials.attempt([_rounded(leader * 2**power) for power in (-0.5, 0.5)])
     best = min(trials.losses.values())
     # After a shortened trial, the slowest of the leaders is the likeliest to last.
-    slack = 0 if whole else 0.01 * min(best, problem.constant_loss)
+    slack = 0 if whole else 0.01 * min(abs(best), problem.constant_loss)
     rate = min(rate for rate, loss in trials.losses.items() if loss <= best + slack)
     limit = limit if limit > 0 else math.inf
     return trials.result(

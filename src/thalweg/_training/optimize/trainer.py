@@ -1,11 +1,13 @@
 """Seeing a descent through, with progress, checkpoints, Ctrl-C and divergence."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from thalweg._errors import DivergenceError
 from thalweg._interrupts import Interrupted, deferred_interrupts
+from thalweg._maths.optimizers import OPTIMIZERS
 from thalweg._model.recipe import Recipe
 from thalweg._training.config.resolve import resolve
 from thalweg._training.data.dataset import Dataset, Split, encode
@@ -39,6 +41,7 @@ def train(
     log: Log,
     checkpoint: Checkpoint | None = None,
     stage: str = "Training",
+    after_epoch: Callable[[TrainedRun], None] | None = None,
 ) -> TrainedRun:
     """Ctrl-C raises `Interrupted`, with the run so far."""
     options, start, traits = dataset.options, dataset.start, dataset.traits
@@ -52,7 +55,7 @@ def train(
         dataset, recipe, state = checkpoint.restore(stage, dataset, recipe, log)
     problem, rate = _with_rate(dataset, set_up(dataset, recipe), log)
     begun = TrainedRun(dataset, problem, state or TrainState.begin(problem), rate)
-    return _descend(stage, source, begun, log, checkpoint, record_path=not start)
+    return _descend(stage, source, begun, log, checkpoint, not start, after_epoch)
 
 
 def retrain(
@@ -121,6 +124,7 @@ def _descend(
     log: Log,
     checkpoint: Checkpoint | None,
     record_path: bool = False,
+    after_epoch: Callable[[TrainedRun], None] | None = None,
 ) -> TrainedRun:
     """At a rate of our choosing, a run that diverges rolls back or, if the rate is constant, starts again."""
     data, problem = run.dataset, run.problem
@@ -129,10 +133,17 @@ def _descend(
     runner = source.runner(run.dataset, problem, log.observer)
     unit = scale.loss_unit(problem.recipe.loss) if (scale := run.dataset.stored_scale) else 1.0
     log.observer.stage(stage)
+    epochs = run.state.epoch  # that have been looked at
 
     def after_chunk(state: TrainState) -> bool:
+        nonlocal epochs
         if run.path:
             run.path.follow(state)
+        if state.epoch > epochs and stage != "Refitting":
+            epochs = state.epoch
+            state.idle_units.append(problem.idle_shares(state.members[0].theta))
+            if after_epoch:
+                after_epoch(run)
         log.observer.advance(*_progress(state, problem.recipe, runner.chunks, unit))
         if checkpoint:
             checkpoint.save(stage, state, log, now=bool(signals))
@@ -149,12 +160,12 @@ def _descend(
             if all(np.isfinite(theta).all() for theta in run.state.result()):
                 raise Interrupted(run) from None
             raise
-        if not _diverged(run.state, problem, strict=restarts):
+        if not _diverged(run.state, problem, strict=restarts and run.state.outcome != loop.CALLED_OFF):
             return run
         if not rate_is_ours:
             break
         again = replace(TrainState.begin(problem), rate=run.state.rate / 2, restarts=run.state.restarts + 1)
-        run = replace(run, state=again)
+        run, epochs = replace(run, state=again), 0
     raise DivergenceError(problem.recipe.learning_rate, _stable_rate(problem))
 
 
@@ -191,4 +202,5 @@ def _diverged(state: TrainState, problem: Problem, strict: bool) -> bool:
 def _stable_rate(problem: Problem) -> float:
     """The limit at the start or, where the loss only steepened later, the rate that a search finds."""
     rate, limit = problem.recipe.learning_rate, stable_limit(problem, problem.initial_state(0))
-    return limit if limit < rate else min(choose_rate(problem, usual_is_good=False).rate, rate / 2)
+    holds = limit < rate and not OPTIMIZERS[problem.recipe.optimizer].step
+    return limit if holds else min(choose_rate(problem, usual_is_good=False).rate, rate / 2)
