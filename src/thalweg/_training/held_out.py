@@ -14,7 +14,7 @@ from thalweg._model.model import LabelledData
 from thalweg._model.trust.profile import Floats, measure, profiled_columns, take
 from thalweg._targets.labels import Labels
 from thalweg._training.config.shrinkage import rounded
-from thalweg._training.data.dataset import Dataset
+from thalweg._training.data.dataset import Dataset, validation_targets
 from thalweg._training.finalise.assembly import finalise
 from thalweg._training.finalise.members import ensemble_of
 from thalweg._training.optimize.trainer import TrainedRun
@@ -75,22 +75,10 @@ def predict_validation(run: TrainedRun) -> HeldOut | None:
         np.flatnonzero(dataset.split.validation),
     )
     if dataset.X_val is not None:
-        X, weight, (y, rows) = read_input(dataset.X_val), None, _given_targets(dataset)
+        X, weight, (y, rows) = read_input(dataset.X_val), None, validation_targets(dataset)
     logits = logits_of(dataset.validation.x, dataset.options.threads, run)
     weight = None if weight is None else weight[rows]
     return HeldOut(X, rows, logits, y[rows], weight, unknown_terms(dataset, dataset.encoder, X, rows))
-
-
-def _given_targets(data: Dataset) -> tuple[sparse.csr_array, NDArray[np.intp]]:
-    """y_val, and its rows that have a label which training had."""
-    labels, y_val = data.targets.labels, data.y_val
-    y = (
-        labels.encode(y_val)
-        if labels.task == "regression"
-        else labels.locate(y_val)[0][:, : len(labels.classes)]
-    )
-    known = np.flatnonzero(np.diff(y.indptr) | (labels.task in ("regression", "multilabel")))
-    return y[:, 1:] if labels.task == "binary" else y, known
 
 
 def labelled_validation(run: TrainedRun, log: Log) -> LabelledData | None:

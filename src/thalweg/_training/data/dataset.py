@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._engines.interface import Examples
-from thalweg._errors import InputError
+from thalweg._errors import InputError, locating_rows
 from thalweg._features.balance import Balance
 from thalweg._features.dates import DateEncoder
 from thalweg._features.encoder import Encoder
@@ -91,7 +91,7 @@ class Dataset:
 
     @property
     def rows(self) -> NDArray[np.bool_]:
-        """Those of `examples` to train on."""
+        """A mask of the rows to train on."""
         return self.split.training
 
     @property
@@ -102,7 +102,7 @@ class Dataset:
 
     @property
     def column_widths(self) -> tuple[int, ...]:
-        """The runs of inputs that share a gate. Each part of a date counts as a column."""
+        """How many inputs each column has, and so each gate. Each part of a date counts as a column."""
         if self.encoder.matrix:
             return (1,) * self.encoder.n_inputs
         columns = [own for own in (*self.encoder.encoders, self.encoder.embedding) if own]
@@ -113,6 +113,7 @@ class Dataset:
 
     @cached_property
     def traits(self) -> DataTraits:
+        """The properties of the encoded rows from which every default is chosen."""
         x, matrix, embedding = self.examples.x, self.encoder.matrix, self.encoder.embedding
         texts = [own for own in self.encoder.encoders if isinstance(own, TextEncoder)]
         kind: Any = "mixed" if texts and (not self.balance or self.balance.text_leads) else "table"
@@ -138,6 +139,7 @@ class Dataset:
         )
 
     def on_log_scale(self, log: LogScale | None = None) -> "Dataset":
+        """These rows with their targets on a log scale: the given one, or else one that suits them."""
         before = self.scale
         assert before
         scale = before.logarithmic(self.targets.y.toarray()[self.rows], log)
@@ -146,23 +148,17 @@ class Dataset:
             held = replace(held, y=scale.applied(sparse.csr_array(before.undone(held.y.toarray()))))
         return replace(self, scale=scale, examples=examples, validation=held)
 
-    def like(self, first: "Dataset") -> "Dataset":
-        """These rows with the target's scale and the recipe's variation that an earlier run chose."""
-        log = first.scale and self.scale and not self.scale.log and first.scale.log
-        return (self.on_log_scale(log) if log else self).varied(first.variation)
-
-    def varied(self, variation: dict[str, Any]) -> "Dataset":
-        return replace(self, variation=variation)
-
     def variations(self) -> dict[str, "Dataset"]:
         """These rows, for each of several unlike recipes. The default is first."""
-        return {name: self.varied(own) for name, own in variations(self.options, self.traits).items()}
+        changes = variations(self.options, self.traits)
+        return {name: replace(self, variation=own) for name, own in changes.items()}
 
 
 def encode(data: Dataset, split: Split, log: Log, balance: Balance | None = None) -> Dataset:
     """Fit an encoder on the training rows of `split`, and turn every row into inputs.
 
-    A refit passes the first run's `balance`, since its recipe goes with that.
+    Rows that are encoded again, as for a fold, stay on any log scale. A refit also passes the first run's
+    `balance`, since its recipe goes with that.
     """
     options, targets, rows = data.options, data.targets, split.training
     check_domain(objective := _objective(data), targets.y)
@@ -176,7 +172,9 @@ def encode(data: Dataset, split: Split, log: Log, balance: Balance | None = None
     encoder, x = data.fitter.fit(context, balance)
     if encoder.matrix and options.optimizer is None and not options.textbook and not data.start:
         x = stored_as(x, is_mostly_zero(x))
-    return assemble(data, split, encoder, x, _scale(data, split, objective, log), balance, log)
+    dataset = assemble(data, split, encoder, x, _scale(data, split, objective, log), balance, log)
+    chosen = None if data.start else data.scale and data.scale.log
+    return dataset.on_log_scale(chosen) if chosen else dataset
 
 
 def _objective(data: Dataset) -> Objective:
@@ -186,7 +184,7 @@ def _objective(data: Dataset) -> Objective:
 
 
 def _scale(data: Dataset, split: Split, objective: Objective, log: Log) -> TargetScale | None:
-    """None for targets that are trained on as they were given."""
+    """How a regression's targets are standardised, or None if they are trained on as they were given."""
     options, start = data.options, data.start
     as_given = not start.scale if start else options.textbook or isinstance(options.init, tuple)
     if (
@@ -245,27 +243,35 @@ def _context(data: Dataset, rows: NDArray[np.bool_]) -> FitContext:
     return FitContext(rows, classes, plain, terms)
 
 
+def validation_targets(data: Dataset) -> tuple[sparse.csr_array, NDArray[np.intp]]:
+    """`y_val` encoded, and the numbers of its rows that can be scored: those whose labels training has."""
+    labels = data.labels
+    y = (
+        labels.encode(data.y_val)
+        if data.regression
+        else labels.locate(data.y_val)[0][:, : len(labels.classes)]
+    )
+    known = np.flatnonzero(np.diff(y.indptr) | (labels.task in ("regression", "multilabel")))
+    return y[:, 1:] if labels.task == "binary" else y, known
+
+
 def _given_validation(dataset: Dataset, log: Log) -> Examples:
-    """Labels that training never had are left out, since no output stands for them."""
-    labels = dataset.labels
-    x = dataset.encoder.transform(dataset.X_val, dataset.options.threads)
+    """The caller's validation rows, as the network sees them."""
+    x, (y, known) = (
+        dataset.encoder.transform(dataset.X_val, dataset.options.threads),
+        validation_targets(dataset),
+    )
     if dataset.regression:
-        y = labels.encode(dataset.y_val)
-        try:
+        with locating_rows(lambda row: Row(row, "the validation rows")):
             check_domain(_objective(dataset), y)
-        except InputError as error:
-            raise InputError(error.message.renumbered(lambda row: Row(row, "the validation rows"))) from None
-    else:
-        y = labels.locate(dataset.y_val)[0][:, : len(labels.classes)]
     if y.shape[0] != x.shape[0]:
         raise InputError(
             f"X_val has {x.shape[0]:,} rows but y_val has {y.shape[0]:,}. Give a label for each."
         )
-    known = np.flatnonzero(np.diff(y.indptr) | (labels.task in ("regression", "multilabel")))
     if not len(known):
         raise InputError("No validation row has one of the training rows' labels. Give some that do.")
     if unknown := y.shape[0] - len(known):
         log.note(Message(f"Left out {unknown:,} validation rows, whose labels no training row has."), True)
-    y = y[:, 1:] if labels.task == "binary" else dataset.scale.applied(y) if dataset.scale else y
+    y = dataset.scale.applied(y) if dataset.scale else y
     weight = replace(dataset.targets, y=y, row_weight=None).weight
     return Examples(x, y, weight if weight is not None and weight[known].any() else None).take(known)

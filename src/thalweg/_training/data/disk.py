@@ -93,7 +93,7 @@ def _unchanged(reader: PartitionReader) -> Iterator[None]:
 def open_on_disk(
     reader: PartitionReader, one_pass: OnePass, observer: Observer, folder: str | None = None
 ) -> Iterator[DiskSource]:
-    """The first pass draws the sample. The runner's pass encodes every row into a cache in `folder`."""
+    """A source of more rows than memory holds. One pass samples them, and one caches them in `folder`."""
     observer.stage("Sampling")
     sample, folder = reader.sample_of([]), folder or tempfile.gettempdir()
 
@@ -183,7 +183,7 @@ def _rebuilt(like: Any, arrays: Iterator[NDArray[Any]], start: int, stop: int) -
 
 
 class DiskRunner:
-    """Each chunk reads a window of blocks and shuffles its rows. A larger batch spans several."""
+    """Runs the cached rows. A chunk reads a window of blocks and shuffles it; a large batch spans many."""
 
     def __init__(self, cache: Cache, encoder: PartitionEncoder, problem: Problem) -> None:
         recipe = problem.recipe

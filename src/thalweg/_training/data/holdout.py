@@ -79,7 +79,7 @@ def _units(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's unit, numbered at random, and its class. A unit's stratum is its rarest class."""
     rows = len(fingerprints)
-    unit = np.unique(_scrambled(fingerprints, rng), return_inverse=True)[1]
+    unit = np.unique(_shuffle_keys(fingerprints, rng), return_inverse=True)[1]
     if groups is not None:
         unit = _joined(unit, _group_codes(groups, rows))
     label = np.zeros(rows, np.intp) if classes is None else _by_rarity(classes)
@@ -88,7 +88,7 @@ def _units(
     return unit, label, stratum
 
 
-def _scrambled(fingerprints: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _shuffle_keys(fingerprints: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A seeded one-to-one mix, so that sorting by it shuffles."""
     mixed = fingerprints.astype(np.uint64)
     for salt, factor in rng.integers(2**64, size=(3, 2), dtype=np.uint64):
@@ -121,7 +121,7 @@ def _joined(unit: np.ndarray, group: np.ndarray) -> np.ndarray:
     first = np.full(count, units)
     np.minimum.at(first, component[:units], np.arange(units))
     # Ordering by the first member alone would put large groups first.
-    places = _scrambled(first, np.random.default_rng(0))
+    places = _shuffle_keys(first, np.random.default_rng(0))
     return np.unique(places[component[unit]], return_inverse=True)[1]
 
 

@@ -27,40 +27,40 @@ from thalweg._training.progress import Observer
 
 @dataclass(frozen=True)
 class HeldOutFilter:
-    """The held-out rows, and what marks another row as their twin, their group's or their time's."""
+    """Finds the rows that training must skip: the held-out ones, their duplicates, groups and period."""
 
     ids: NDArray[np.int64]
-    prints: NDArray[np.uint64]
+    fingerprints: NDArray[np.uint64]
     checksums: NDArray[np.int64]
     groups: frozenset[str]
     after: float
-    inputs: slice  # those that the prints are of
+    inputs: slice  # those that the fingerprints are of
 
     @classmethod
     def of(cls, held: RowBatch, trained: RowBatch, x: Any, encoder: Encoder) -> "HeldOutFilter":
         groups = () if held.groups is None else read_categories(as_column(held.groups))[1]
         after = np.inf if held.times is None else _last_before(trained.times, held.times.min())
-        # A text's vector varies in its last digits with the texts around it, which would hide a twin.
+        # A text's vector varies in its last digits with the texts around it, which would hide a duplicate.
         inputs = slice(encoder.starts[-1] if encoder.embedding else None)
         x = x if inputs.stop is None else x[:, inputs]
-        return cls(held.ids, _prints(x), _checksums(x), frozenset(groups), after, inputs)
+        return cls(held.ids, _fingerprints(x), _checksums(x), frozenset(groups), after, inputs)
 
     def among(self, batch: RowBatch, x: Any) -> NDArray[np.bool_]:
         found, x = np.isin(batch.ids, self.ids), x if self.inputs.stop is None else x[:, self.inputs]
         if len(rows := np.flatnonzero(np.isin(_checksums(x), self.checksums) & ~found)):
-            found[rows] = np.isin(_prints(x if len(rows) == len(batch) else x[rows]), self.prints)
+            found[rows] = np.isin(_fingerprints(x if len(rows) == len(batch) else x[rows]), self.fingerprints)
         if self.groups:
             codes, keys, _ = read_categories(as_column(batch.groups))
             found |= np.array([*(key in self.groups for key in keys), False])[codes]
         return found if batch.times is None else found | (batch.times > self.after)
 
 
-def _prints(x: Any) -> NDArray[np.uint64]:
+def _fingerprints(x: Any) -> NDArray[np.uint64]:
     return MatrixFitter(x, raw=True).fingerprints()
 
 
 def _checksums(x: Any) -> NDArray[np.int64]:
-    """The sum of each sparse row's columns. It is the same for twins, and costs far less than a print."""
+    """The sum of each sparse row's columns. It is the same for duplicates, and far quicker to compute."""
     sums = np.zeros(x.shape[0], np.int64)
     if sparse.issparse(x):
         rows, columns = np.flatnonzero(np.diff(x.indptr)), x.indices * (x.data != 0)
@@ -111,7 +111,7 @@ class PartitionEncoder:
     shuffle: bool
     factors: NDArray[np.float64] | None  # the classes' weights, if the caller named them
     balanced: bool
-    unseen: HeldOutFilter | None = None
+    held_out: HeldOutFilter | None = None
 
     def encode(self, partition: Any, number: int, threads: int, read: Counter[str]) -> Iterator[Examples]:
         """A partition's training rows, with the caller's weights, each batch shuffled within itself.
@@ -125,7 +125,7 @@ class PartitionEncoder:
                 weight = read_weights(batch.sample_weight, len(batch))
             read["rows"] += len(batch)
             kept = Targets(self.labels, y, weight, self.factors).counted()
-            rows = np.flatnonzero(kept & ~self.unseen.among(batch, x) if self.unseen else kept)
+            rows = np.flatnonzero(kept & ~self.held_out.among(batch, x) if self.held_out else kept)
             if self.shuffle:
                 rows = np.random.default_rng([self.reader.seed, 5, batch.ids[0]]).permutation(rows)
             if len(rows):
@@ -195,7 +195,7 @@ class PartitionedSource(DataSource):
             return encoder
         trained = self.sample.take(dataset.rows)
         return replace(
-            encoder, unseen=HeldOutFilter.of(held, trained, encoder.inputs(held, 1), dataset.encoder)
+            encoder, held_out=HeldOutFilter.of(held, trained, encoder.inputs(held, 1), dataset.encoder)
         )
 
 

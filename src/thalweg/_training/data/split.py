@@ -23,7 +23,7 @@ _SMALL_ROWS, _SMALL_ENTRIES = 100_000, 8_000_000
 
 
 def split_rows(data: Dataset, log: Log) -> Split:
-    """It also warns of a column that gives away the held-out rows' targets."""
+    """Choose the held-out rows, and warn of any column that gives their targets away."""
     split = _split(data, log)
     if isinstance(data.fitter, TableFitter) and not data.options.textbook:
         for note in find_leaks(
@@ -56,8 +56,8 @@ def _split(data: Dataset, log: Log) -> Split:
             log.note(Message(cause, Parameter("validation_fraction"), " to hold some out."), warning=True)
         return unsplit
 
-    prints, fraction = data.fingerprints, asked or _sample_fraction(data)
-    if fraction is None and (distinct := _few_distinct(prints[rows])):
+    fingerprints, fraction = data.fingerprints, asked or _sample_fraction(data)
+    if fraction is None and (distinct := _few_distinct(fingerprints[rows])):
         if distinct == 1 < len(rows):
             log.note(Message("Every row has the same inputs, so the model can only guess a constant."), True)
         return no_split(
@@ -72,7 +72,7 @@ def _split(data: Dataset, log: Log) -> Split:
     texts = any(column.role == "text" for column in data.fitter.columns)
     # New rows will then mostly be ones that training has had, so remembering them is no fault.
     recurring = (
-        not texts and data.groups is None and held.sum() >= _MANY_REPEATS * len(np.unique(prints[held]))
+        not texts and data.groups is None and held.sum() >= _MANY_REPEATS * len(np.unique(fingerprints[held]))
     )
     if recurring:
         cause = "Most rows recur many times. Those held out are unlike any that training had, so their score "
@@ -83,29 +83,29 @@ def _split(data: Dataset, log: Log) -> Split:
 
 
 def _sample_fraction(data: Dataset) -> float | None:
-    """Where the rows in memory are a small sample of all, more of them can go to a steadier score."""
+    """The share to hold out of a small sample of all the rows, which can spare more for a steadier score."""
     rows = data.X.shape[0]
     plentiful = (data.total_rows or 0) > 4 * rows and data.groups is None and data.times is None
     return min(0.2, _MOST_HELD_OUT / rows) if plentiful else None
 
 
-def _few_distinct(prints: NDArray[np.uint64]) -> int:
+def _few_distinct(fingerprints: NDArray[np.uint64]) -> int:
     """How many rows are distinct, if that is too few. The first rows usually show that it is not."""
-    for some in (prints[: 20 * _FEWEST_ROWS], prints):
+    for some in (fingerprints[: 20 * _FEWEST_ROWS], fingerprints):
         if (distinct := len(np.unique(some))) >= _FEWEST_ROWS:
             return 0
     return distinct
 
 
 def _draw(data: Dataset, usable: NDArray[np.bool_], fraction: float) -> tuple[NDArray[np.bool_], str]:
-    prints = data.fingerprints
+    fingerprints = data.fingerprints
     if data.times is not None:
         held = np.zeros_like(usable)
         held[usable] = latest_rows(data.times[usable], fraction)
-        return held & ~np.isin(prints, prints[usable & ~held]), "the latest rows"
+        return held & ~np.isin(fingerprints, fingerprints[usable & ~held]), "the latest rows"
     strata: Any = data.targets.strata()
     if not usable.all():  # the others are one more stratum, so they take no class's place
         strata = np.where(usable, 0 if strata is None else strata, -2)
-    held = hold_out(prints, strata, fraction, data.options.seed, data.groups) & usable
+    held = hold_out(fingerprints, strata, fraction, data.options.seed, data.groups) & usable
     way = "whole groups" if data.groups is not None else "at random" if data.regression else "by class"
     return held, f"{way}, with duplicates on one side"

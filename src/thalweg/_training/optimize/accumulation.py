@@ -37,6 +37,7 @@ class PartialGradient:
 
 
 def inputs_in(x: Any) -> NDArray[np.int32]:
+    """The numbers of the inputs that any of these rows has."""
     present = np.full(x.shape[1], not sparse.issparse(x))
     if sparse.issparse(x):
         present[x.indices if x.nnz else 0] = True  # a network needs at least one
@@ -52,7 +53,7 @@ def excerpt(network: Network, theta: NDArray[Any], inputs: NDArray[np.int32]) ->
 def partial_gradient(
     network: Network, recipe: Recipe, piece: Examples, theta: NDArray[Any], seed: int, steps: int
 ) -> PartialGradient:
-    """`theta` is the excerpt for the piece's inputs. Pieces need different seeds, for their dropout."""
+    """A piece's gradient at `theta`, the excerpt for its inputs. Each needs its own seed, for dropout."""
     x, inputs, width = piece.x, inputs_in(piece.x), network.widths[1]
     if sparse.issparse(x):
         places = np.empty(x.shape[1], np.int32)
@@ -97,7 +98,7 @@ class GradientAccumulator:
         self.totals += piece.totals
 
     def step(self, state: State, rate: float) -> NDArray[np.float64]:
-        """Returns the sums that an engine would have."""
+        """Step on the gathered gradient, and return the sums that an engine would have."""
         touched = np.flatnonzero(self.moved) if self.lazy else slice(None)
         weights, biases = self.network.split(self.gradient)
         state.steps += 1

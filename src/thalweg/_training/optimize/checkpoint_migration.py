@@ -38,7 +38,9 @@ def as_in_format_1(stage: str, dataset: Dataset, recipe: Recipe, log: Log) -> tu
     scale = dataset.scale and replace(dataset.scale, floor=False)
     dataset = assemble(dataset, dataset.split, encoder, x, scale, dataset.balance, log)
     if stage == "Training":
-        recipe = resolve(dataset.options, dataset.varied(_TABLE_RECIPE if recipe.gate_rate else {}).traits)
+        recipe = resolve(
+            dataset.options, replace(dataset.traits, variation=_TABLE_RECIPE if recipe.gate_rate else {})
+        )
     return dataset, replace(recipe, linear_units=0)
 
 

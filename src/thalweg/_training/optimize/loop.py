@@ -108,7 +108,7 @@ def _rates(
 def _average(state: TrainState, problem: Problem) -> None:
     """A running mean that leans on the latest share of the run, however long that turns out to be.
 
-    It calms the noise of the steps as a decaying rate would, without knowing the end in advance.
+    It smooths the noise of the steps as a decaying rate would, without knowing the end in advance.
     """
     lean = 1 / problem.recipe.averaging
     keep = 1 - lean / (state.averaged + lean)
@@ -139,7 +139,7 @@ def _blend(targets: list[NDArray[Any]], keep: float, sources: list[NDArray[Any]]
 
 
 def _has_risen(state: TrainState, problem: Problem, runner: Runner) -> bool:
-    """Dropout makes a short epoch's loss jump about, so the loss without it must have risen too."""
+    """Whether the loss has clearly risen. Dropout makes it jump about, so the loss without it must agree."""
     lowest = min(state.history.loss, default=math.inf)
     limit = lowest + abs(lowest) / 2 + 0.1 * problem.constant_loss
     if state.totals[LOSS] / runner.rows <= limit:

@@ -27,7 +27,7 @@ class ChosenRate:
 
 
 def choose_rate(problem: Problem, usual_is_good: bool) -> ChosenRate:
-    """With inputs that we scaled, under an optimizer that we chose, the usual rate only needs checking."""
+    """Search for a rate or, if the inputs' scale and the optimizer are ours, only check the usual one."""
     return _check(problem) if usual_is_good else _search(problem)
 
 

@@ -27,6 +27,8 @@ _MOST_RESTARTS = 30
 
 @dataclass(frozen=True, eq=False)
 class TrainedRun:
+    """A descent, with the rows that it was on and the state that it has reached."""
+
     dataset: Dataset
     problem: Problem
     state: TrainState
@@ -43,13 +45,11 @@ def train(
     stage: str = "Training",
     after_epoch: Callable[[TrainedRun], None] | None = None,
 ) -> TrainedRun:
-    """Ctrl-C raises `Interrupted`, with the run so far."""
+    """Settle the recipe and the rate, and descend. Ctrl-C raises `Interrupted`, with the run so far."""
     options, start, traits = dataset.options, dataset.start, dataset.traits
     recipe = start.recipe(options, traits.rows) if start else resolve(options, traits)
     if options.shrinkage:
         recipe = options.shrinkage.recipe(recipe)
-    if start and options.epochs:
-        recipe = replace(recipe, epochs=options.epochs)
     state = None
     if checkpoint:
         dataset, recipe, state = checkpoint.restore(stage, dataset, recipe, log)
@@ -61,9 +61,8 @@ def train(
 def retrain(
     source: DataSource, run: TrainedRun, log: Log, checkpoint: Checkpoint | None = None
 ) -> TrainedRun:
-    """From the start again, with the validation set too, for as many epochs as were best."""
-    first = run.dataset
-    dataset = encode(first, first.split.merged(), log, first.balance).like(first)
+    """The refit: a descent from the start on the held-out rows too, for as many epochs as were best."""
+    dataset = encode(run.dataset, run.dataset.split.merged(), log, run.dataset.balance)
     return _repeat(source, run, dataset, run.state.best_epoch, log, checkpoint)
 
 
@@ -72,7 +71,7 @@ def train_fold(source: DataSource, run: TrainedRun, split: Split, threads: int, 
     first, epochs = run.dataset, run.state.best_epoch
     options = replace(first.options, threads=threads)
     data = replace(first, options=options, X_val=None, y_val=None, total_rows=None)
-    dataset = encode(data, Split(split.training, np.zeros_like(split.training)), log).like(first)
+    dataset = encode(data, Split(split.training, np.zeros_like(split.training)), log)
     if data.options.epochs is None and not data.options.textbook:
         epochs = round(epochs * (first.traits.rows / dataset.traits.rows) ** 0.5)
     return _repeat(source, run, dataset, epochs, log)
@@ -126,7 +125,10 @@ def _descend(
     record_path: bool = False,
     after_epoch: Callable[[TrainedRun], None] | None = None,
 ) -> TrainedRun:
-    """At a rate of our choosing, a run that diverges rolls back or, if the rate is constant, starts again."""
+    """Carry `run` to its end.
+
+    At a rate of our choosing, a run that diverges rolls back or, if the rate is constant, starts again.
+    """
     data, problem = run.dataset, run.problem
     rate_is_ours = data.options.learning_rate is None
     restarts = rate_is_ours and problem.recipe.textbook and not data.start
@@ -181,9 +183,10 @@ def _progress(state: TrainState, recipe: Recipe, chunks: int, unit: float) -> tu
 
 
 def _diverged(state: TrainState, problem: Problem, strict: bool) -> bool:
-    """Saturating units can keep a run that has blown up finite, so how it ended counts too.
+    """Whether a finished run has blown up.
 
-    When `strict`, so does ending clearly above the lowest loss on the way.
+    Saturating units can keep a run that has blown up finite, so how it ended counts too. When `strict`, so
+    does ending clearly above the lowest loss on the way.
     """
     if state.outcome == "diverged" or not state.epoch:
         return state.outcome == "diverged"
@@ -200,7 +203,7 @@ def _diverged(state: TrainState, problem: Problem, strict: bool) -> bool:
 
 
 def _stable_rate(problem: Problem) -> float:
-    """The limit at the start or, where the loss only steepened later, the rate that a search finds."""
+    """A rate to suggest: the limit at the start or, if the loss only steepened later, a search's choice."""
     rate, limit = problem.recipe.learning_rate, stable_limit(problem, problem.initial_state(0))
     holds = limit < rate and not OPTIMIZERS[problem.recipe.optimizer].step
     return limit if holds else min(choose_rate(problem, usual_is_good=False).rate, rate / 2)
