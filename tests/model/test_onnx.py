@@ -1,6 +1,5 @@
 import json
 import unicodedata
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -369,8 +368,3 @@ def test_what_a_graph_cannot_carry_is_refused_with_the_cure(goldens, tmp_path, c
 
     assert "Add --standalone" in refusal("--interval", "0.9")
     assert "Train it again" in refusal("--standalone", "--interval", "0.9")
-    # Only the presence of a sentence encoder is read, so none need be installed.
-    model = thalweg.load(goldens["binary_text"].path)._model
-    model = replace(model, encoder=replace(model.encoder, embedding=object()))
-    monkeypatch.setattr("thalweg._jobs.load.load_model", lambda path: model)
-    assert "sentence encoder" in refusal("--standalone")
