@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
+from encoders import WORDS, make_encoder
 
 import thalweg
 from thalweg._cli import main
@@ -86,6 +87,20 @@ def test_node_classifies_rows_of_every_kind_of_column_and_names_a_missing_one(tm
     assert '"price"' in ran.stderr
 
 
+@pytest.fixture(scope="module")
+def with_encoder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("encoder") / "e5-small"
+    make_encoder(folder, [*WORDS, "fine", "dull", "film", "tres", "好"], width=32, heads=4)
+    return thalweg.Classifier(embedding=folder, random_state=0).fit(TEXTS * 4, list("abcab") * 4)
+
+
+def test_node_joins_the_tokeniser_to_a_graph_with_an_encoder(with_encoder, tmp_path):
+    ran = node(export(with_encoder, tmp_path), *TEXTS)
+    assert ran.returncode == 0, ran.stderr
+    found = [list(json.loads(line)["probabilities"].values()) for line in ran.stdout.splitlines()]
+    np.testing.assert_allclose(found, with_encoder.predict_proba(TEXTS), atol=2e-3)
+
+
 @pytest.fixture
 def page(model, tmp_path):
     """The example page, served from this machine, in a Chromium whose WebGPU runs on the CPU."""
@@ -122,6 +137,16 @@ def test_the_page_classifies_as_one_types_without_a_request(page, model, tmp_pat
     (tmp_path / "model.onnx").unlink()
     page.reload()
     page.wait_for_selector("text=thalweg export MODEL --standalone")
+
+
+def test_the_page_joins_the_tokeniser_to_a_graph_with_an_encoder(page, with_encoder, tmp_path):
+    page.wait_for_selector("textarea:enabled")
+    export(with_encoder, tmp_path)
+    page.reload()
+    for text in TEXTS:
+        page.fill("textarea", text)
+        best = with_encoder.predict_proba([text]).max()
+        page.wait_for_function("p => Math.abs(document.querySelector('progress').value - p) < 2e-3", arg=best)
 
 
 def test_the_webgpu_bundle_runs_a_text_model(page, model):

@@ -108,7 +108,7 @@ def _settings(source: Pretrained) -> tuple[Any, ...]:
 
 def _length(context: FitContext) -> float:
     """At ten rows a class, most words are coincidences, so vectors lead. By a hundred, they are equals."""
-    return float(np.clip(np.sqrt(100 * context.sides.shape[1] / context.rows.sum()), 1, 3))
+    return float(np.clip(np.sqrt(100 * context.classes.shape[1] / context.rows.sum()), 1, 3))
 
 
 def distinct_texts(columns: list[pa.Array]) -> tuple[list[str], NDArray[np.intp]]:

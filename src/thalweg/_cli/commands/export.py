@@ -36,14 +36,16 @@ def export(
 ) -> None:
     """Write a model as ONNX. With --standalone, it runs without Thalweg or Python."""
     path = check_output(f"{Path(model).stem}.onnx" if output is None else output, [model])
-    from thalweg._jobs.export import export
+    from thalweg._jobs.export import export, tokenizer_path
     from thalweg._jobs.load import load_model
 
-    exported = export(load_model(model), path, standalone, interval)
+    loaded = load_model(model)
+    exported = export(loaded, path, standalone, interval)
     screen = console()
     entry(screen, "Takes", exported.doc_string)
     entry(screen, "Gives", ", ".join(output.name for output in exported.graph.output))
     for fact in exported.metadata_props:
         if fact.key == "coverage":
             entry(screen, "Coverage", fact.value)
-    entry(screen, "Saved", str(path))
+    beside = f", and its tokeniser as {tokenizer_path(path)}" * bool(standalone and loaded.encoder.embedding)
+    entry(screen, "Saved", f"{path}{beside}")

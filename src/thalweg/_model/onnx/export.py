@@ -40,11 +40,6 @@ def to_onnx(model: Model, standalone: bool = False, coverage: float | None = Non
     later = sum(layer.nbytes for branch in folded.branches for layer in branch.weights)
     if folded.input_weights.nbytes + later > _MOST_BYTES:
         raise InputError("An ONNX file holds up to 2 GB, and this model is larger. Train a narrower one.")
-    if standalone and model.encoder.embedding:
-        raise InputError(
-            "This model has a sentence encoder, which a standalone graph cannot hold. Train it again without "
-            "--embedding, or export it without --standalone, for a graph that takes model.encode(X)."
-        )
     graph = Graph(_precision(model), STANDALONE_OUTPUTS) if standalone else Graph(np.float64, OUTPUTS)
     if standalone or not needs_encoding(model.encoder):
         first = from_raw(graph, model.encoder, folded.input_weights)

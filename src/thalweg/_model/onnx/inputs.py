@@ -19,6 +19,7 @@ from thalweg._model.onnx.columns import (
     matrix_product,
     number_product,
 )
+from thalweg._model.onnx.embedding import embedding_product
 from thalweg._model.onnx.graph import Graph, Value, concatenate
 from thalweg._model.onnx.text import text_product
 from thalweg._schema.column import Column
@@ -87,11 +88,15 @@ def from_raw(graph: Graph, encoder: Encoder, weights: Weights) -> FirstLayer:
         cells = [[graph.op("Gather", x, place, axis=1)] for place in places if not matrix]
         x = graph.op("Gather", x, places, axis=1) if matrix and places else x
     else:
-        inputs = {place: _declare(graph, encoder.columns[place]) for place in sorted(places)}
+        inputs = {
+            place: _declare(graph, encoder.columns[place], bool(encoder.embedding))
+            for place in sorted(places)
+        }
         for place, own in inputs.items():
             column, names = encoder.columns[place], [value.name for value in own]
             first.columns.append({"name": column.name, "role": column.role, "inputs": names})
         forms = "; ".join(form for role, form in _FORMS.items() if role in roles)
+        forms += ", and their int64 token ids with offsets" * bool(encoder.embedding)
         first.takes = f"{listed([entry.name for entry in graph.inputs], 40)} ({forms})"
         cells = [inputs[place] for place in places]
         if matrix:
@@ -102,12 +107,19 @@ def from_raw(graph: Graph, encoder: Encoder, weights: Weights) -> FirstLayer:
     for column_encoder, own, (start, stop) in zip(
         encoder.encoders, cells, pairwise(encoder.starts), strict=False
     ):
-        first.add(column_encoder, weights[start:stop], *own)
+        first.add(column_encoder, weights[start:stop], *own[:2])
+    if encoder.embedding:
+        tokens = [own[2:] for own in cells if own[2:]]
+        first.products.append(embedding_product(encoder.embedding, tokens, weights[encoder.starts[-1] :]))
     return first
 
 
-def _declare(graph: Graph, column: Column) -> list[Value]:
+def _declare(graph: Graph, column: Column, embedded: bool) -> list[Value]:
     if column.role != "text":
         return [graph.input(column.name, object if column.role == "category" else np.float64, "rows")]
     data = graph.input(column.name, np.uint8, f"bytes of {column.name}")
-    return [data, graph.input(f"{column.name}_offsets", np.int64, "rows + 1")]
+    inputs = [data, graph.input(f"{column.name}_offsets", np.int64, "rows + 1")]
+    if embedded:
+        inputs.append(graph.input(f"{column.name}_tokens", np.int64, f"tokens of {column.name}"))
+        inputs.append(graph.input(f"{column.name}_token_offsets", np.int64, "rows + 1"))
+    return inputs
