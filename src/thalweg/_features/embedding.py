@@ -74,16 +74,21 @@ class EmbeddingEncoder:
         return Rows(np.append(0, np.cumsum(present.sum(axis=1)) * size), indices.ravel(), values.ravel())
 
 
+@dataclass(frozen=True, eq=False)
 class EmbeddingFitter:
     """The text columns of a training table, embedded."""
 
-    def __init__(
-        self, name: str, columns: list[pa.Array], threads: int, progress: Progress, prompt: str | None = None
-    ) -> None:
-        self.source = CachingPretrained.of(Pretrained.fetch(name, prompt))
-        texts, self.codes = distinct_texts(columns)
-        self.vectors = _unit(self.source.embed(texts, threads, progress))
-        self.cut, self.limit = self.source.count_cut(texts)
+    source: Pretrained
+    texts: list[str]  # the distinct ones
+    codes: NDArray[np.intp]  # as from `distinct_texts`
+    vectors: Vectors  # of unit length
+
+    @staticmethod
+    def of(
+        source: Pretrained, columns: list[pa.Array], threads: int, progress: Progress
+    ) -> "EmbeddingFitter":
+        source, (texts, codes) = CachingPretrained.of(source), distinct_texts(columns)
+        return EmbeddingFitter(source, texts, codes, _unit(source.embed(texts, threads, progress)))
 
     def fit(self, context: FitContext, alone: bool) -> tuple[EmbeddingEncoder, Rows]:
         """`alone` is whether the table has nothing but text."""

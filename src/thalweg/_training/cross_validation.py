@@ -88,7 +88,7 @@ def fold_splits(data: Dataset) -> list[Split]:
     count = options.folds or USUAL_FOLDS * bool(
         options.effort or (options.precision and data.X_val is None and not sampled)
     )
-    if not count:
+    if not count or options.tuning:
         return []
     fold = np.full(len(usable), -1)
     if data.times is not None:

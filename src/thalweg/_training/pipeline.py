@@ -33,6 +33,7 @@ from thalweg._training.progress import Callback, Log, Observer
 from thalweg._training.result import FitResult
 from thalweg._training.shrinking import shrink
 from thalweg._training.target_scale import on_better_scale
+from thalweg._training.tuning import learn_tuned
 
 ENGINE = "thalweg._engines.fused.engine"
 
@@ -51,8 +52,10 @@ def fit(
         data = prepare(source, options, log, start)
         class_costs(data.targets.labels, options)  # which refuses a senseless rule before any training
         split = split_rows(data, log)
-        result = _learn(source, data, split, log, checkpoint, observer.callback)
-        return shrink(result, data, lambda smaller: _learn(source, smaller, split, log, None), log)
+        again = partial(_learn, source, split=split, log=log, checkpoint=None)
+        first = partial(again, checkpoint=checkpoint, callback=observer.callback)
+        data, result = learn_tuned(data, split, first, again, log)
+        return shrink(result, data, again, log)
 
 
 def _learn(

@@ -31,11 +31,12 @@ def shrink(result: FitResult, data: Dataset, train: Callable[[Dataset], FitResul
     limit, whole = data.options.max_size, result.model
     if limit is None or stored_size(whole) <= (room := limit - _SPARE_BYTES):
         return result
+    fixed = stored_size(whole.encoder.embedding) if whole.encoder.embedding else 0  # which cannot shrink
     plan: Shrinkage | None = Shrinkage()
-    model = _lean(whole, limit)
+    model = _lean(whole, limit - fixed)
     for attempt in range(_MOST_ATTEMPTS):
         if stored_size(model) > room:
-            plan = plan and _smaller(plan, model, room, data)
+            plan = plan and _smaller(plan, model, 0.99 * room + 0.01 * fixed, data)
         elif attempt:
             return replace(result, model=_with_cost(model, whole, log))
         if plan is None:
@@ -46,15 +47,16 @@ def shrink(result: FitResult, data: Dataset, train: Callable[[Dataset], FitResul
             else data.fitter
         )
         result = train(replace(data, fitter=fitter, options=replace(data.options, shrinkage=plan)))
-        model = _lean(result.model, limit)
+        model = _lean(result.model, limit - fixed)
     raise InputError(
         *(Parameter("max_size"), f" asks for {limit:,} bytes, but the smallest model that was found takes "),
-        f"{stored_size(model) + _SPARE_BYTES:,}. Allow more, or ignore the columns with the most categories.",
+        f"{stored_size(model) + _SPARE_BYTES:,}" + f", with the encoder's {fixed:,}" * bool(fixed),
+        ". Allow more, or ignore the columns with the most categories.",
         kind="parameter",
     )
 
 
-def _smaller(plan: Shrinkage, model: Model, room: int, data: Dataset) -> Shrinkage | None:
+def _smaller(plan: Shrinkage, model: Model, room: float, data: Dataset) -> Shrinkage | None:
     """The width is halved in place of losing most terms, if their weights outweigh their keys."""
     texts = [own for own in model.encoder.encoders if isinstance(own, TextEncoder)]
     terms, size = max((own.width for own in texts), default=0), stored_size(model)
@@ -62,7 +64,7 @@ def _smaller(plan: Shrinkage, model: Model, room: int, data: Dataset) -> Shrinka
     weights = (
         stored_size([model.ensemble.input_weights]) * sum(own.width for own in texts) / model.encoder.n_inputs
     )
-    kept = 1 - (size - 0.99 * room) / max(spellings + weights, 1)
+    kept = 1 - (size - room) / max(spellings + weights, 1)
     free = not data.start and data.options.hidden is None and not isinstance(data.options.init, tuple)
     can_narrow = free and any(width > 2 * NARROWEST for width in model.ensemble.hidden)
     can_prune = terms > _FEWEST_TERMS and not data.start

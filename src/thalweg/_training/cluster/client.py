@@ -18,6 +18,7 @@ from thalweg._messages import Message
 from thalweg._model.model import Model
 from thalweg._training.cluster.coordinator import QUIET, Channel, Job, coordinate
 from thalweg._training.config.options import Options
+from thalweg._training.data.embedded import with_encoder
 from thalweg._training.data.reservoir import PartitionReader
 from thalweg._training.optimize.checkpoint import AFRESH, Checkpoint
 from thalweg._training.optimize.checkpoint_file import read_checkpoint
@@ -53,6 +54,7 @@ def fit_on_cluster(
         raise InputError(f"A cluster cannot train with {what}. Leave it out, or train without a Dask client.")
     name = checkpoint.name if checkpoint else "the checkpoint"
     threads = sum(client.nthreads().values())
+    options = with_encoder(options)
     job = Job(f"thalweg-{uuid.uuid4().hex}", reader, partitions, options, name, observer.command, threads)
     channel = Channel(job.name, client)
     channel.saved.set(_resumed(checkpoint, observer))

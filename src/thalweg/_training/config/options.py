@@ -10,7 +10,8 @@ import numpy as np
 
 from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError
-from thalweg._features.pretrained import located
+from thalweg._features.pretrained import Pretrained, located
+from thalweg._features.sentences.transformer import Transformer
 from thalweg._maths.custom import named
 from thalweg._maths.table import Custom
 from thalweg._messages import Either, Parameter
@@ -39,6 +40,9 @@ class Options(Parameters[None]):
     parameters: dict[str, StoredParameter] = field(default_factory=dict)  # as they were given, for the file
     folds: int | None = None  # to cross-validate over
     shrinkage: Shrinkage | None = None  # while `max_size` is being met
+    tuning: bool = False  # whether the sentence encoder is tuned, which rules out folds
+    pretrained: Pretrained | None = None  # that `embedding` names, if a cluster's client has fetched it
+    original: Transformer | None = None  # its float32 weights, likewise, for tuning
     for_report: bool = False  # whether to keep the held-out rows, and measure what only a report shows
 
     @property

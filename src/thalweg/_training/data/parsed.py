@@ -1,6 +1,5 @@
 """Parsing and tokenising the rows, once for however many splits of them follow."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +7,10 @@ import pyarrow as pa
 
 from thalweg._engines.interface import Examples
 from thalweg._errors import InputError
-from thalweg._features.embedding import EmbeddingFitter
 from thalweg._features.encoder import Encoder, read_input
 from thalweg._features.extending import ExtendingFitter
 from thalweg._features.fitter import TableFitter
-from thalweg._messages import ColumnName, Either, Message, Parameter
+from thalweg._messages import ColumnName, Message, Parameter
 from thalweg._schema.column import role_setting
 from thalweg._schema.frames import index_warnings
 from thalweg._schema.roles import shown_decimal
@@ -21,6 +19,7 @@ from thalweg._targets.tasks import learn_labels
 from thalweg._training.config.options import Options
 from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.data.dataset import Dataset, Split
+from thalweg._training.data.embedded import embedded
 from thalweg._training.data.source import DataSource
 from thalweg._training.progress import Log
 
@@ -75,25 +74,9 @@ def _parse(source: DataSource, X: Any, options: Options, log: Log) -> tuple[Tabl
     for note in notes:
         log.note(note, warning=True)
     if options.embedding:
-        fitter = _embedded(fitter, options.embedding, options.embedding_prompt, log)
+        fitter = embedded(fitter, options, log)
     elif options.embedding_prompt:
         raise InputError(
             Parameter("embedding_prompt"), " is for a sentence encoder. Set ", Parameter("embedding"), " too."
         )
     return fitter, targets
-
-
-def _embedded(fitter: TableFitter, name: str, prompt: str | None, log: Log) -> TableFitter:
-    def progress(done: int, total: int) -> None:
-        log.observer.advance(done, total, f"{done:,} of {total:,} distinct texts")
-
-    if not fitter.texts:
-        cure = Either('roles={"NAME": "text"}', "--roles NAME=text")
-        cause = "An embedding is for text, and no column has that role. Leave the embedding out, or name the "
-        raise InputError(cause, "text column with ", cure, ".")
-    log.observer.stage("Embedding")
-    embedding = EmbeddingFitter(name, list(fitter.texts), fitter.threads, progress, prompt)
-    if embedding.cut:
-        cause = f"Cut {embedding.cut:,} of {len(embedding.vectors):,} distinct texts to the encoder's "
-        log.note(Message(cause, f"{embedding.limit:,} tokens. All their words still count as words."))
-    return replace(fitter, embedding=embedding)

@@ -29,6 +29,7 @@ from thalweg._training.progress import Log, Observer
 
 AFRESH = Message("There is no checkpoint to resume from, so training starts afresh.", kind="checkpoint")
 _NOT_SETTINGS = ("threads", "parameters", "for_report", "folds", "precision", "costs", "max_size")
+_NOT_SETTINGS += ("tuning", "pretrained", "original")
 
 
 class Checkpoint:
