@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+import thalweg as library
 from thalweg import Classifier, load
 from thalweg._reading import limits
 
@@ -205,3 +206,27 @@ def test_times_in_nanoseconds_are_kept_by_a_process_that_has_no_pandas(models, t
     command = [sys.executable, "-m", "thalweg", "predict", models / "two.thalweg", tmp_path / "new.parquet"]
     out = subprocess.check_output([*command, "--keep", "at", "--output-format", "jsonl"])
     assert json.loads(out)["at"] == "1970-01-01 00:00:00.123456789"
+
+
+def test_reasons_name_their_class_and_supporting_ones_spoke_for_it(thalweg, models):
+    def reasons(flags):
+        result = thalweg(f"predict --reasons 3 {flags}", models / "two.thalweg", stdin="superb lovely dull\n")
+        (row,) = result.rows
+        named = {row[f"reason_{k}"]: row[f"reason_{k}_contribution"] for k in (1, 2, 3)}
+        return row["reasons_for"], {name: float(size) > 0 for name, size in named.items() if name}
+
+    assert reasons("") == ("good", {"superb": True, "lovely": True, "dull": False})
+    assert reasons("--supporting") == ("good", {"superb": True, "lovely": True})
+    assert reasons("--label bad --supporting") == ("bad", {"dull": True})
+    assert thalweg("predict --supporting", models / "two.thalweg", stdin="a\n").refuses("--reasons")
+    assert thalweg("predict --reasons 1 --supporting", models / "number.thalweg", "-").refuses("classes")
+
+
+def test_the_end_of_a_very_long_text_is_one_reason(models):
+    (row,) = library.load(models / "two.thalweg").explain_rows(
+        ["dull plot " * 30_000 + "dull superb"], "good"
+    )
+    parts = {part["feature"]: part["contribution"] for part in row["contributions"]}
+    assert parts.keys() == {"dull", "plot", "text after its first 200,000 characters"}
+    assert parts["dull"] < 0 < parts["text after its first 200,000 characters"]
+    assert sum(parts.values()) == pytest.approx(row["output"] - row["baseline"])

@@ -1,6 +1,6 @@
 """A model's answers for some rows, as named columns."""
 
-from collections.abc import Iterator
+from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,8 +15,6 @@ from thalweg._model.trust.rule import choose, confidence_in
 
 Columns = dict[str, pa.Array]
 Floats = NDArray[np.float64]
-
-_EXPLAINED_AT_ONCE = 1000  # since each word of each row gets a record
 
 
 class Monitor(Protocol):
@@ -115,19 +113,29 @@ class Answerer:
         """Each row's largest contributions to the class at its place in `towards`, or with −1 to a number."""
         if not self.options.reasons:
             return {}
-        from thalweg._explain.contributions import explain_rows
+        from thalweg._explain.contributions import explained
 
+        labels, about = self.model.labels, towards.copy()
         names = np.full((self.options.reasons, len(towards)), None)
         sizes = np.full(names.shape, np.nan)
-        for place, rows in _groups(towards):
-            label = None if place < 0 else self.model.labels.classes[place]
-            records = explain_rows(
-                self.model, X.take(rows) if isinstance(X, pa.Table) else X[rows], label=label
-            )
+        for place in np.unique(towards).tolist():
+            rows = np.flatnonzero(towards == place)
+            own = X.take(rows) if isinstance(X, pa.Table) else X[rows]
+            records = explained(self.model, own, None if place < 0 else labels.classes[place])
             for row, record in zip(rows, records, strict=True):
-                for rank, part in enumerate(record["contributions"][: len(names)]):
+                about[row] = labels.place(record["label"]) if place < 0 < labels.outputs - 1 else place
+                parts = (
+                    own
+                    for own in record["contributions"]
+                    if own["contribution"] > 0 or not self.options.supporting
+                )
+                for rank, part in enumerate(islice(parts, len(names))):
                     names[rank, row], sizes[rank, row] = part["feature"], part["contribution"]
         columns = {}
+        if labels.task != "regression":
+            columns["reasons_for"] = self._classes.take(about)
+        elif labels.outputs > 1:
+            columns["reasons_for"] = pa.array([f"prediction_{place + 1}" for place in about], pa.string())
         for rank, (name, size) in enumerate(zip(names, sizes, strict=True), 1):
             columns[f"reason_{rank}"] = pa.array(name, pa.string())
             columns[f"reason_{rank}_contribution"] = self._shown(size)
@@ -138,14 +146,6 @@ class Answerer:
 
     def _too_unsure(self, confidence: Floats) -> NDArray[np.bool_]:
         return confidence < (self.options.min_confidence or 0)
-
-
-def _groups(places: NDArray[np.intp]) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Each place, with some of the rows that have it."""
-    for place in np.unique(places).tolist():
-        rows = np.flatnonzero(places == place)
-        for start in range(0, len(rows), _EXPLAINED_AT_ONCE):
-            yield place, rows[start : start + _EXPLAINED_AT_ONCE]
 
 
 def _numbered(name: str, values: Floats) -> Columns:

@@ -19,10 +19,11 @@ class AnswerOptions:
     top: int | None = None
     reasons: int | None = None
     interval: float | None = None
+    supporting: bool = False
 
     def check(self, labels: Labels) -> None:
         if labels.task == "regression":
-            for name in ("probabilities", "label", "min_confidence", "top"):
+            for name in ("probabilities", "label", "min_confidence", "top", "supporting"):
                 if getattr(self, name) is not getattr(AnswerOptions, name):
                     cause = " is for models of classes, and this one predicts a number. Leave it out."
                     raise InputError(Parameter(name), cause)
@@ -36,6 +37,10 @@ class AnswerOptions:
         for name in ("top", "reasons"):
             if (count := getattr(self, name)) is not None and not 1 <= count <= 1000:
                 raise InputError(Parameter(name), f" cannot be {count}. Give 1 to 1000, such as 3.")
+        if self.supporting and not self.reasons:
+            raise InputError(
+                Parameter("supporting"), " picks among the reasons. Add ", Parameter("reasons", 3), "."
+            )
         if self.interval is not None and not 0 < self.interval < 1:
             cure = "Give the share of rows to cover, between 0 and 1, such as 0.9."
             raise InputError(Parameter("interval"), f" cannot be {self.interval:g}. {cure}")

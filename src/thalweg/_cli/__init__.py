@@ -25,6 +25,15 @@ _CURES = {
     errno.EACCES: "Change its permissions, or choose another path.",
     errno.ENOENT: "Check its name and folder.",
 }
+_LESS_MEMORY = {
+    "train": "Train with --stream, fewer columns or a smaller --hidden.",
+    "audit": "Audit a part of the rows at a time, fewer columns, or with a smaller --hidden.",
+    "suggest": "Ask for fewer --rows.",
+    **dict.fromkeys(
+        ("info", "export", "serve"), "Train a smaller model, as with --max-size, or use a larger machine."
+    ),
+}
+_FEWER_ROWS = "Shorten the longest cells, give a part of the rows at a time, or use a larger machine."
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -78,7 +87,7 @@ def _run(arguments: list[str]) -> int:
     except DivergenceError as error:
         message = str(error)
     except MemoryError:
-        message = "There is not enough memory. Train with --stream, fewer columns or a smaller --hidden."
+        message = f"There is not enough memory. {_LESS_MEMORY.get(arguments[0], _FEWER_ROWS)}"
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
         message = (

@@ -12,7 +12,7 @@ from thalweg._errors import InputError
 
 COMMANDS = (
     *("train", "predict", "evaluate", "compare", "drift", "explain", "audit", "suggest"),
-    *("export", "serve", "explore", "compile"),
+    *("info", "export", "serve", "explore", "compile"),
 )
 
 

@@ -116,6 +116,12 @@ def answer_flags(
     reasons: Annotated[
         int | None, option("Answers", "N", "Add the N words or columns that counted most.")
     ] = None,
+    supporting: Annotated[
+        bool,
+        option(
+            "Answers", "", "List only the reasons that spoke for --label, or for the answer.", "--supporting"
+        ),
+    ] = False,
     interval: Annotated[
         float | None,
         option(
@@ -125,7 +131,7 @@ def answer_flags(
 ) -> "AnswerOptions":
     from thalweg._answers.options import AnswerOptions
 
-    return AnswerOptions(probabilities, label, threshold, min_confidence, top, reasons, interval)
+    return AnswerOptions(probabilities, label, threshold, min_confidence, top, reasons, interval, supporting)
 
 
 Reading = Annotated["ReadOptions", reading_flags]

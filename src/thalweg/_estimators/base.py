@@ -19,6 +19,7 @@ from thalweg._estimators.backpropagation import Backpropagation
 from thalweg._estimators.epoch import Epoch
 from thalweg._estimators.insight import Insight
 from thalweg._interrupts import Interrupted
+from thalweg._model.info import info, rule_record
 from thalweg._model.io.file import write_model
 from thalweg._model.model import Model
 from thalweg._model.moving import with_encoder_at
@@ -150,6 +151,10 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         """Write the model as one file, losslessly. If that fails, an earlier file stays whole."""
         write_model(self._fitted, path)
 
+    def info(self) -> dict[str, Any]:
+        """What the model is: the dictionary of `thalweg info --json`."""
+        return info(self._fitted)
+
     def export(
         self, path: str | os.PathLike[str], *, standalone: bool = True, coverage: float | None = None
     ) -> None:
@@ -179,11 +184,7 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
     @property
     def rule_(self) -> dict[str, Any] | None:
         """The rule's limits, and how it did on held-out rows; None without `precision` or `costs`."""
-        if not (rule := self._fitted.rule):
-            return None
-        weak = {self._model.labels.classes[place]: share for place, share in rule.weak_classes}
-        names = ("precision", "confidence", "novelty", "rows", "answered", "right")
-        return {name: getattr(rule, name) for name in names} | {"weak_classes": weak}
+        return rule_record(self._fitted)
 
     @property
     def history_(self) -> dict[str, list[Any]]:

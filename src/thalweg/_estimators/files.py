@@ -86,6 +86,7 @@ def train(files: Paths, target: str | None = None, **settings: Any) -> Classifie
     ['good']
     """
     from thalweg._jobs.train import train
+    from thalweg._training.progress import Observer, Printer
 
     settings = {name: value for name, value in settings.items() if value is not None}
     if "groups" in settings:
@@ -97,12 +98,10 @@ def train(files: Paths, target: str | None = None, **settings: Any) -> Classifie
         "ignore": _as_list(own.get("ignore", [])),
     }
     earlier, folds = settings.pop("from_model", None), settings.pop("folds", None)
-    if unknown := settings.keys() - Classifier().get_params().keys():
-        raise TypeError(f"train() got an unexpected keyword argument {min(unknown)!r}")
     result = train(
         TrainingFiles(expand(_as_list(files)), reading, target, **own),
         {name: value for name, value in settings.items() if not (isinstance(value, str) and value == "auto")},
-        Classifier(verbose=settings.get("verbose", 0))._observer(),
+        Printer() if settings.get("verbose") else Observer(),
         earlier=None if earlier is None else model_of(earlier),
         folds=folds,
     )

@@ -27,6 +27,8 @@ from thalweg._schema.matching import match_columns
 
 EMBEDDING_PART = "(embedding)"  # no word has brackets
 _BATCH_ROWS, _BATCH_ENTRIES = 1000, 100_000
+# Of a text, whose words are named. A term that is also among these is theirs, wherever else it stands.
+MOST_CHARACTERS = 200_000
 
 
 @dataclass
@@ -43,7 +45,12 @@ class Reasons:
 
 def explain_rows(model: Model, X: Any, label: Any = None) -> list[dict[str, Any]]:
     """A record a row, whose contributions are towards `label`, or else towards the row's predicted label."""
-    baseline, records = Baseline(model, model.checked_counts()), []
+    return list(explained(model, X, label))
+
+
+def explained(model: Model, X: Any, label: Any = None) -> Iterator[dict[str, Any]]:
+    """The records of `explain_rows` one at a time, since each has an entry for every word."""
+    baseline = Baseline(model, model.checked_counts())
     baseline_row, prefixes = baseline.name, [in_column(model, k, "") for k in range(len(model.encoder.used))]
     for row in reasons(baseline, X, label):
         parts = list(row.columns)
@@ -54,7 +61,7 @@ def explain_rows(model: Model, X: Any, label: Any = None) -> list[dict[str, Any]
                 merged[key] = spelling, total + contribution
             parts += [(prefixes[column] + spelling, total) for spelling, total in merged.values()]
         parts.sort(key=lambda part: -abs(part[1]))
-        records.append(
+        yield (
             {
                 "label": row.label,
                 "probability": row.probability,
@@ -64,7 +71,6 @@ def explain_rows(model: Model, X: Any, label: Any = None) -> list[dict[str, Any]
                 "contributions": [{"feature": name, "contribution": value + 0.0} for name, value in parts],
             }
         )
-    return records
 
 
 def reasons(baseline: Baseline, X: Any, label: Any = None) -> Iterator[Reasons]:
@@ -72,9 +78,11 @@ def reasons(baseline: Baseline, X: Any, label: Any = None) -> Iterator[Reasons]:
     model, encoder, X = baseline.model, baseline.model.encoder, read_input(X)
     place = None if label is None else place_of(model.labels, label)
     x, cells = sparse.csr_array(encoder.as_matrix(encoder.inputs(X))), _cells(model, X)
-    step = int(np.clip(_BATCH_ENTRIES * x.shape[0] / max(x.nnz, 1), 1, _BATCH_ROWS))
-    for start in range(0, x.shape[0], step):
-        rows = slice(start, start + step)
+    # A batch's memory grows with its rows, their inputs and their texts' lengths.
+    costs = np.diff(x.indptr) / _BATCH_ENTRIES + 1 / _BATCH_ROWS
+    costs += sum(np.fromiter(map(len, column), int) for column in cells) / (2 * MOST_CHARACTERS)
+    starts = np.flatnonzero(np.diff(np.cumsum(costs) // 1, prepend=-1)).tolist()
+    for rows in map(slice, starts, [*starts[1:], None]):
         yield from _batch_reasons(baseline, x[rows], [column[rows] for column in cells], place)
 
 
@@ -167,7 +175,8 @@ def _name_columns(
             shares = share_among_words(cells[place], own, column, parts[:, start:stop])
             for row, cell, words, rest in zip(found, cells[place], *shares, strict=True):
                 row.texts[place] = cell, words
-                row.columns += [(name, rest)] * (rest != 0)
+                ending = f" after its first {MOST_CHARACTERS:,} characters" * (len(cell) == MOST_CHARACTERS)
+                row.columns += [(name + ending, rest)] * (rest != 0)
             continue
         totals = parts[:, start:stop].sum(axis=1) - multipliers @ baseline.share(start, stop)
         for row, cell, total in zip(found, cells[place], totals.tolist(), strict=True):
@@ -205,7 +214,7 @@ def _cells(model: Model, X: Any) -> list[list[str]]:
         columns = (X.toarray() if sparse.issparse(X) else X)[:, encoder.places].T.tolist()
         return [[spelled(value) if value == value else "" for value in column] for column in columns]
     return [
-        read_text(cells).to_pylist()
+        [cell.as_py()[:MOST_CHARACTERS] for cell in read_text(cells)]
         if column.role == "text"
         else [(cell or "").strip() for cell in as_strings(cells).to_pylist()]
         for cells, column in zip(match_columns(X, encoder.columns), encoder.used, strict=True)

@@ -211,7 +211,8 @@ class _FileRun:
         self.layout = lay_out(source, self.files, self.parameters)
         if self.start:
             self.layout = self.layout.continuing(self.start.model, source)
-        options = check_options({**self.parameters, "roles": self.layout.roles or "auto"})
+        parameters = {**self.parameters, "roles": self.layout.roles or "auto"}
+        options = check_options(dict(sorted(parameters.items())))  # the file must not depend on their order
         return replace(options, for_report=self.for_report, folds=self.folds)
 
     def _fit(self, source: DataSource, options: Options) -> FitResult:

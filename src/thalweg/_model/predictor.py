@@ -59,6 +59,12 @@ class Predictor:
         """Each row's lower and upper bound, which hold the true number in `coverage` of the rows."""
         return self._predict(X).interval(coverage)
 
+    def info(self) -> dict[str, Any]:
+        """What the model is: the dictionary of `thalweg info --json`."""
+        from thalweg._model.info import info
+
+        return info(self._model)
+
     def _predict(self, X: Any) -> Prediction:
         return prediction_for(self._model, X, self._threads)
 

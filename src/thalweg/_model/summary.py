@@ -92,6 +92,7 @@ class TrainingSummary:
     sample_rows: Count | None = None  # that the encoder was fitted on, if the rows were not in memory
     trained_rows: Count | None = None  # that each epoch then went through
     cluster: ClusterUsage | None = None
+    version: str = "0.1.0"  # of the Thalweg that trained it. That release did not say
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from thalweg._answers.options import AnswerOptions
 from thalweg._errors import InputError
 from thalweg._features.encoder import numbered_columns
 from thalweg._messages import ColumnName, Row
+from thalweg._model.info import input_columns
 from thalweg._model.model import Model
 from thalweg._schema.column import Column
 from thalweg._schema.frames import as_column
@@ -64,8 +65,7 @@ class RowReader:
 
     @classmethod
     def of(cls, model: Model) -> "RowReader":
-        named = [Column(name, "number") for name in model.summary.columns or ()]
-        columns = model.encoder.columns or named or numbered_columns(model.encoder.n_inputs)
+        columns = input_columns(model) or numbered_columns(model.encoder.n_inputs)
         return cls(columns, [column for column in columns if column.role != "ignore"])
 
     @property

@@ -1,21 +1,19 @@
 """What `train` says about its model at the end."""
 
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from thalweg._cli.output.progress import ProgressDisplay
 from thalweg._cli.output.terminal import (
-    METRIC_NAMES,
     console,
     entry,
     figure,
     indented,
     plain,
-    score,
     short,
     table,
 )
+from thalweg._model.info import describe_score
 from thalweg._model.model import Model
 from thalweg._model.trust.description import describe_rule
 from thalweg._wording import counted, sized
@@ -25,39 +23,12 @@ _FEW_TEXTS, _FEW_TEXTS_A_CLASS = 2000, 30
 
 
 def show_summary(model: Model, path: Path, seconds: float, display: ProgressDisplay, continued: bool) -> None:
-    summary = model.summary
     if not (display.quiet or continued):
         _show_recipe(model, display)
         _suggest_embedding(model, display)
         display.screen.print()
     screen = console()
-    if summary.score is None:
-        entry(
-            screen,
-            "Score",
-            "not measured, as no rows were held out. Use thalweg evaluate on other rows",
-        )
-    else:
-        metric, ends = summary.metric, model.score_interval
-        entry(
-            screen,
-            "Score",
-            plain(
-                f"{'weighted ' * model.weighted}{METRIC_NAMES[metric]} {score(metric, summary.score)}", "bold"
-            ),
-            f" on {counted(summary.held_out_rows, 'held-out row')}",
-            f" (95% interval {score(metric, ends[0])} to {score(metric, ends[1])})" if ends else "",
-            f"; a constant guess gets {score(metric, summary.baseline)}",
-        )
-    if scores := model.fold_scores:
-        mean, each = (
-            score(summary.metric, fmean(scores)),
-            ", ".join(score(summary.metric, own) for own in scores),
-        )
-        entry(
-            screen, "Folds", plain(f"{METRIC_NAMES[summary.metric]} {mean}", "bold"), f" on average: {each}"
-        )
-    for label, text in describe_rule(model):
+    for label, text in (*describe_score(model), *describe_rule(model)):
         entry(screen, label, text)
     entry(screen, "Saved", f"{path}, {sized(path.stat().st_size)}, after {seconds:.1f} s")
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from thalweg import __version__
 from thalweg._maths.custom import named_loss
 from thalweg._maths.losses import LOSSES
 from thalweg._maths.table import Custom
@@ -124,6 +125,7 @@ def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
         rows=total or trained + int(dataset.split.validation.sum()),
         held_out_rows=len(dataset.validation or ()),
         notes=list(log.notes),
+        version=__version__,
         outcome=state.outcome or "interrupted",
         rollbacks=list(state.rollbacks),
         layer_gradients=list(state.layer_gradients),
