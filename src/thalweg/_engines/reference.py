@@ -80,6 +80,7 @@ def apply_gradient(
         state.theta[:] = moved
     else:
         _apply_rule(network, method, state, gradient, rate, touched)
+    project(network, state.theta)
 
 
 def _apply_rule(
@@ -111,3 +112,14 @@ def _apply_rule(
             gates, direction + method.gate_shrinkage, dense_rate * method.gate_rate, method.gate_decay
         )
         gates[:] = array_namespace(moved).clip(moved, LEAST_GATE)
+
+
+def project(network: Network, theta: Any) -> None:
+    """Move θ to the nearest point at which a monotone network's signs hold: a wrong weight becomes zero."""
+    if not network.monotone:
+        return
+    xp, gates = array_namespace(theta), network.gate_values(theta)
+    for weights, (rows, sources, targets) in zip(network.split(theta)[0], network.signs, strict=True):
+        wanted = xp.asarray(np.outer(sources, targets), device=theta.device)
+        weights[rows] = xp.where(weights[rows] * wanted <= 0, 0.0, weights[rows])
+    gates[:] = xp.clip(gates, LEAST_GATE)

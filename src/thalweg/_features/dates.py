@@ -66,6 +66,8 @@ class DateFitter(NumberFitter):
             for part, value in values.items()
             if np.fmin.reduce(value[context.rows]) < np.fmax.reduce(value[context.rows])
         }
+        if context.rising:  # the calendar's parts fall back each week, month and day
+            varied.clear()
         if "hour" not in varied:
             varied.discard("day")
         parts = tuple(part for part in DATE_PARTS if part in varied or part == "time")

@@ -39,6 +39,7 @@ class Encoder:
     named: bool = False  # whether the columns' names are the caller's
     embedding: EmbeddingEncoder | None = None  # of the text columns; its inputs follow those of `encoders`
     string_names: bool = True  # false if the caller's names were integers
+    monotone: tuple[tuple[int, int], ...] = ()  # each such column's place among `used`, and 1 or −1
 
     @cached_property
     def places(self) -> list[int]:
@@ -63,6 +64,23 @@ class Encoder:
     def widths(self) -> list[int]:
         """Each column's, and then the embedding's."""
         return [column_encoder.width for column_encoder in (*self.encoders, self.embedding) if column_encoder]
+
+    @property
+    def directions(self) -> dict[str, int]:
+        """The monotone columns by name: 1 where the output rises with one, and −1 where it falls."""
+        return {self.used[k].name if self.columns else str(k + 1): sign for k, sign in self.monotone}
+
+    def monotone_inputs(self) -> list[list[int]]:
+        """Each monotone column's inputs, but for its flag for a gap, which has no order."""
+        if self.matrix:
+            return [[k] for k, _ in self.monotone]
+        return [[self.starts[k], *range(self.starts[k] + 2, self.starts[k + 1])] for k, _ in self.monotone]
+
+    @property
+    def signed_inputs(self) -> tuple[tuple[int, int], ...]:
+        """The same inputs, each with its column's direction, as a `Network` takes them."""
+        columns = zip(self.monotone_inputs(), self.monotone, strict=True)
+        return tuple((place, sign) for inputs, (_, sign) in columns for place in inputs)
 
     def without_cache(self) -> "Encoder":
         """Without the vectors that a fit remembered."""

@@ -41,6 +41,7 @@ class TableFitter:
     matrix: MatrixFitter | None = None
     embedding: EmbeddingFitter | None = None
     string_names: bool = True
+    monotone: tuple[tuple[int, int], ...] = ()  # as `Encoder` has it
 
     @classmethod
     def parse(
@@ -128,11 +129,15 @@ class TableFitter:
 
     def fit(self, context: FitContext, balance: Balance | None = None) -> tuple[Encoder, Any]:
         """An encoder, and all the rows as it encodes them."""
-        encoder = Encoder(self.columns, [], named=self.named, string_names=self.string_names)
+        encoder = Encoder(
+            self.columns, [], named=self.named, string_names=self.string_names, monotone=self.monotone
+        )
         if self.matrix:
             matrix, x = self.matrix.fit(context)
             return replace(encoder, matrix=matrix), x
         contexts = [balance.for_column(context, k) if balance else context for k in range(len(self.fitters))]
+        for k, _ in self.monotone:
+            contexts[k] = replace(contexts[k], rising=True)
         encoders, parts = zip(*self._each(lambda k, _: self.fitters[k].fit(contexts[k])), strict=True)
         encoder = replace(encoder, encoders=list(encoders))
         if not encoder.n_inputs:

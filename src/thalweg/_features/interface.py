@@ -24,6 +24,7 @@ class FitContext:
     plain: bool  # the textbook's encoding: word counts, and nothing that is learned from the labels
     most_terms: int  # for each text column
     scale: float = 1.0  # by which all the column's inputs are multiplied
+    rising: bool = False  # whether no input may fall as the column's value rises
 
     @property
     def sides(self) -> sparse.csr_array:

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from thalweg._features import scaling
 from thalweg._features.interface import ColumnEncoder, FitContext, bits
 from thalweg._features.number_kernel import CLIP, Bins, Trends, encode_numbers
-from thalweg._features.rows import Repeated, Rows
+from thalweg._features.ramps import Ramps
+from thalweg._features.rows import Repeated, Rows, stack
 from thalweg._schema.cells import FEW
 from thalweg._schema.column import Column
 from thalweg._schema.lazy import sparse
@@ -23,6 +24,8 @@ from thalweg._schema.numbers import read_numbers
 Floats = NDArray[np.float64]
 
 REACH = 2.0  # which for even values is half the training range
+_RAMP_SCALE = 1.5  # over the root of the number of bins
+_RAMP_ROWS = 8192  # at a time, since they are dense until they are made
 _BINS = (4, 16, 64)
 _ROWS_A_BIN = 20
 _ROWS_AN_EXACT_VALUE = 8
@@ -63,6 +66,8 @@ class NumberEncoder(ColumnEncoder):
     At each level a number is shared between the two knots on either side of it, so that the network can
     draw any broken line. A value that recurs often, such as a price point or a code, has an input as well.
     Past the outer knots, the inputs go on changing as they did across the outer coarse bin.
+
+    If `rising`, `ramps` follow the score and the flag instead, so no input falls as the number rises.
     """
 
     centre: float
@@ -74,9 +79,12 @@ class NumberEncoder(ColumnEncoder):
     exact_scale: float
     scale: float  # of all the inputs
     reach: float = 0.0  # how far a trend carries on, in steps as wide as the outer coarse bin
+    rising: bool = False
 
     @property
     def width(self) -> int:
+        if self.rising:
+            return 2 + sum(len(level) - 1 for level in self.knots)
         return 3 + sum(map(len, self.knots)) + len(self.exact)
 
     @classmethod
@@ -84,13 +92,17 @@ class NumberEncoder(ColumnEncoder):
         known = np.flatnonzero(context.rows & ~np.isnan(values))
         ordered, rows = np.sort(values[known]), scaling.sample_of(known)
         knots, exact = ((), ordered[:0]) if context.plain else _knots(ordered)
+        gaps = len(known) < np.count_nonzero(context.rows)
+        if context.rising:
+            scales = tuple(_RAMP_SCALE / (len(level) - 1) ** 0.5 for level in knots)
+            fields = knots, scales, exact[:0], 0.0, context.scale, reach, True
+            return cls(*centre_and_spread(ordered), bool(gaps), *fields)
         groupings = [np.searchsorted(level, values[rows]) for level in knots]
         if len(exact):
             place = np.minimum(np.searchsorted(exact, values[rows]), len(exact) - 1)
             groupings.append(np.where(exact[place] == values[rows], place + 1, 0))
         ratios = scaling.f_ratios(groupings, context.classes[rows]) if len(groupings) > 1 else [1.0]
         exact_scale = scaling.exact_scale(ratios[-1]) if len(exact) else 0.0
-        gaps = len(known) < np.count_nonzero(context.rows)
         levels = knots, scaling.bin_scales(ratios[: len(knots)])
         return cls(
             *centre_and_spread(ordered),
@@ -106,8 +118,22 @@ class NumberEncoder(ColumnEncoder):
         return encode_distinct(self.rows, read_numbers(cells, column))
 
     def rows(self, values: Floats) -> Rows:
+        if self.rising:
+            return stack([self._rising(own) for own in np.array_split(values, len(values) // _RAMP_ROWS + 1)])
         indptr, indices, entries = self._inputs(values, self.trends)
         return Rows(indptr, indices, entries.astype(np.float32))
+
+    @cached_property
+    def ramps(self) -> Ramps | None:
+        return Ramps.of(self.knots, self.bin_scales, self.reach) if self.rising and self.knots else None
+
+    def _rising(self, values: Floats) -> Rows:
+        gap, score = np.isnan(values), standardise(values, self.centre, self.spread)
+        ramps = [self.ramps(np.where(gap, self.ramps.middle, values))] if self.ramps else []
+        inputs = (self.scale * np.column_stack([score, gap & self.gaps, *ramps])).astype(np.float32)
+        rows, indices = np.nonzero(inputs)
+        indptr = np.searchsorted(rows, np.arange(len(values) + 1)).astype(np.int64)
+        return Rows(indptr, indices.astype(np.int32), inputs[rows, indices])
 
     @cached_property
     def trends(self) -> Trends:

@@ -10,6 +10,7 @@ from array_api_compat import array_namespace
 
 from thalweg._maths.activations import ACTIVATIONS, Array
 from thalweg._maths.losses import Objective
+from thalweg._maths.monotone import SignedRows, signed_rows
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Network:
     objective: Objective
     gates: tuple[int, ...] = ()
     linear_units: int = 0
+    monotone: tuple[tuple[int, int], ...] = ()  # inputs that the outputs must rise (1) or fall (−1) with
 
     @property
     def n_parameters(self) -> int:
@@ -57,6 +59,11 @@ class Network:
     @cached_property
     def gate_of_input(self) -> Array:
         return np.repeat(np.arange(len(self.gates)), self.gates)
+
+    @cached_property
+    def signs(self) -> list[SignedRows]:
+        """What `monotone` asks of each layer's weights. It is empty without that."""
+        return list(signed_rows(self.widths, self.monotone, self.linear_units)) if self.monotone else []
 
     def gated(self, theta: Array) -> tuple[list[Array], list[Array]]:
         """As `split`, but each input's row of weights is multiplied by its gate."""

@@ -60,6 +60,19 @@ class Parameters(Generic[Auto]):
     date_order: str | Auto = parameter(
         COLUMNS, choice(["dmy", "mdy"]), "How to read a date such as 01/02/2024."
     )
+    monotone: Mapping[Any, int] | None = parameter(
+        COLUMNS,
+        mapping(
+            Either('a mapping from column to 1 or -1, such as {"area": 1}', "pairs as in area=up,age=down"),
+            "NAME=up|down,...",
+            lambda word: (-1, 1)[["down", "up"].index(word.strip().lower())],
+            lambda signs: all(is_number(sign) and sign in (1, 0, -1) for sign in signs.values()),
+        ),
+        "Numbers or dates with which the prediction may only go up, or only down.",
+        "1 is up, -1 is down and 0 is free. Of two classes, it is the probability of `classes_[1]`.",
+        default=None,
+        page="monotone.md",
+    )
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = parameter(
         COLUMNS,
         mapping(

@@ -23,6 +23,7 @@ from thalweg._training.data.source import DataSource
 from thalweg._training.data.split import split_rows
 from thalweg._training.ensemble import train_ensemble
 from thalweg._training.finalise.assembly import finalise
+from thalweg._training.finalise.monotone import note_directions
 from thalweg._training.finalise.rule import class_costs, with_rule_alone
 from thalweg._training.finalise.trust import with_score, with_trust
 from thalweg._training.held_out import labelled_validation, predict_validation
@@ -75,6 +76,7 @@ def _learn(
             folds, split = [], replace(split, refit=False)
         else:
             run = on_better_scale(source, run, log, checkpoint)
+        note_directions(run, log)
         if data.options.effort and folds:
             return train_ensemble(source, run, folds, log)
         validation = predict_validation(run)

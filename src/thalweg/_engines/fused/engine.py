@@ -88,7 +88,9 @@ class FusedEngine:
         self.network, self.method, self.rows = network, method, len(examples)
         batch = min(method.batch_size, self.rows)
         self.shares = (
-            _shares(step_cost(network, examples, batch), batch) if threads and not network.gates else 1
+            _shares(step_cost(network, examples, batch), batch)
+            if threads and not (network.gates or network.monotone)
+            else 1
         )
         self.threads = min(threads, self.shares)
 
@@ -106,6 +108,8 @@ class FusedEngine:
             quantile=float(network.objective.quantile),
             gate_of_input=_plain(network.gate_of_input + network.n_parameters - len(network.gates), np.int32),
             linear_units=network.linear_units,
+            signed_rows=_signed_rows(network),
+            unit_signs=np.concatenate([np.empty(0, np.float32), *(own.targets for own in network.signs)]),
             sparse=sparse.issparse(x),
             blas=blas_address() if _needs_blas(network, sparse.issparse(x), batch) else 0,
         )
@@ -168,6 +172,17 @@ class FusedEngine:
         return self.work.totals.reshape(self.shares, -1)[:, : SQUARES + len(self.network.widths) - 1].sum(
             axis=0
         )
+
+
+def _signed_rows(network: Network) -> NDArray[np.int64]:
+    found, start, signs_start = [], 0, 0
+    for fan_in, (rows, sources, targets) in zip(network.widths, network.signs, strict=False):
+        if not 0 <= rows.min() <= rows.max() < fan_in:
+            raise ValueError(f"The monotone inputs do not fit {network}.")
+        width = len(targets)
+        found += [(start + row * width, width, s, signs_start) for row, s in zip(rows, sources, strict=True)]
+        start, signs_start = start + (fan_in + 1) * width, signs_start + width
+    return np.array(found, np.int64).reshape(-1)
 
 
 def _needs_blas(network: Network, is_sparse: bool, batch: int) -> bool:

@@ -33,6 +33,10 @@ class Shape(NamedTuple):
     quantile: float
     gate_of_input: Int32s  # its gate's place in θ; empty if there are none
     linear_units: int
+    # Of a monotone network, four numbers for each signed row of weights: where it starts in θ, its length,
+    # its sign, and where its columns' signs start in `unit_signs`.
+    signed_rows: Int64s
+    unit_signs: Float32s
     sparse: bool
     blas: int  # the address of sgemm
 

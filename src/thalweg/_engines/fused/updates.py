@@ -185,6 +185,16 @@ def _update_sparse(
 
 
 @helper
+def _project(shape: Shape, theta: Float32s) -> None:
+    """Zero each weight of a monotone network that has the wrong sign."""
+    table = shape.signed_rows
+    for at in range(0, len(table), 4):
+        weights, source, targets = theta[table[at] :], f32(table[at + 2]), shape.unit_signs[table[at + 3] :]
+        for j in range(table[at + 1]):
+            weights[j] = ZERO if weights[j] * source * targets[j] <= ZERO else weights[j]
+
+
+@helper
 def update(
     shape: Shape, settings: Settings, parameters: Parameters, work: Work, rows: int, share: int,
     rate: float, t: int, gradients: Float32s, totals: Float64s,
@@ -231,3 +241,4 @@ def update(
     for j in range(len(gates)):
         gates[j] = max(gates[j] - gate_step.rate * f32(settings.gate_shrinkage), f32(LEAST_GATE))
         work.gate_gradients[j] = 0
+    _project(shape, parameters.theta)

@@ -16,6 +16,7 @@ from thalweg._features.numeric import NumberEncoder
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._maths.activations import ACTIVATIONS
 from thalweg._maths.losses import LOSSES
+from thalweg._maths.monotone import signed_rows
 from thalweg._maths.optimizers import OPTIMIZERS
 from thalweg._maths.table import CUSTOM
 from thalweg._model.ensemble import Ensemble, Member
@@ -53,6 +54,12 @@ def _number(encoder: NumberEncoder) -> bool:
         and _rising(encoder.exact)
         and _moderate(encoder.bin_scales, encoder.exact_scale, encoder.scale, encoder.reach)
     )
+
+
+def _only_rises(encoder: Any) -> bool:
+    if isinstance(encoder, DateEncoder):
+        return encoder.parts == ("time",) and all(map(_only_rises, encoder.encoders))
+    return isinstance(encoder, NumberEncoder) and encoder.rising
 
 
 def _category(encoder: CategoryEncoder) -> bool:
@@ -131,6 +138,10 @@ def check_encoder(encoder: Encoder) -> None:
     if encoder.embedding:
         texts = sum(column.role == "text" for column in encoder.used)
         require(_embedding(encoder.embedding, texts), "encoder.embedding")
+    count = encoder.matrix.width if encoder.matrix else len(encoder.encoders)
+    for place, sign in encoder.monotone:
+        require(0 <= place < count and sign in (1, -1), "encoder.monotone")
+        require(encoder.matrix or _only_rises(encoder.encoders[place]), "encoder.monotone")
     if encoder.matrix:
         require(_matrix(encoder.matrix) and not encoder.encoders, "encoder.matrix")
         numbers = sum(column.role == "number" for column in encoder.used)
@@ -160,6 +171,21 @@ def _check_ensemble(model: Model) -> None:
         require(scale.centre.shape == scale.spread.shape == each, "ensemble.scale")
         require(_finite(scale.centre, scale.spread) and (scale.spread > 0).all(), "ensemble.scale")
         require(model.labels.task == "regression" and _log_scale(scale.log, *each), "ensemble.scale")
+    require(_keeps_its_signs(ensemble, model.encoder.signed_inputs), "ensemble.members")
+
+
+def _keeps_its_signs(ensemble: Ensemble, inputs: tuple[tuple[int, int], ...]) -> bool:
+    """A file that says that it is monotone is."""
+    for member, (weights, biases) in (
+        zip(ensemble.members, ensemble.trained_layers(), strict=True) if inputs else ()
+    ):
+        signs = signed_rows((len(weights[0]), *map(len, biases)), inputs, member.linear_units)
+        for w, (rows, sources, targets) in zip(weights, signs, strict=True):
+            if w[rows][w[rows] * np.outer(sources, targets) <= 0].any():
+                return False
+        if member.share < 0 or (member.gates is not None and (member.gates < 0).any()):
+            return False
+    return True
 
 
 def _member(member: Member, ensemble: Ensemble, outputs: int) -> bool:

@@ -50,6 +50,8 @@ def matrix_product(encoder: MatrixEncoder, x: Value, weights: Weights) -> Value:
 def number_product(encoder: NumberEncoder, cells: Value, weights: Weights) -> Value:
     graph, x = cells.graph, cells.unsqueeze(1)
     gap = gaps(x)
+    if encoder.rising:
+        return product(_rising_inputs(encoder, x, gap).astype(np.float32), weights)
     score = _standardised(x, encoder.centre, encoder.spread) * (SCORE_SCALE if encoder.knots else 1)
     levels, rank = [], x - x
     for knots, scale in zip(encoder.knots, encoder.bin_scales, strict=True):
@@ -71,6 +73,18 @@ def number_product(encoder: NumberEncoder, cells: Value, weights: Weights) -> Va
     return z + _chosen_row(
         cells.look_up(places, len(places)), weights[dense:], encoder.scale * encoder.exact_scale
     )
+
+
+def _rising_inputs(encoder: NumberEncoder, x: Value, gap: Value) -> Value:
+    inputs = [
+        _standardised(x, encoder.centre, encoder.spread).unless(gap, 0),
+        gap.astype(np.float64) * encoder.gaps,
+    ]
+    if ramps := encoder.ramps:
+        passed = concatenate([stretches_passed(x, knots) for knots in encoder.knots], 1) * ramps.scales
+        steps = ((x - ramps.edges) / (ramps.edges - ramps.inner)).op("Clip", 0, ramps.reach)
+        inputs.append((passed - ramps.inside(np.array([ramps.middle])) + steps @ ramps.slopes).unless(gap, 0))
+    return concatenate(inputs, 1) * encoder.scale
 
 
 def _trends(trends: Trends, x: Value) -> Value:

@@ -1,5 +1,6 @@
 """Parsing and tokenising the rows, once for however many splits of them follow."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from thalweg._schema.frames import index_warnings
 from thalweg._schema.roles import shown_decimal
 from thalweg._targets.encoded import Targets
 from thalweg._targets.tasks import learn_labels
+from thalweg._training.config.monotone import check_monotone, with_directions
 from thalweg._training.config.options import Options
 from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.data.dataset import Dataset, Split
@@ -43,6 +45,8 @@ def prepare(source: DataSource, options: Options, log: Log, start: WarmStart | N
         fitter = ExtendingFitter(start.model.encoder, X, options.threads)
     else:
         fitter, targets = _parse(source, X, options, log)
+    earlier = start.model.encoder if start else None
+    check_monotone(options, targets.labels, earlier)
     usable = targets.counted()
     return Dataset(
         *(options, start, X, fitter, targets),
@@ -55,7 +59,17 @@ def prepare(source: DataSource, options: Options, log: Log, start: WarmStart | N
 
 def _parse(source: DataSource, X: Any, options: Options, log: Log) -> tuple[TableFitter, Targets]:
     decimal, date_order = options.decimal or "auto", options.date_order or "auto"
-    fitter = TableFitter.parse(X, options.roles, options.textbook, options.threads, decimal, date_order)
+    parse = partial(
+        TableFitter.parse,
+        X,
+        plain=options.textbook,
+        threads=options.threads,
+        decimal=decimal,
+        date_order=date_order,
+    )
+    fitter = parse(options.roles)
+    if options.monotone:
+        fitter = with_directions(fitter, options, parse)
     if source.regression and decimal == "auto" and isinstance(X, pa.Table):
         decimal = shown_decimal(X, fitter.columns)
     labels, notes = learn_labels(source.y, source.regression, source.classes, decimal)

@@ -61,7 +61,7 @@ def partial_gradient(
         piece = replace(
             piece, x=sparse.csr_array((x.data, places[x.indices], x.indptr), (len(piece), len(inputs)))
         )
-    narrow = replace(network, widths=(len(inputs), *network.widths[1:]))
+    narrow = replace(network, widths=(len(inputs), *network.widths[1:]), monotone=())
     gradient, totals = np.zeros_like(theta), np.zeros(SQUARES)
     # At a rate of 0, momentum with β = 0 moves nothing, and leaves the gradient as its velocity.
     method = replace(recipe.method(), rule=Rule("momentum", 0.0), batch_size=_MOST_ROWS, fixed_biases=False)

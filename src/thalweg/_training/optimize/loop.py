@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from thalweg._compiled.threads import in_parallel
 from thalweg._engines.interface import LOSS, SQUARES, State
+from thalweg._engines.reference import project
 from thalweg._model.summary import History
 from thalweg._training.optimize.problem import Problem
 from thalweg._training.optimize.runners import Runner
@@ -79,6 +80,8 @@ def descend(
         totals = runner.run_chunk(
             state.members, state.epoch, state.chunk, partial(_rates, state, problem, runner)
         )
+        for member in state.members:  # a runner that merges several descents may have overshot
+            project(problem.network, member.theta)
         state.chunk += 1
         state.totals = (totals + (state.totals or 0)).tolist()
         mean_loss = totals[LOSS] * runner.chunks / runner.rows

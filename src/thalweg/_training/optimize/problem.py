@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._engines.interface import HITS, LOSS, Examples, State, aligned_zeros
+from thalweg._engines.reference import project
 from thalweg._maths.constant import best_constant
 from thalweg._maths.custom import check_loss, named_loss
 from thalweg._maths.losses import LOSSES, OUTPUT_ACTIVATIONS, Objective
@@ -102,6 +103,7 @@ def set_up(dataset: Dataset, recipe: Recipe, level: bool = False) -> Problem:
         if scale := dataset.scale:
             recipe = replace(recipe, loss=named_loss(loss.given, scale.centre, scale.spread))
     network = recipe.network(dataset.encoder.n_inputs, dataset.labels.outputs, dataset.column_widths)
+    network = replace(network, monotone=dataset.encoder.signed_inputs)
     regression = dataset.labels.task == "regression"
     centre = _constant_guess(recipe.objective, examples, dataset.rows, regression)
     if start := dataset.start:
@@ -173,4 +175,5 @@ def _new_state(
             for w in weights[1:]:
                 w[:units] = np.eye(units, w.shape[1]) * (np.arange(w.shape[1]) < units)
     network.gate_values(theta)[:] = 1
+    project(network, theta)
     return State.on(theta, recipe.seed + member)
