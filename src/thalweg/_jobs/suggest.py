@@ -21,7 +21,7 @@ def suggest(
 ) -> tuple[pa.Table, list[str]]:
     """The picks, best first: where each one is, its own cells, and the model's answer. Then any notes."""
     model, threads = rows.model, thread_count(None)
-    table, numbers = _shortlist(rows, 2 * suggestions.CANDIDATES * count, observer)
+    table, numbers = _shortlist(rows, suggestions.rows_needed(count), observer)
     notes = rows.notes
     picks = suggestions.suggest(model, rows.whole(table, numbers), count, threads)
     table, numbers = table.take(picks), numbers[picks]
