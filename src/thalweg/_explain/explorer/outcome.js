@@ -1,6 +1,7 @@
-// Naming how a descent stands at a step, from what it goes on to do. _maths/outcome.py gives the reasons.
+// Naming how a descent stands at a step. _maths/outcome.py gives the reasons.
 
 const STRETCHES = 16;
+const GLANCE = 8;
 const stretchLength = (optimizer, beta) => (optimizer === "sgd" ? 32 : 32 * Math.round(Math.min(Math.max(0.1 / (1 - beta), 1), 10)));
 
 // A descent of `steps` steps, with the further ones that its outcomes depend on.
@@ -37,22 +38,55 @@ function outcomeAt(surface, path, step, optimizer, beta) {
   const recent = past.slice(-length - 1);
   const smooth = measure(recent).swing <= rounding && differences(recent.map(({ loss }) => loss)).every((change) => change < 0);
   const ahead = [];
-  for (let first = step; ahead.length < STRETCHES && first + 1 < path.length; first += length) {
+  let settles = false;
+  for (let first = step; !settles && ahead.length < STRETCHES && first + 1 < path.length; first += length) {
     const stretch = stretchFrom(first);
-    if (rests(stretch)) {
-      if (ahead.length === 0) return Math.min(...surface.curvatures(now.point)) > 0 ? "converged" : "saddle";
-      for (let earlier = 0; !smooth && earlier + length <= step; earlier += length / 4) {
-        if (stretchFrom(earlier).lowest <= now.loss && rests(stretchFrom(earlier))) return "oscillating";
-      }
-      return "descending";
-    }
+    settles = rests(stretch);
+    if (settles && first === step) return Math.min(...surface.curvatures(now.point)) > 0 ? "converged" : "saddle";
+    if (smooth) return "descending";
     ahead.push(stretch);
   }
   if (smooth) return "descending";
-  if (path.length <= step + STRETCHES * length || keepsRising(ahead.map(({ highest }) => highest), path[0].loss)) {
-    return now.loss > path[step - 1].loss && ahead.every(({ lowest }) => lowest >= now.loss) ? "diverged" : "oscillating";
+  if (!settles) {
+    const runsAway = path.length <= step + STRETCHES * length || keepsRising(ahead.map(({ highest }) => highest), path[0].loss);
+    if (runsAway && now.loss > path[step - 1].loss && ahead.every(({ lowest }) => lowest >= now.loss)) return "diverged";
+    settles = !runsAway && diesDown(ahead.slice(STRETCHES / 2).map(({ swing }) => swing), rounding);
   }
-  return diesDown(ahead.slice(STRETCHES / 2).map(({ swing }) => swing), rounding) ? "descending" : "oscillating";
+
+  const crest = measure(recent.slice(0, -1)).highest;
+  if (now.loss > Math.min(crest, path[0].loss)) return "oscillating";
+  const mayCalm = settles || optimizer === "adam";
+  if (mayCalm && hasCollapsed(past)) return "descending";
+  if (wasThrown(recent.map(({ loss }) => loss))) return "oscillating";
+  const staysLower = settles && ahead.every(({ highest }) => highest <= crest);
+  return staysLower || (mayCalm && isCalming(path, step, length)) ? "descending" : "oscillating";
+}
+
+function hasCollapsed(past) {
+  const width = (from, to) => measure(past.slice(from, to)).width;
+  return past.length > GLANCE && width(-5) < Math.min(width(-9, -4), width(-2 * GLANCE - 1) / 5);
+}
+
+function wasThrown(losses) {
+  const recent = losses.slice(-4 * GLANCE - 1);
+  const heights = recent.map((loss) => loss - Math.min(...recent));
+  const crests = heights.slice(GLANCE).map((_, t) => Math.max(...heights.slice(t, t + GLANCE + 1)));
+  return crests.length > 0 && Math.max(...heights.slice(-5)) > 100 * Math.min(...crests);
+}
+
+function isCalming(path, step, length) {
+  const last = measure(path.slice(Math.max(step - GLANCE, 0), step + 1));
+  if (last.width > 2 * last.swing && path[step].loss < measure(path.slice(Math.max(step - GLANCE, 0), step)).lowest) return true;
+  for (const size of [GLANCE, length / 2, length]) {
+    const starts = [-3, -2, -1, 0, 1].map((k) => step + k * size).filter((first) => first + size > 0 && first + 1 < path.length);
+    const widths = starts.map((first) => measure(path.slice(Math.max(first, 0), first + size + 1)).width);
+    for (let k = 0; k + 2 < widths.length; k++) {
+      const [a, b, c] = widths.slice(k);
+      if (a > b && b > c && a > 3 * c) return true;
+      if (a < b && b < c && c > 3 * a && starts[k + 1] < step) return false;
+    }
+  }
+  return false;
 }
 
 function isLevel(surface, { point, gradient }, reach) {
