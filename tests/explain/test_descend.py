@@ -126,9 +126,10 @@ def test_outcomes_beyond_quadratics(loss, gradient, start, outcome):
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.1, 1, 1.85])
-def test_momentums_ringing_is_neither_divergence_nor_oscillation(rate):
-    outcomes = {descend(*PARABOLA, 1, rate, steps, optimizer="momentum").outcome for steps in range(1, 80)}
-    assert outcomes == {"descending"}
+def test_momentums_ringing_is_descending_unless_it_is_above_its_start(rate):
+    for steps in range(1, 80):
+        path = descend(*PARABOLA, 1, rate, steps, optimizer="momentum")
+        assert path.outcome == ("oscillating" if path.losses[-1] > 1 else "descending")
 
 
 @pytest.mark.parametrize(("rate", "outcome"), [(1.85, "converged"), (1.9, "oscillating"), (1.95, "diverged")])
@@ -138,7 +139,7 @@ def test_momentum_is_stable_up_to_its_own_limit(rate, outcome):
 
 @pytest.mark.parametrize(("optimizer", "limit"), [("sgd", 2), ("momentum", 3.8)])
 @pytest.mark.parametrize("seed", range(10))
-def test_no_stable_rate_on_any_quadratic_is_called_unstable(optimizer, limit, seed):
+def test_a_stable_rate_on_any_quadratic_oscillates_only_while_above_its_start(optimizer, limit, seed):
     random = np.random.default_rng(seed)
     turn = np.linalg.qr(random.normal(size=(5, 5)))[0]
     hessian = turn * [1, *random.uniform(0.01, 0.9, 4)] @ turn.T
@@ -146,7 +147,8 @@ def test_no_stable_rate_on_any_quadratic_is_called_unstable(optimizer, limit, se
         path = descend(
             lambda p: p @ hessian @ p / 2, hessian.dot, np.ones(5), 0.97 * limit, steps, optimizer=optimizer
         )
-        assert path.outcome in ("descending", "converged")
+        higher = path.losses[-1] > path.losses[0]
+        assert path.outcome in (("oscillating",) if higher else ("descending", "converged"))
 
 
 def test_adams_ringing_is_not_divergence():
