@@ -87,6 +87,25 @@ def test_no_outcome_is_contradicted_by_a_long_run(name, optimizer, beta):
             assert path.outcome in allowed(runs[:, :, k], steps, optimizer), (rate, steps)
 
 
+@pytest.mark.parametrize("name", SURFACES)
+@pytest.mark.parametrize("optimizer", ["sgd", "momentum", "adam", "adagrad", "rmsprop"])
+def test_no_outcome_is_contradicted_by_the_steps_taken(name, optimizer):
+    loss, gradient, start, rates = SURFACES[name]
+    random = np.random.default_rng(0)
+    for _ in range(40 if optimizer == "adam" else 8):
+        rate, beta = random.uniform(0, 3 if optimizer == "adam" else 1) * rates[-1], random.uniform(0, 0.9)
+        steps = int(random.integers(1, 150))
+        path = descend(loss, gradient, start, rate, steps, optimizer=optimizer, momentum=beta)
+        assert not contradicts(path.losses, path.outcome), (rate, beta, steps)
+
+
+def test_adam_is_named_for_what_it_has_just_done_and_not_for_what_it_will_do():
+    thrown = descend(*VALLEYS, 1, 91, optimizer="adam", momentum=0.7)
+    assert (thrown.outcome, round(thrown.losses[-1])) == ("oscillating", 14)
+    for steps in (10, 25, 40, 61):
+        assert descend(*VALLEYS, 1.2, steps, optimizer="adam", momentum=0.7).outcome == "descending"
+
+
 @pytest.mark.parametrize("rate", [0.35, 0.4, 0.44, 0.48])
 def test_a_bounded_path_that_never_settles_is_oscillating(rate):
     assert {descend(*VALLEYS, rate, steps).outcome for steps in range(140, 151)} == {"oscillating"}
