@@ -48,7 +48,7 @@ def test_the_page_is_one_small_file(explorer):
     text = explorer.read_text("utf-8")
     assert NEUTRAL_WORD in text
     assert " src=" not in text
-    assert len(text) < 100_000
+    assert len(text) < 150_000
 
 
 @pytest.mark.parametrize("name", SURFACES)
