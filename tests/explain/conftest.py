@@ -3,11 +3,7 @@ import shutil
 
 import pytest
 
-
-def unavailable(reason):
-    if os.environ.get("THALWEG_REQUIRE_ALL") == "1":
-        pytest.fail(f"{reason}, and THALWEG_REQUIRE_ALL=1 forbids skipping")
-    pytest.skip(reason)
+from thalweg._explain.explorer import write_explorer
 
 
 @pytest.fixture(scope="module")
@@ -19,12 +15,8 @@ def browser():
     name = os.environ.get("THALWEG_BROWSER", "chromium")
     program = next(filter(None, map(shutil.which, [name, f"{name}-browser", f"{name}-esr"])), None)
     if program is None:
-        unavailable(f"browser tests need {name} on the PATH")
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        unavailable("browser tests need playwright")
-    with sync_playwright() as playwright:
+        pytest.skip(f"browser tests need {name} on the PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         channel = "moz-firefox" if name == "firefox" else None
         yield getattr(playwright, name).launch(executable_path=program, channel=channel)
 
@@ -45,13 +37,13 @@ def open_page(browser):
     """`open_page(path, width=1280)` shows a file. Any console error, dialog or request fails the test."""
     pages, faults = [], []
 
-    def open_file(path, width=1280, **emulated):
+    def open_file(path, width=1280, height=900, fragment="", **emulated):
         address = path.resolve().as_uri()
-        page = browser.new_page(viewport={"width": width, "height": 900}, offline=True, **emulated)
+        page = browser.new_page(viewport={"width": width, "height": height}, offline=True, **emulated)
         pages.append(page)
 
         def on_request(request):
-            if request.url != address and not request.url.startswith(("data:", "blob:", "about:")):
+            if not request.url.startswith((address, "data:", "blob:", "about:")):
                 faults.append(f"request: {request.url}")
 
         def on_dialog(dialog):
@@ -62,13 +54,20 @@ def open_page(browser):
         page.on("dialog", on_dialog)
         page.on("pageerror", lambda error: faults.append(f"exception: {error}"))
         page.on("console", lambda line: line.type == "error" and faults.append(f"console: {line.text}"))
-        page.goto(address)
+        page.goto(address + fragment)
         return page
 
     yield open_file
     for page in pages:
         page.close()
     assert faults == []
+
+
+@pytest.fixture(scope="session")
+def explorer(tmp_path_factory):
+    path = tmp_path_factory.mktemp("explorer") / "explorer.html"
+    write_explorer(path)
+    return path
 
 
 @pytest.fixture

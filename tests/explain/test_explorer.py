@@ -1,10 +1,12 @@
+import itertools
 import re
 
 import numpy as np
 import pytest
+from pages import numbers, shown
+from verdicts import contradicts
 
 from thalweg import descend, stable_rate
-from thalweg._explain.explorer import write_explorer
 from thalweg._explain.ten_reviews import LABELS, NEUTRAL_WORD, REVIEWS
 from thalweg._maths.activations import ACTIVATIONS
 from thalweg._maths.curvature import largest_curvature
@@ -23,25 +25,9 @@ SURFACES = {
 }
 
 
-@pytest.fixture(scope="module")
-def explorer(tmp_path_factory):
-    path = tmp_path_factory.mktemp("explorer") / "explorer.html"
-    write_explorer(path)
-    return path
-
-
 @pytest.fixture
 def page(open_page, explorer):
     return open_page(explorer)
-
-
-def shown(page, root):
-    """Every number that the page shows under `root`, unrounded, and every text."""
-    return page.eval_on_selector_all(
-        f"{root} [data-show]",
-        """nodes => Object.fromEntries(nodes.map(({dataset: {show, value}}) =>
-            [show, value === "" || isNaN(value) ? value : Number(value)]))""",
-    )
 
 
 def test_the_page_is_one_small_file(explorer):
@@ -139,6 +125,129 @@ def test_the_rate_follows_its_slider_and_survives_nonsense_and_overflow(page):
         assert shown(page, "#sgd")["outcome"] == "diverged"
 
 
+def test_a_fraction_is_a_rate_and_a_percentage_is_refused_in_words(page):
+    page.click("button[value=bowl]")
+    page.fill("#rate", "")
+    page.type("#rate", "1/3")
+    assert page.get_attribute(".presets button:text('Bounces')", "aria-pressed") == "true"
+    assert page.is_hidden("#refusal")
+    page.click(".presets button:text('Glides')")
+    before = shown(page, "#sgd")
+    page.fill("#rate", "")
+    page.type("#rate", "10%")
+    assert shown(page, "#sgd") == before
+    assert page.inner_text("#refusal").endswith("The rate stays at 0.1.")
+
+
+@pytest.mark.parametrize(
+    ("surface", "rate", "beta", "steps", "outcome", "words"),
+    [
+        (
+            "valleys",
+            1,
+            0.7,
+            [91],
+            "oscillating",
+            "thrown out of the valley: the loss climbed from 4.7e−8 to 14",
+        ),
+        ("valleys", 1.2, 0.7, [10, 20, 40, 61], "descending", "the swings die down"),
+        ("ravine", 0.5, 0.3, [98], "oscillating", "thrown out of the valley"),
+        ("valleys", 0.3, 0.7, [75], "converged", "the right valley"),
+    ],
+)
+def test_adams_verdict_is_of_the_steps_taken(page, surface, rate, beta, steps, outcome, words):
+    page.click(f"button[value={surface}]")
+    page.fill("#rate", str(rate))
+    page.fill("[name=beta]", str(beta))
+    for step in steps:
+        page.fill("[name=time]", str(step))
+        card = shown(page, "#adam")
+        assert card["outcome"] == outcome
+        assert words in card["words"]
+
+
+def test_in_a_sweep_every_verdict_is_pythons_and_its_words_are_true(page):
+    random = np.random.default_rng(0)
+    for name, optimizer in itertools.product(SURFACES, ["sgd", "momentum", "adam", "adam"] * 2):
+        beta, share = random.integers(19) / 20, random.uniform(0.4, 1)
+        rate, start, losses, verdicts = page.evaluate(
+            """([name, optimizer, beta, share]) => {
+                const surface = SURFACES[name], [low, high] = surface.rates;
+                const rate = Number((low * (high / low) ** share).toPrecision(2));
+                const path = follow(surface, surface.start, rate, 50, optimizer, beta);
+                const verdicts = [...path.keys()].slice(0, 51).map((step) => {
+                    const outcome = outcomeAt(surface, path, step, optimizer, beta);
+                    return [outcome, inWords(outcome, surface, path, step)];
+                });
+                return [rate, surface.start, path.slice(0, 51).map(({loss}) => loss), verdicts];
+            }""",
+            [name, optimizer, beta, share],
+        )
+        for step, (outcome, words) in enumerate(verdicts):
+            past = np.array(losses[: step + 1])
+            assert not contradicts(past, outcome), (name, optimizer, rate, beta, step)
+            if "die down" in words:
+                assert past[-9:].max() < past[-17:-8].max()
+            if "climbed" in words:
+                assert numbers(words)[1] == pytest.approx(past[-9:].max(), rel=0.05)
+        step = min(random.integers(1, 25), len(verdicts) - 1)  # before rounding can part two chaotic paths
+        path = descend(*SURFACES[name], start, rate, int(step), optimizer=optimizer, momentum=beta)
+        assert verdicts[step][0] == path.outcome, (name, optimizer, rate, beta, step)
+
+
+def test_a_path_that_leaves_a_plot_draws_no_line_along_its_edge(page):
+    page.click("button[value=bowl]")
+    page.fill("#rate", "3")
+    page.press("[name=time]", "End")
+    # The start is at (−3, 2), and each step multiplies x by −5 and y by −17. So later steps cross the map
+    # ever more steeply, and none runs from side to side.
+    for plot in ["#sgd svg", "#descent .chart"]:
+        strokes = page.get_attribute(f"{plot} .trace:not(.ahead)", "d").split("M")[1:]
+        assert 1 <= len(strokes) <= 3
+        for stroke in strokes:
+            corners = np.reshape(numbers(stroke), (-1, 2))
+            assert (np.diff(corners, axis=0) != 0).all()
+            assert corners.min() >= -10 and corners.max() < 900
+
+
+def test_at_the_end_of_a_run_step_says_so_and_play_starts_again(page):
+    page.press("[name=time]", "End")
+    step, play = page.locator("#descent [name=step]"), page.locator("#descent [name=play]")
+    assert (step.inner_text(), step.get_attribute("aria-disabled")) == ("Ended", "true")
+    assert play.inner_text() == "Replay"
+    page.fill("[name=time]", "3")
+    assert (step.inner_text(), step.get_attribute("aria-disabled")) == ("Step", "false")
+
+
+def test_the_neuron_goes_on_with_a_new_rate_and_batch(page):
+    for _ in range(2):
+        page.click("#neuron [name=step]")
+    before = shown(page, "#neuron")
+    page.fill("#neuron [name=batch]", "5")
+    page.fill("#neuron [name=rate]", "2")
+    assert shown(page, "#neuron")["loss"] == before["loss"]
+    assert page.locator(".reviews .next").count() == 5
+    bias, gradient, _ = numbers(page.inner_text(".weights .bias"))
+    page.click("#neuron [name=step]")
+    assert numbers(page.inner_text(".weights .bias"))[0] == pytest.approx(bias - 2 * gradient, abs=0.003)
+    assert [shown(page, "#neuron")[name] for name in ("steps", "epochs")] == [3, 0.9]
+
+
+@pytest.mark.parametrize(("width", "height"), [(390, 844), (844, 390)])
+def test_on_a_phone_a_whole_plot_shows_with_its_controls(open_page, explorer, width, height):
+    page = open_page(explorer, width, height)
+    for frame, plot, controls in [
+        ("#sgd", "#sgd .map", ["#rate", "[name=beta]", "#descent [name=play]"]),
+        ("#adam", "#adam .map", ["#rate", "[name=beta]", "#descent [name=play]"]),
+        (".stage", ".plane", ["#playground [name=rate]", "#playground [name=play]"]),
+    ]:
+        page.eval_on_selector(frame, "node => node.scrollIntoView()")
+        picture, *boxes = (page.locator(part).bounding_box() for part in [plot, *controls])
+        assert all(0 <= box["y"] <= height - box["height"] for box in [picture, *boxes])
+        right, bottom = picture["x"] + picture["width"], picture["y"] + picture["height"]
+        assert all(box["x"] >= right or box["y"] >= bottom for box in boxes)
+
+
 def test_play_runs_until_paused(page):
     page.clock.install()
     page.click("#descent [name=reset]")
@@ -177,7 +286,7 @@ def test_the_neuron_learns_as_in_python(page, batch, steps):
 def test_the_chain_rules_product_and_the_nudge_are_pythons(page, activation):
     network = Network((2, 3, 1), activation, Objective("cross_entropy", "sigmoid"))
     theta, x, y = np.array(page.evaluate("FIRST_THETA")), np.array([page.evaluate("INPUT")]), np.zeros((1, 1))
-    page.select_option("[name=activation]", activation)
+    page.select_option("#network [name=activation]", activation)
     page.select_option("[name=label]", "0")
     page.click("#network [name=step]")
     theta -= 0.2 * network.backward(theta, x, y)[1]
@@ -198,10 +307,6 @@ def test_clicking_a_line_chooses_its_weight(page):
 def test_nothing_spills_over_a_phones_width(open_page, explorer):
     page = open_page(explorer, width=340)
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
-
-
-def numbers(text):
-    return [float(number) for number in re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", text.replace("−", "-"))]
 
 
 def test_the_neurons_numbers_follow_from_those_on_the_screen(page):
@@ -226,7 +331,7 @@ def test_the_networks_forward_pass_and_update_can_be_redone_by_hand(page):
         return eval(re.sub(r"ln ([\d.]+)", r"ln(\1)", text.replace("−", "-").replace("×", "*")), names)
 
     page.click("#network [name=step]")
-    lines = page.locator(".forward li").all()
+    lines = page.locator("#network .forward li").all()
     assert len(lines) == 9
     for line in lines:
         (result,) = numbers(line.locator("b").inner_text())
@@ -267,14 +372,14 @@ def test_back_brings_back_the_results_with_the_controls(page, chromium_only):
     page.click("button[value=bowl]")
     page.fill("#rate", "0.2")
     page.fill("#neuron [name=batch]", "5")
-    page.select_option("[name=activation]", "relu")
+    page.select_option("#network [name=activation]", "relu")
     for section in ["descent", "neuron", "network"]:
         page.click(f"#{section} [name=step]")
     before = page.inner_text("main")
     page.goto("about:blank")
     page.go_back()
     assert page.inner_text("main") == before
-    assert (page.input_value("#rate"), page.input_value("[name=activation]")) == ("0.2", "relu")
+    assert (page.input_value("#rate"), page.input_value("#network [name=activation]")) == ("0.2", "relu")
 
 
 @pytest.mark.parametrize("width", [340, 1280])

@@ -5,7 +5,7 @@ import os
 from thalweg._explain import ten_reviews
 from thalweg._explain.page import write_page
 
-# The equations come first and touch no element, so that they can be read beside `_maths`.
+# In each part the equations come first and touch no element, so that they can be read beside `_maths`.
 _SCRIPTS = [
     "surfaces.js",
     "descent.js",
@@ -19,6 +19,14 @@ _SCRIPTS = [
     "descent_view.js",
     "neuron_view.js",
     "network_view.js",
+    "playground/random.js",
+    "playground/points.js",
+    "playground/learner.js",
+    "playground/python.js",
+    "playground/settings.js",
+    "playground/pictures.js",
+    "playground/readings.js",
+    "playground/view.js",
 ]
 
 

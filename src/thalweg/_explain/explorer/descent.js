@@ -6,6 +6,8 @@ const minus = (a, b) => a.map((value, i) => value - b[i]);
 const longest = (values) => Math.max(...values.map(Math.abs));
 const differences = (values) => values.slice(1).map((value, i) => value - values[i]);
 
+const rescaled = (g, second) => ({ d: g / (Math.sqrt(second) + 1e-8), second });
+
 // Each maps one coordinate's gradient and running sums to its direction d and its new sums.
 const OPTIMIZERS = {
   sgd: (g) => ({ d: g }),
@@ -17,6 +19,8 @@ const OPTIMIZERS = {
     // A coordinate that has never had a gradient never moves, so it sets no limit.
     return { d: mHat / root, first: m, second: v, mHat, root, rescaling: v > 0 ? 1 / root : 0 };
   },
+  adagrad: (g, { second }) => rescaled(g, second + g * g),
+  rmsprop: (g, { second }) => rescaled(g, 0.99 * second + (1 - 0.99) * (g * g)),
 };
 
 function stabilityBound(optimizer, beta) {

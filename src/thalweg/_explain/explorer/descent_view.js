@@ -5,8 +5,9 @@
   const input = (name) => root.querySelector(`input[name="${name}"]`);
   const COLOURS = { sgd: "var(--orange)", momentum: "var(--blue)", adam: "var(--purple)" };
   let surface, start, rate, step;
+  let rateBeforeTyping;
 
-  const runners = Object.keys(OPTIMIZERS).map((optimizer) => {
+  const runners = Object.keys(COLOURS).map((optimizer) => {
     const card = root.querySelector(`#${optimizer}`);
     return { optimizer, card, terrain: new Terrain(card.querySelector(".map"), moveStart) };
   });
@@ -20,9 +21,23 @@
 
   function setRate(value, source) {
     rate = value;
-    if (source !== input("rate")) input("rate").value = Number(value.toPrecision(4));
+    if (source !== input("rate")) [rateBeforeTyping, input("rate").value] = [value, Number(value.toPrecision(4))];
     if (source !== input("log-rate")) input("log-rate").value = Math.log10(value);
-    input("rate").setAttribute("aria-invalid", false);
+    refuse("");
+  }
+
+  function refuse(words) {
+    input("rate").setAttribute("aria-invalid", words !== "");
+    show(root, "refusal", words).hidden = words === "";
+  }
+
+  // The way to "10%" leads through "1" and "10", so what is no rate brings back the one from before the typing.
+  function readRate(text) {
+    const [top, bottom = 1, ...rest] = text.replaceAll(",", ".").replaceAll("−", "-").split("/").map(Number);
+    const typed = top / bottom;
+    if (typed > 0 && typed < Infinity && rest.length === 0) return setRate(typed, input("rate"));
+    setRate(rateBeforeTyping, input("rate"));
+    refuse(`Type a positive number or a fraction, such as 0.1 or 1/3. The rate stays at ${rounded(rate, 4)}.`);
   }
 
   function choice(text, key, choose) {
@@ -53,7 +68,7 @@
       const limit = stableRate(largestCurvature(surface, surface.floor), optimizer, beta);
       const at = along(Math.log10(limit));
       const style = `--own: ${COLOURS[optimizer]}; --at: ${100 * at}%`;
-      const caption = optimizer === "sgd" || root.clientWidth > 480 ? `${text} ${rounded(limit)}` : rounded(limit);
+      const caption = slider.clientWidth > 400 ? `${text} ${rounded(limit)}` : rounded(limit);
       return { edge: `calc(9px + (100% - 18px) * ${at})`, node: html("span", { class: optimizer, style }, caption) };
     });
     const [plain, heavy] = marks.map(({ edge }) => edge);
@@ -90,11 +105,8 @@
 
   input("log-rate").addEventListener("input", ({ target }) => setRate(Number((10 ** target.value).toPrecision(2)), target));
   input("time").addEventListener("input", ({ target }) => (step = target.valueAsNumber));
-  input("rate").addEventListener("input", ({ target }) => {
-    const typed = Number(target.value.replace(",", ".").replace("−", "-"));
-    if (typed > 0 && typed < Infinity) setRate(typed, target);
-    else target.setAttribute("aria-invalid", true);
-  });
+  input("rate").addEventListener("input", ({ target }) => readRate(target.value));
+  input("rate").addEventListener("change", () => (rateBeforeTyping = rate));
   // An arrow key moves the rate's second digit: 0.047 to 0.048, and 0.1 down to 0.099.
   input("rate").addEventListener("keydown", (event) => {
     const sign = { ArrowUp: 1, ArrowDown: -1 }[event.key];

@@ -33,7 +33,39 @@ function show(root, name, value, text = typeof value === "number" ? rounded(valu
   return node;
 }
 
-const polyline = (points, kind) => svg("polyline", { points: points.join(" "), class: kind });
+// Fills a list with lines of arithmetic, each given as [formula, the same with its numbers, result].
+function listWorking(node, lines, written = (value) => fixed(value, 4)) {
+  const items = lines.map(([formula, working, value]) =>
+    html("li", {}, html("span", {}, formula), html("span", { class: "note" }, working), html("b", {}, written(value))),
+  );
+  node.replaceChildren(...items);
+}
+
+// The part of a segment that lies in a box of [low, high] for each axis, or null.
+function clipped(ends, box) {
+  for (const [axis, [low, high]] of box.entries()) {
+    for (const [edge, sign] of [[low, -1], [high, 1]]) {
+      const [first, second] = ends.map((end) => sign * (end[axis] - edge) > 0);
+      if (first && second) return null;
+      if (!first && !second) continue;
+      const [far, near] = first ? ends : [ends[1], ends[0]];
+      const share = (edge - near[axis]) / (far[axis] - near[axis]);
+      const cut = near.map((value, i) => (i === axis ? edge : value + share * (far[i] - value)));
+      ends = first ? [cut, near] : [near, cut];
+    }
+  }
+  return ends;
+}
+
+// A line through points, cut off where it leaves the box. Browsers misdraw a line to a far-off point.
+function polyline(points, kind, box) {
+  const pieces = points.slice(1).map((point, i) => clipped([points[i], point], box));
+  const strokes = pieces.map((piece, i) => (piece ? `${pieces[i - 1]?.[1] === piece[0] ? "" : `M${piece[0]}`}L${piece[1]}` : ""));
+  return svg("path", { d: strokes.join(""), class: kind });
+}
+
+const isInside = (point, box) => box.every(([low, high], axis) => low <= point[axis] && point[axis] <= high);
+const finite = (value) => clamp(value, -1e300, 1e300) || 0;
 
 function arrow([x, y], [dx, dy]) {
   const angle = Math.atan2(dy, dx);
@@ -47,6 +79,7 @@ function drawChart(node, series, { xTicks, yTicks, xTitle, yTitle }) {
   const [low, high] = [yTicks[0][0], yTicks.at(-1)[0]];
   const x = scale(0, xTicks.at(-1)[0], 54, width - 16);
   const y = scale(low, high, height - 40, 28);
+  const box = [[0, width], [27, height - 39]];
   node.replaceChildren(
     label(1, 13, yTitle, "start"),
     label(width - 1, height - 4, xTitle, "end"),
@@ -56,10 +89,10 @@ function drawChart(node, series, { xTicks, yTicks, xTitle, yTitle }) {
       label(46, y(value) + 4, text, "end"),
     ]),
     ...series.map(({ colour, points, now }) => {
-      const placed = points.map(([a, b]) => [x(a), y(clamp(b, low, high))]);
-      const [cx, cy] = placed[Math.min(now, placed.length - 1)];
-      const marks = [polyline(placed, "trace ahead"), polyline(placed.slice(0, now + 1), "trace")];
-      return svg("g", { style: `--own: ${colour}` }, ...marks, svg("circle", { cx, cy, r: 5, class: "dot now" }));
+      const placed = points.map(([a, b]) => [x(a), finite(y(b))]);
+      const marks = [polyline(placed, "trace ahead", box), polyline(placed.slice(0, now + 1), "trace", box)];
+      const dots = placed.slice(now, now + 1).filter((point) => isInside(point, box));
+      return svg("g", { style: `--own: ${colour}` }, ...marks, ...dots.map(([cx, cy]) => svg("circle", { cx, cy, r: 5, class: "dot now" })));
     }),
   );
 }

@@ -5,13 +5,14 @@ const ACTIVATIONS = {
   tanh: { value: Math.tanh, derivative: (z, a) => 1 - a * a, formula: (j) => `1 − a${j}²` },
   sigmoid: { value: sigmoid, derivative: (z, a) => a * (1 - a), formula: (j) => `a${j}(1 − a${j})` },
   relu: { value: (z) => Math.max(z, 0), derivative: (z) => (z >= 0 ? 1 : 0), formula: (j) => `1 if z${j} ≥ 0, else 0` },
+  leaky_relu: { value: (z) => (z >= 0 ? z : 0.01 * z), derivative: (z) => (z > 0 ? 1 : 0.01), formula: (j) => `1 if z${j} > 0, else 0.01` },
   linear: { value: (z) => z, derivative: () => 1, formula: () => "1" },
 };
 
 const INPUT = [1.5, -0.8];
 const HIDDEN = [0, 1, 2];
 const FIRST_THETA = [0.6, -0.4, 0.3, 0.5, 0.7, -0.9, 0.1, 0.2, -0.3, -0.8, 0.9, 0.5, 0.1];
-const subscript = (i) => "₁₂₃"[i];
+const subscript = (i) => "₁₂₃₄₅₆₇₈"[i];
 
 // `from` is the unit that a weight reads (a bias reads none), and `to` is the unit that it feeds.
 const PARAMETERS = [

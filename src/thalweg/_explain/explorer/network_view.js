@@ -86,13 +86,6 @@
     ];
   }
 
-  function list(name, lines) {
-    const items = lines.map(([formula, working, value]) =>
-      html("li", {}, html("span", {}, formula), html("span", { class: "note" }, working), html("b", {}, fixed(value, 4))),
-    );
-    root.querySelector(name).replaceChildren(...items);
-  }
-
   function draw() {
     const index = control("parameter").selectedIndex;
     const nudge = Number(`1e${control("nudge").value}`);
@@ -103,8 +96,8 @@
     const places = 4 - control("nudge").valueAsNumber;
 
     drawDiagram(root.querySelector(".diagram"), PARAMETERS[index], pass);
-    list(".forward", forwardLines(pass, ...row()));
-    list(".factors", factors);
+    listWorking(root.querySelector(".forward"), forwardLines(pass, ...row()));
+    listWorking(root.querySelector(".factors"), factors);
     const { name } = PARAMETERS[index];
     const moved = theta[index] - RATE * product;
     show(root, "update", `${name} ← ${name} − η ∂L/∂${name} = ${short(theta[index])} − ${RATE} × ${operand(product)}`);

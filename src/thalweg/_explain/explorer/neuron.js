@@ -1,17 +1,21 @@
 // One sigmoid neuron on word counts, stepped through the reviews in their order.
+// The rate and the batch size may change between any two steps.
 
 const sigmoid = (z) => 1 / (1 + Math.exp(-z));
 const crossEntropy = (z, y) => Math.max(z, 0) - y * z + Math.log1p(Math.exp(-Math.abs(z)));
 
 class Neuron {
   constructor(texts, labels, batchSize, rate) {
-    Object.assign(this, { labels, batchSize, rate, bias: 0, steps: 0 });
+    Object.assign(this, { labels, batchSize, rate, bias: 0, steps: 0, rowsRead: 0 });
     const rows = texts.map((text) => text.split(" "));
     this.words = [...new Set(rows.flat())];
     this.counts = rows.map((row) => this.words.map((word) => row.filter((other) => other === word).length));
     this.weights = this.words.map(() => 0);
-    this.stepsPerEpoch = Math.ceil(texts.length / batchSize);
-    this.losses = [this.loss()];
+    this.curve = [[0, this.loss()]];
+  }
+
+  get epochs() {
+    return this.rowsRead / this.labels.length;
   }
 
   logits() {
@@ -27,7 +31,7 @@ class Neuron {
   }
 
   nextBatch() {
-    const first = (this.steps % this.stepsPerEpoch) * this.batchSize;
+    const first = this.rowsRead % this.labels.length;
     return [...this.labels.keys()].slice(first, first + this.batchSize);
   }
 
@@ -43,6 +47,7 @@ class Neuron {
     this.weights = this.weights.map((w, j) => w - this.rate * gradient.weights[j]);
     this.bias -= this.rate * gradient.bias;
     this.steps += 1;
-    this.losses.push(this.loss());
+    this.rowsRead += this.nextBatch().length;
+    this.curve.push([this.epochs, this.loss()]);
   }
 }

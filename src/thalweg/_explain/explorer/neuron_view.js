@@ -7,7 +7,7 @@
   let neuron;
 
   const reset = () => (neuron = new Neuron(REVIEWS, LABELS, input("batch").valueAsNumber, input("rate").valueAsNumber));
-  const isOver = () => neuron.steps >= EPOCHS * neuron.stepsPerEpoch;
+  const isOver = () => neuron.epochs >= EPOCHS;
   const isRight = (z, row) => Number(z > 0) === LABELS[row];
 
   function term(name, weight, kind = "word") {
@@ -46,13 +46,14 @@
   }
 
   function draw() {
-    const { steps, stepsPerEpoch, batchSize, losses } = neuron;
+    const { steps, epochs, batchSize, curve } = neuron;
+    const [losses, stepsPerEpoch] = [curve.map(([, loss]) => loss), Math.ceil(REVIEWS.length / batchSize)];
     const logits = neuron.logits();
     const right = logits.filter(isRight).length;
     show(root, "batch", batchSize);
     show(root, "rate", neuron.rate);
     show(root, "steps", steps);
-    show(root, "epochs", steps / stepsPerEpoch);
+    show(root, "epochs", epochs);
     show(root, "loss", losses[steps], fixed(losses[steps], 4));
     show(root, "right", right, `${right}/${REVIEWS.length}`);
     show(root, "neutral", neuron.weightOf(NEUTRAL_WORD), fixed(neuron.weightOf(NEUTRAL_WORD), 3));
@@ -61,9 +62,8 @@
     root.querySelector(".reviews tbody").replaceChildren(...logits.map(review));
     root.querySelector(".weights tbody").replaceChildren(...weightRows());
     show(root, "status", `Step ${steps}: loss ${fixed(losses[steps], 4)}, with ${right} of ${REVIEWS.length} right`);
-    const points = losses.map((loss, step) => [step / stepsPerEpoch, loss]);
-    drawChart(root.querySelector(".chart"), [{ colour: "var(--accent)", points, now: steps }], {
-      xTicks: evenTicks(Math.max(10, 10 * Math.ceil(steps / stepsPerEpoch / 10)), 5),
+    drawChart(root.querySelector(".chart"), [{ colour: "var(--accent)", points: curve, now: steps }], {
+      xTicks: evenTicks(Math.max(10, 10 * Math.ceil(epochs / 10)), 5),
       yTicks: evenTicks(0.8 * Math.ceil(longest(losses) / 0.8), 4),
       xTitle: "epoch",
       yTitle: "Loss on all ten reviews",
@@ -71,26 +71,21 @@
   }
 
   root.addEventListener("input", () => {
-    reset();
-    draw();
-  });
-  root.querySelector('[name="epoch"]').addEventListener("click", () => {
-    if (isOver()) return;
-    do neuron.step();
-    while (neuron.steps % neuron.stepsPerEpoch > 0);
+    Object.assign(neuron, { batchSize: input("batch").valueAsNumber, rate: input("rate").valueAsNumber });
     draw();
   });
   reset();
   addPlayer(root, {
     step: () => neuron.step(),
+    epoch() {
+      do neuron.step();
+      while (!Number.isInteger(neuron.epochs));
+    },
     reset,
     isOver,
     interval: () => Math.max(30, 300 - 12 * neuron.steps),
     draw,
-    save: () => neuron.steps,
-    restore(steps) {
-      reset();
-      while (neuron.steps < steps) neuron.step();
-    },
+    save: () => neuron,
+    restore: (kept) => Object.assign(neuron, kept),
   });
 }

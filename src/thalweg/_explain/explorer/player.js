@@ -2,46 +2,54 @@
 
 const DARK = matchMedia("(prefers-color-scheme: dark)");
 
-function addPlayer(root, { step, reset, isOver, draw, interval, save, restore }) {
+// `step` and `draw` are told whether the section is playing. One with an `epoch` has a button for that too.
+// Returns the player's `play` and `pause`.
+function addPlayer(root, { step, epoch, reset, isOver, draw, interval, save, restore }) {
   const button = (name) => root.querySelector(`button[name="${name}"]`);
   let timer = null;
+
+  function showButtons() {
+    button("play").textContent = timer !== null ? "Pause" : isOver() ? "Replay" : "Play";
+    button("step").textContent = isOver() ? "Ended" : "Step";
+    // A disabled button would lose the keyboard's focus.
+    for (const name of ["step", "epoch"]) button(name)?.setAttribute("aria-disabled", isOver());
+  }
 
   function pause() {
     clearTimeout(timer);
     timer = null;
-    button("play").textContent = "Play";
-  }
-
-  function advance() {
-    if (!isOver()) step();
-    draw();
+    showButtons();
+    draw(false);
   }
 
   function tick() {
-    advance();
-    if (isOver()) pause();
-    else timer = setTimeout(tick, interval());
+    if (!isOver()) step(true);
+    if (isOver()) return pause();
+    timer = setTimeout(tick, interval());
+    draw(true);
   }
 
-  button("play").addEventListener("click", () => {
-    if (timer !== null) return pause();
+  function play() {
+    clearTimeout(timer);
     if (isOver()) reset();
-    button("play").textContent = "Pause";
     tick();
-  });
-  button("step").addEventListener("click", () => {
-    pause();
-    advance();
-  });
-  button("reset").addEventListener("click", () => {
-    pause();
-    reset();
-    draw();
-  });
-  addEventListener("resize", draw);
-  DARK.addEventListener("change", draw);
-  remember(root, save, restore);
-  draw();
+    showButtons();
+  }
+
+  button("play").addEventListener("click", () => (timer === null ? play() : pause()));
+  for (const [name, action] of Object.entries({ step, epoch, reset })) {
+    button(name)?.addEventListener("click", () => {
+      if (name === "reset" || !isOver()) action();
+      pause();
+    });
+  }
+  // Any control may end a run, or take it back from its end.
+  for (const kind of ["input", "click"]) root.addEventListener(kind, showButtons);
+  addEventListener("resize", () => draw(timer !== null));
+  DARK.addEventListener("change", () => draw(timer !== null));
+  if (save) remember(root, save, restore);
+  pause();
+  return { play, pause };
 }
 
 // A browser would bring back the controls without the steps taken, so they have autocomplete="off" and all is kept here.

@@ -1,5 +1,6 @@
 // The losses to descend. `view` is [left, right, bottom, top], and `floor` is the bottom of a valley.
 // Every Hessian here is diagonal, and `curvatures` is its diagonal, which `bends` puts in words.
+// A surface with several valleys has `valley`, which names the one that a point is in.
 
 const SURFACES = {
   parabola: {
@@ -58,6 +59,7 @@ const SURFACES = {
     gradient: ([x, y]) => [4 * x * (x * x - 1), 2 * y],
     curvatures: ([x]) => [12 * x * x - 4, 2],
     bends: "12x² − 4 along x and 2 along y",
+    valley: ([x]) => (x < 0 ? " of the left valley, at x = −1" : " of the right valley, at x = 1"),
     start: [0.1, 1.1],
     floor: [1, 0],
     view: [-1.8, 1.8, -1.35, 1.35],

@@ -77,25 +77,22 @@ class Terrain {
     const { width, height } = this.overlay.getBoundingClientRect();
     const [left, right, bottom, top] = surface.view;
     const [x, y] = [scale(left, right, 0, width), scale(bottom, top, height, 0)];
-    // Browsers misdraw lines to far-off points, so a runaway path is reined in along its own direction.
-    const place = (point) => {
-      const placed = [x(point[0]), y(curve ? surface.loss(point) : point[1])];
-      return placed.map((value) => value / Math.max(1, longest(placed) / 1e4) || 0);
-    };
+    const place = (point) => [x(point[0]), y(curve ? surface.loss(point) : point[1])].map(finite);
+    const box = [[-10, width + 10], [-10, height + 10]];
     const placed = path.map(({ point }) => place(point));
     const now = Math.min(step, path.length - 1);
-    const circle = ([cx, cy], r, kind) => svg("circle", { cx, cy, r, class: kind });
+    const circles = (points, r, kind) => points.filter((point) => isInside(point, box)).map(([cx, cy]) => svg("circle", { cx, cy, r, class: kind }));
     const [startX, startY] = placed[0];
     Object.assign(this.grip.style, { left: `${startX}px`, top: `${startY}px` });
 
     this.overlay.replaceChildren(
       ...(curve ? this.hillside(place, height) : []),
-      polyline(placed, "trace ahead"),
-      polyline(placed.slice(0, now + 1), "trace"),
-      ...placed.slice(1, now).map((point) => circle(point, 2.3, "dot")),
-      circle(placed[0], 7.5, "start"),
+      polyline(placed, "trace ahead", box),
+      polyline(placed.slice(0, now + 1), "trace", box),
+      ...circles(placed.slice(1, now), 2.3, "dot"),
+      ...circles([placed[0]], 7.5, "start"),
       ...this.downhill(placed[now], path[now].gradient),
-      circle(placed[now], 6, "dot now"),
+      ...circles([placed[now]], 6, "dot now"),
       ...this.axes(x, y, curve, width, height),
       label(10, 18, `start ${this.start.map((value) => rounded(value)).join(", ")}`, "start", "halo"),
     );
