@@ -1,3 +1,4 @@
+import itertools
 import os
 import shutil
 
@@ -22,9 +23,13 @@ def browser():
 
 
 def pytest_collection_modifyitems(config, items):
-    """`chromium_only` tests need touch, printing, a colour scheme or Back, which fail over BiDi."""
+    """For Firefox, keep the tests that open a page, less those marked `chromium_only`.
+
+    They need touch, printing, the clipboard, a colour scheme or Back, which fail over BiDi.
+    """
     if os.environ.get("THALWEG_BROWSER") == "firefox":
-        items[:] = [item for item in items if "chromium_only" not in getattr(item, "fixturenames", ())]
+        wanted = ({"open_page", "chromium_only"} & set(item.fixturenames) == {"open_page"} for item in items)
+        items[:] = itertools.compress(items, wanted)
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ class Path:
     """Where a descent went. `points` and `losses` have a row for the start and one for each step.
 
     `outcome` is "converged" (at rest in a minimum), "saddle" (at rest elsewhere), "diverged" (the loss
-    is rising for good), "oscillating" (it swings, and will not settle) or "descending".
+    is rising for good), "oscillating" (its swings are not dying down) or "descending".
     After an overflow, the remaining points are NaN and their losses infinite.
     """
 
