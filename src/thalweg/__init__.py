@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from thalweg._estimators.comparison import compare
     from thalweg._estimators.cross_validation import cross_validate
     from thalweg._estimators.files import load, train
+    from thalweg._estimators.topics import topics
     from thalweg._explain.descend import descend
     from thalweg._jobs.read import read
     from thalweg._maths.activations import Activation
@@ -38,6 +39,7 @@ __all__ = [
     "load",
     "read",
     "stable_rate",
+    "topics",
     "train",
 ]
 
@@ -45,6 +47,7 @@ _HOMES = {
     "read": "_jobs.read",
     "load": "_estimators.files",
     "train": "_estimators.files",
+    "topics": "_estimators.topics",
     "compare": "_estimators.comparison",
     "Predictor": "_model.predictor",
     "cross_validate": "_estimators.cross_validation",

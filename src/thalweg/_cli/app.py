@@ -12,7 +12,7 @@ from thalweg._errors import InputError
 
 COMMANDS = (
     *("train", "predict", "evaluate", "compare", "drift", "explain", "audit", "suggest"),
-    *("info", "export", "serve", "explore", "compile"),
+    *("topics", "info", "export", "serve", "explore", "compile"),
 )
 
 

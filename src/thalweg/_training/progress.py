@@ -1,6 +1,7 @@
 """How a fit tells its caller what it is doing."""
 
 import sys
+import time
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -95,7 +96,7 @@ class _Within(Observer):
 class Log:
     """Keeps a run's notes for its model, and passes them on with their rows counted in the user's data."""
 
-    def __init__(self, observer: Observer, locate: Callable[[int], Row]) -> None:
+    def __init__(self, observer: Observer, locate: Callable[[int], Row] = Row) -> None:
         self.observer, self.locate = observer, locate
         self.notes: list[str] = []
 
@@ -109,3 +110,25 @@ class Log:
         log = Log(_Within(self.observer, part), self.locate)
         log.notes = self.notes
         return log
+
+
+def counting(log: Log, what: str) -> Callable[[int, int], None]:
+    """Reports how many of `what` are done."""
+    return lambda done, total: log.observer.advance(done, total, f"{done:,} of {total:,} {what}")
+
+
+def timed_steps(log: Log) -> Callable[[int, int], None]:
+    """Reports each of some slow steps, with the time that is left."""
+    started = 0.0
+
+    def progress(done: int, total: int) -> None:
+        nonlocal started
+        text = f"step {done:,} of {total:,}"
+        if not done:
+            started = time.monotonic()
+        elif done < total:
+            left = (time.monotonic() - started) / done * (total - done)
+            text += f", about {left:.0f} s left" if left < 100 else f", about {left / 60:.0f} min left"
+        log.observer.advance(done, total, text)
+
+    return progress

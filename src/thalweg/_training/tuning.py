@@ -4,7 +4,6 @@ Its vectors then give away those rows' targets, so a fold of them could measure 
 folds, and its score, calibration and promises all come from the validation rows.
 """
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -20,9 +19,8 @@ from thalweg._messages import Message, Parameter
 from thalweg._model.model import Model
 from thalweg._targets.encoded import membership
 from thalweg._training.data.dataset import Dataset, Split
-from thalweg._training.data.embedded import embedding_progress
 from thalweg._training.optimize.loop import CALLED_OFF
-from thalweg._training.progress import Log
+from thalweg._training.progress import Log, counting, timed_steps
 from thalweg._training.result import FitResult
 from thalweg._wording import counted
 
@@ -86,12 +84,14 @@ def _with_tuned_encoder(data: Dataset, split: Split, log: Log) -> Dataset:
     rows, columns = np.nonzero((embedding.codes >= 0) & split.training[:, None])
     texts = [embedding.texts[code] for code in embedding.codes[rows, columns]]
     log.observer.stage("Tuning")
-    steps = _step_progress(log)
+    steps = timed_steps(log)
     source = tuned(
         embedding.source, texts, _targets(data, rows), options.threads, options.seed, steps, options.original
     )
     log.observer.stage("Embedding")
-    embedding = EmbeddingFitter.of(source, list(fitter.texts), options.threads, embedding_progress(log))
+    embedding = EmbeddingFitter.of(
+        source, list(fitter.texts), options.threads, counting(log, "distinct texts")
+    )
     return replace(data, fitter=replace(fitter, embedding=embedding))
 
 
@@ -103,22 +103,6 @@ def _targets(data: Dataset, rows: Any) -> Any:
     ranks = [sum(np.searchsorted(np.sort(own), own, side) for side in _SIDES) / 2 for own in values]
     angles = np.pi * np.transpose(ranks) / len(rows)
     return np.hstack([np.cos(angles), np.sin(angles)])
-
-
-def _step_progress(log: Log) -> Callable[[int, int], None]:
-    started = 0.0
-
-    def progress(done: int, total: int) -> None:
-        nonlocal started
-        text = f"step {done:,} of {total:,}"
-        if not done:
-            started = time.monotonic()
-        elif done < total:
-            left = (time.monotonic() - started) / done * (total - done)
-            text += f", about {left:.0f} s left" if left < 100 else f", about {left / 60:.0f} min left"
-        log.observer.advance(done, total, text)
-
-    return progress
 
 
 def _is_clearly_worse(model: Model, other: Model) -> bool:

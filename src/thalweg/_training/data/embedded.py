@@ -5,12 +5,12 @@ from dataclasses import replace
 from thalweg._errors import InputError
 from thalweg._features.embedding import CachingPretrained, EmbeddingFitter
 from thalweg._features.fitter import TableFitter
-from thalweg._features.pretrained import Pretrained, Progress
+from thalweg._features.pretrained import Pretrained
 from thalweg._features.sentences.tuning import require_pytorch
 from thalweg._messages import Either, Message, Parameter
 from thalweg._model.io.file import stored_size
 from thalweg._training.config.options import Options
-from thalweg._training.progress import Log
+from thalweg._training.progress import Log, counting
 from thalweg._wording import sized
 
 
@@ -26,16 +26,14 @@ def embedded(fitter: TableFitter, options: Options, log: Log) -> TableFitter:
     if not source.transformer:
         cause = "The encoder is not a plain BERT, so the model names it and does not hold it. "
         log.note(Message(cause, "It will be needed wherever the model predicts."))
-    embedding = EmbeddingFitter.of(source, list(fitter.texts), fitter.threads, embedding_progress(log))
+    embedding = EmbeddingFitter.of(
+        source, list(fitter.texts), fitter.threads, counting(log, "distinct texts")
+    )
     cut, limit = source.count_cut(embedding.texts)
     if cut:
         cause = f"Cut {cut:,} of {len(embedding.texts):,} distinct texts to the encoder's {limit:,} tokens. "
         log.note(Message(cause, "All their words still count as words."))
     return replace(fitter, embedding=embedding)
-
-
-def embedding_progress(log: Log) -> Progress:
-    return lambda done, total: log.observer.advance(done, total, f"{done:,} of {total:,} distinct texts")
 
 
 def with_encoder(options: Options) -> Options:

@@ -1,0 +1,85 @@
+"""Grouping texts into topics by k-means, on their TF-IDF or sentence vectors, and naming each by words."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from thalweg._features.components import Vectors, components, unit_rows
+from thalweg._features.pretrained import Pretrained, Progress
+from thalweg._features.text.counting import Corpus
+from thalweg._features.text.tfidf import TfIdf
+from thalweg._features.text.tokens import LETTERS, term_kinds
+from thalweg._features.text.vocabulary import TextFitter
+
+_WORDS_SIZE, _VECTOR_SIZE = 100, 100  # components
+_WORDS_WEIGHT = 0.5  # beside a sentence vector's 1
+_MOST_FITTED = 20_000  # distinct texts that place the centres; the others join the nearest
+_TELLING, _CANDIDATES = 5, 60
+
+
+def find_topics(
+    texts: pa.Array,
+    count: int,
+    threads: int,
+    encoder: Pretrained | None = None,
+    progress: Progress | None = None,
+) -> list[dict[str, Any]]:
+    """Up to `count` records with `rows`, most typical first, and `words`. The largest topic is first.
+
+    A blank text is in no topic. Copies count once in forming the topics, and come after the distinct rows.
+    """
+    corpus = TextFitter(texts, threads).corpus
+    _, first, copy_of = np.unique(corpus.fingerprints(), return_index=True, return_inverse=True)
+    worded = corpus.lengths() > 0
+    distinct = np.isin(np.arange(len(texts)), first) & worded
+    if not distinct.any():
+        return []
+    drawn = np.random.default_rng(0).permutation(np.flatnonzero(distinct))[:_MOST_FITTED]
+    fitted, terms = np.isin(np.arange(len(texts)), drawn), TfIdf.of(corpus, distinct)
+    x = unit_rows(components(terms.vectors, fitted, _WORDS_SIZE))
+    if encoder:
+        vectors = encoder.embed([text.strip() for text in texts.take(first).to_pylist()], threads, progress)
+        meanings = unit_rows(components(unit_rows(vectors), fitted[first], _VECTOR_SIZE))
+        x = unit_rows(np.hstack([meanings[copy_of], _WORDS_WEIGHT * x]))
+    closeness = x @ _centres(x[fitted], count).T
+    topic = np.where(worded, closeness.argmax(axis=1), -1)
+    order = np.lexsort((-closeness.max(axis=1), ~distinct))
+    groups = sorted((order[topic[order] == own] for own in np.unique(topic[worded])), key=len, reverse=True)
+    names = _telling_words(corpus, terms, distinct, groups)
+    return [{"rows": rows.tolist(), "words": words} for rows, words in zip(groups, names, strict=True)]
+
+
+def _centres(x: Vectors, count: int) -> Vectors:
+    from sklearn.cluster import KMeans
+    from threadpoolctl import threadpool_limits
+
+    count = min(count, len(np.unique(x.round(4), axis=0)))
+    with threadpool_limits(1):  # its threads change the rounding, and so the topics
+        return unit_rows(KMeans(count, n_init=5, random_state=0).fit(x).cluster_centers_)
+
+
+def _telling_words(
+    corpus: Corpus, terms: TfIdf, distinct: NDArray[np.bool_], groups: list[NDArray[np.intp]]
+) -> list[list[str]]:
+    """For each topic, the words and phrases that are common in it and rare outside. No word comes twice."""
+    spelled = np.flatnonzero(term_kinds(corpus.keys[terms.terms]) != LETTERS)
+    has = terms.vectors[:, spelled] != 0
+    everywhere, names = has[distinct].sum(axis=0), []
+    for rows in (rows[distinct[rows]] for rows in groups):
+        inside = has[rows].sum(axis=0)
+        share, elsewhere = inside / len(rows), (everywhere - inside + 1) / (distinct.sum() - len(rows) + 2)
+        merit = np.sqrt(share) * np.log(np.maximum(share / elsewhere, 1)) * (inside >= min(len(rows), 2))
+        best = np.argsort(-merit, kind="stable")[: min(np.count_nonzero(merit), _CANDIDATES)]
+        words: list[str] = []
+        for term in corpus.spellings(terms.terms[spelled[best]]).to_pylist():
+            term = " ".join(term.lower().split())
+            pieces = [piece for word in words for piece in word.split()]
+            repeats = any(
+                own in piece or piece in own for own in term.split() for piece in pieces if len(own) > 2
+            )
+            if term[0].isalnum() and term[-1].isalnum() and not repeats and term not in " ".join(words):
+                words.append(term)
+        names.append(words[:_TELLING])
+    return names
