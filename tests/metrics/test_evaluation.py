@@ -18,7 +18,9 @@ WEIGHTS = [None, np.random.default_rng(1).integers(0, 5, ROWS).astype(float)]
 def passing(y, outputs, kind=thalweg.Classifier, **parameters):
     """A model, trained on `y`, whose logits are its inputs."""
     model = kind(**BARE, **parameters).fit(np.zeros((len(y), outputs)), y)
-    model._model = replace(model._model, weights=[np.eye(outputs)], biases=[np.zeros(outputs)])
+    members = [replace(model._model.ensemble.members[0], biases=[np.zeros(outputs)])]
+    ensemble = replace(model._model.ensemble, input_weights=np.eye(outputs), members=members)
+    model._model = replace(model._model, ensemble=ensemble)
     return model
 
 

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 
 from thalweg._errors import InputError
 from thalweg._estimators.base import Estimator
+from thalweg._model.trust.rule import choose
 from thalweg._parameters.docstring import with_parameters
 from thalweg._targets.encoded import read_weights
 
@@ -49,37 +50,51 @@ class Classifier(ClassifierMixin, Estimator):
         return self._partial_fit(X, y, classes, sample_weight)
 
     def predict(self, X: Any) -> Any:
-        """Each row's likeliest label or, in the form that y had, every label that is likelier than not."""
-        return self._fitted.labels.decode(self._outputs(X))
+        """Each row's label: the likeliest or, with `costs`, the one with the least expected cost.
+
+        With several labels a row, it gives every label that is likelier than not, in the form that y had. It
+        answers every row, whatever the `precision`; `decide` is the method that abstains.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts, labels = ["fine"] * 20, ["stays"] * 14 + ["leaves"] * 6
+        >>> model = thalweg.Classifier(costs={"leaves": 9}, random_state=0).fit(texts, labels)
+        >>> model.predict(["fine"]).tolist()
+        ['leaves']
+        """
+        return self._prediction(X).predicted()
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """A column for each of `classes_`."""
         return self._prediction(X).probabilities
 
     def decide(self, X: Any) -> Any:
-        """Each row's label by the rule that `precision` and `costs` set, or None where it abstains."""
+        """As `predict`, but None for a row that the model cannot answer as surely as `precision` asks."""
         return self._prediction(X).decided()
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> list[list[Any]]:
-        """Each row's plausible labels, likeliest first. They hold the truth in `coverage` of the rows."""
+        """Each row's plausible labels, likeliest first. A set is never empty.
+
+        The sets hold the true label for a share `coverage` of each class's rows. A warning names any class
+        that had too few held-out rows for that to be promised.
+        """
         return self._prediction(X).label_sets(coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy. As in scikit-learn, a row with several labels is right only if all of them are."""
+        """The accuracy of `predict`. A row with several labels is right only if all of them are."""
         labels, (outputs, y, sample_weight) = self._fitted.labels, self._outputs_beside(X, y, sample_weight)
         truth = labels.locate(y)[0]
         if truth.shape[0] != len(outputs):
             raise InputError(
                 f"X has {len(outputs):,} rows but y has {truth.shape[0]:,}. Give a label for each."
             )
+        answers = choose(labels.task, outputs, self._fitted.rule)
         if labels.task == "multilabel":
-            chosen = sparse.csr_array(outputs > 0.5)
-            chosen.resize(truth.shape)
+            (chosen := sparse.csr_array(answers)).resize(truth.shape)
             right = np.diff((truth != chosen).indptr) == 0
         else:
-            right = truth.indices == (
-                outputs[:, 0] > 0.5 if labels.task == "binary" else outputs.argmax(axis=1)
-            )
+            right = truth.indices == answers
         return float(np.average(right, weights=read_weights(sample_weight, len(right))))
 
     @property

@@ -8,7 +8,18 @@ from thalweg._jobs import evaluate
 from thalweg._jobs.labelled import LabelledArrays
 
 
-def compare(first: Any, second: Any, X: Any, y: Any, *, sample_weight: Any = None) -> dict[str, Any]:
+def compare(
+    first: Any,
+    second: Any,
+    X: Any,
+    y: Any,
+    metric: str | None = None,
+    label: Any = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    by: Any = None,
+) -> dict[str, Any]:
     """Test which of two models is better, on labelled rows that neither has seen.
 
     The test is paired, so the luck of the rows, which both models share, cancels.
@@ -19,8 +30,13 @@ def compare(first: Any, second: Any, X: Any, y: Any, *, sample_weight: Any = Non
         The model that you have, and the one that may replace it.
     X, y
         The rows and their labels, as `fit` takes them.
-    sample_weight : array-like, optional
-        Each row's weight.
+    metric : str, optional
+        The score that decides: any that `evaluate` gives, such as "roc_auc", "cost" or, with `label`,
+        "recall". By default it is what the models were trained for.
+    label : optional
+        The class that the figures of one class are about.
+    sample_weight, groups, by : optional
+        As `evaluate` takes them. With `by`, the result says in which slices the second model is worse.
 
     Returns
     -------
@@ -39,5 +55,5 @@ def compare(first: Any, second: Any, X: Any, y: Any, *, sample_weight: Any = Non
     """
     models = {"first": first, "second": second}
     names = [os.fspath(own) if isinstance(own, str | os.PathLike) else name for name, own in models.items()]
-    rows = LabelledArrays(X, y, sample_weight, getattr(first, "n_jobs", None))
-    return evaluate.compare(model_of(first), model_of(second), rows, names)
+    rows = LabelledArrays(X, y, sample_weight, getattr(first, "n_jobs", None), groups, by)
+    return evaluate.compare(model_of(first), model_of(second), rows, names, metric, label)

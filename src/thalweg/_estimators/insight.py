@@ -20,16 +20,53 @@ class Insight:
     n_jobs: int | None
 
     def evaluate(
-        self, X: Any, y: Any, sample_weight: Any = None, *, threshold: float | None = None, label: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        threshold: float | None = None,
+        label: Any = None,
+        groups: Any = None,
+        by: Any = None,
     ) -> dict[str, Any]:
-        """Every score on these labelled rows, with 95% intervals: the dictionary of `evaluate --json`.
+        """Score the model on labelled rows that it has not seen, with 95% intervals.
 
-        Of two classes, `label` is the one that `threshold`, average precision and lift are about.
+        Parameters
+        ----------
+        X, y
+            The rows and their labels, as `fit` takes them.
+        sample_weight : array-like, optional
+            Each row's weight.
+        threshold : float, optional
+            For two classes or several labels a row: the probability above which a label is the answer.
+        label : optional
+            The class that `threshold`, average precision, lift and the error rates are about.
+        groups : str or array-like, optional
+            A column's name, or each row's group. The intervals then count groups, and not rows.
+        by : str, list of str or mapping, optional
+            Columns to slice the rows by: names in X, or a mapping from a name to each row's value.
+
+        Returns
+        -------
+        dict
+            The dictionary of `thalweg evaluate --json`. Under "promises" it says whether these rows refute
+            the model's precision or coverage, and under "by" it has each slice's scores.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts, labels = ["a joy", "a bore"] * 10, ["good", "bad"] * 10
+        >>> model = thalweg.Classifier(random_state=0).fit(texts, labels)
+        >>> scores = model.evaluate(["pure joy", "such a bore"], ["good", "good"], by={"site": ["a", "b"]})
+        >>> scores["accuracy"], scores["by"]["site"]["b"]["accuracy"]
+        (0.5, 0.0)
         """
         from thalweg._jobs.evaluate import evaluate
         from thalweg._jobs.labelled import LabelledArrays
 
-        return evaluate(self._fitted, LabelledArrays(X, y, sample_weight, self.n_jobs), threshold, label)
+        rows = LabelledArrays(X, y, sample_weight, self.n_jobs, groups, by)
+        return evaluate(self._fitted, rows, threshold, label)
 
     def explain(self, label: Any = None) -> list[dict[str, Any]]:
         """The words, categories and ranges that the model leans on, strongest first.

@@ -141,7 +141,7 @@ class _Trial:
 
     def _scored(self, first: Floats) -> tuple[Floats, float | None]:
         outputs = self._outputs(first)
-        score = main_score(self.model.labels, outputs, self.truth, self.weight)
+        score = main_score(self.model.labels, outputs, self.truth, self.weight, self.model.rule)
         return loss_terms(self.objective, outputs, self.truth).sum(axis=1), score.value
 
     def _means(self, points: list[Point], rest: Floats, own: Floats) -> Floats:

@@ -22,6 +22,7 @@ from thalweg._maths.activations import ACTIVATIONS
 from thalweg._maths.losses import OUTPUT_ACTIVATIONS
 from thalweg._metrics.evaluation import place_of
 from thalweg._model.model import Model
+from thalweg._model.trust.rule import choose
 from thalweg._schema.cells import as_strings, read_text
 from thalweg._schema.matching import match_columns
 
@@ -95,6 +96,8 @@ def _batch_reasons(
     outputs, origin = baseline.by_label(logits), baseline.by_label(baseline.logits)[0]
     regression = model.labels.task == "regression"
     places = baseline.furthest(outputs - origin) if regression else outputs.argmax(axis=1)
+    if model.rule:
+        places = choose(model.labels.task, model.recipe.objective.output(logits), model.rule)
     places = places if place is None else np.full(len(rows), place)
     chances = (outputs if regression else model.recipe.objective.output(outputs))[rows, places]
     found = [

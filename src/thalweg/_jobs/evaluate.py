@@ -4,7 +4,7 @@ from typing import Any
 
 from thalweg._answers.options import checked_threshold
 from thalweg._jobs.labelled import LabelledArrays, LabelledFile
-from thalweg._metrics import comparison
+from thalweg._metrics.comparison import Comparison
 from thalweg._metrics.evaluation import Evaluation
 from thalweg._model.model import Model
 
@@ -15,14 +15,21 @@ def evaluate(
     model: Model, rows: Labelled, threshold: float | None = None, label: Any = None
 ) -> dict[str, Any]:
     """The dictionary of `evaluate --json`."""
-    evaluation = Evaluation(model, checked_threshold(model.labels, threshold), label)
+    checked_threshold(model.labels, threshold)
+    evaluation = Evaluation(model, threshold, label)
     rows.add_to([evaluation])
     return evaluation.result() | {"rows_left_out": rows.left_out}
 
 
-def compare(first: Model, second: Model, rows: Labelled, names: list[str]) -> dict[str, Any]:
+def compare(
+    first: Model,
+    second: Model,
+    rows: Labelled,
+    names: list[str],
+    metric: str | None = None,
+    label: Any = None,
+) -> dict[str, Any]:
     """The dictionary of `compare --json`. `names` are what to call the two models."""
-    comparison.check_comparable(first.labels, second.labels)
-    evaluations = [Evaluation(first), Evaluation(second)]
-    rows.add_to(evaluations)
-    return {"models": names, **comparison.compare(*evaluations), "rows_left_out": rows.left_out}
+    comparison = Comparison(first, second, metric, label)
+    rows.add_to(comparison.evaluations)
+    return {"models": names, **comparison.result(), "rows_left_out": rows.left_out}

@@ -1,6 +1,6 @@
 """Labelled rows to score models on, in memory or in files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError, locating_rows
-from thalweg._files.columns import column_named, describe_columns, read_measures
+from thalweg._features.encoder import read_input
+from thalweg._files.columns import column_named, columns_named, describe_columns, read_measures
 from thalweg._files.model_input import ModelInput, open_for
 from thalweg._files.rows import LabelledRows, locator
 from thalweg._messages import Parameter
@@ -18,8 +19,9 @@ from thalweg._metrics.evaluation import Evaluation
 from thalweg._model.model import Model
 from thalweg._reading import ReadOptions
 from thalweg._schema.frames import is_collection
+from thalweg._schema.matching import find_column
 from thalweg._training.progress import Observer
-from thalweg._wording import counted
+from thalweg._wording import counted, listed, quoted
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,17 @@ class LabelledArrays:
     y: Any
     sample_weight: Any = None
     n_jobs: int | None = None
+    groups: Any = None
+    by: Any = None
     left_out = 0
 
     def add_to(self, evaluations: Sequence[Evaluation]) -> None:
+        by = self._slicing_columns()
+        groups = self._column(self.groups, "groups") if isinstance(self.groups, str) else self.groups
         if not is_collection(self.X):
             for evaluation in evaluations:
                 answers = evaluation.answers(self.X, thread_count(self.n_jobs))
-                evaluation.add(answers, self.y, self.sample_weight)
+                evaluation.add(answers, self.y, self.sample_weight, groups, by)
             return
         from thalweg._training.data.collections import gather
 
@@ -45,9 +51,29 @@ class LabelledArrays:
             each = [evaluation.answers(X) for evaluation in evaluations]
             return np.rec.fromarrays(each, [(str(k), float, own.shape[1:]) for k, own in enumerate(each)])
 
-        answers, y, weight = gather({"X": self.X, "y": self.y, "sample_weight": self.sample_weight}, answer)
+        given = {"X": self.X, "y": self.y, "sample_weight": self.sample_weight, "groups": groups}
+        answers, y, weight, groups, *cells = gather(given | {f"by {name}": by[name] for name in by}, answer)
         for k, evaluation in enumerate(evaluations):
-            evaluation.add(answers[str(k)], y, weight)
+            evaluation.add(answers[str(k)], y, weight, groups, dict(zip(by, cells, strict=True)))
+
+    def _slicing_columns(self) -> dict[str, Any]:
+        """`by` is a column's name, a list of names, a mapping from names to cells, or one column's cells."""
+        if (by := self.by) is None or isinstance(by, Mapping):
+            return {str(name): cells for name, cells in (by or {}).items()}
+        cells = not isinstance(by, str | list | tuple) or (
+            not isinstance(by, str) and len(by) > len(set(map(str, by)))  # names do not recur
+        )
+        if cells:
+            return {str(getattr(by, "name", None) or "by"): by}
+        return {str(name): self._column(name, "by") for name in ([by] if isinstance(by, str) else by)}
+
+    def _column(self, name: Any, setting: str) -> Any:
+        table = self.X if is_collection(self.X) else read_input(self.X)
+        names = list(table.column_names if isinstance(table, pa.Table) else getattr(table, "columns", ()))
+        if (place := find_column([*map(str, names)], str(name))) is None:
+            has = f"Its columns are {listed(names, 40)}" if names else "Give each row's value instead"
+            raise InputError(f"X has no column {quoted(name)} for ", Parameter(setting), f". {has}.")
+        return table[names[place]]
 
 
 @dataclass
@@ -62,6 +88,8 @@ class LabelledFile:
     target: str | None = None
     label_separator: str | None = None
     weight: str | None = None
+    group: str | None = None
+    by: Sequence[str] = ()
     observer: Observer = field(default_factory=Observer)
     left_out: int = 0
     notes: list[str] = field(default_factory=list)
@@ -76,7 +104,8 @@ class LabelledFile:
                 for part, answers in own.apply(answer, batch, numbers):
                     with locating_rows(locator(rows.source, numbers[start:])):
                         weight = None if weights is None else weights[start : start + len(part)]
-                        evaluation.add(answers, part[rows.target], weight)
+                        groups, by = self.group and part[self.group], {name: part[name] for name in self.by}
+                        evaluation.add(answers, part[rows.target], weight, groups, by)
                     start += len(part)
 
     def sample(self, model: Model, most: int) -> tuple[Any, Any]:
@@ -108,7 +137,16 @@ class LabelledFile:
             source, column_named(source, name, "target"), separator, labels.task == "regression"
         )
         self.weight = self.weight and column_named(source, self.weight, "weight")
-        kept = [self.weight] if self.weight else []
+        self.group = column_named(source, self.group, "group") if self.group else None
+        self.by = columns_named(source, self.by, "by")
+        # A column that the rows are grouped or sliced by may be one of the model's too.
+        inputs = [column.name for model in models for column in model.encoder.columns]
+        positional = not self.reading.header or not models[0].encoder.named
+        spare = len(source.columns) > models[0].encoder.n_features + 1 + bool(self.weight)
+        others = [
+            name for name in (self.group, *self.by) if name and positional and spare and name not in inputs
+        ]
+        kept = [*([self.weight] if self.weight else []), *others]
         return rows, [ModelInput(model, source, self.reading.header, kept, rows.target) for model in models]
 
     def _batches(self, rows: LabelledRows, inputs: list[ModelInput]) -> Iterator[tuple[pa.Table, np.ndarray]]:

@@ -14,6 +14,7 @@ from thalweg._files.columns import columns_named
 from thalweg._files.model_input import ModelInput, open_for
 from thalweg._files.rows import count_empty, ends_in_totals, starts_with_units
 from thalweg._model.model import Model
+from thalweg._model.trust.description import describe_uncovered
 from thalweg._model.trust.drift import DriftMonitor
 from thalweg._model.trust.prediction import Prediction
 from thalweg._reading import ReadOptions
@@ -64,6 +65,8 @@ def _choices(answerer: Answerer, rows: int) -> Iterator[str]:
         yield f"Left {answerer.abstained:,} {of_all}, by the rule for a precision of {rule.precision:g}."
     if rule and len(set(rule.weights)) > 1:
         yield "By the model's costs, each prediction is the cheapest answer, which may not be the likeliest."
+    if options.interval and (text := describe_uncovered(answerer.model, options.interval)):
+        yield text
     if options.min_confidence is not None:
         yield f"Left {answerer.unsure:,} {of_all}, as too unsure."
     elif answerer.unsure:

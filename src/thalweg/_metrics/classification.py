@@ -1,18 +1,21 @@
-"""The scores of predicted classes, from batches of which only a few numbers a row are kept."""
+"""The scores of predicted classes."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from thalweg._maths.losses import Objective
 from thalweg._metrics import confidence
-from thalweg._metrics.intervals import POSITIVE, SHARE, Estimate, Floats, mean, ratio
+from thalweg._metrics.confidence import fraction
+from thalweg._metrics.intervals import POSITIVE, SHARE, Estimate, Floats, mean, ratio, share
 from thalweg._metrics.loss import TINY, loss_terms
 from thalweg._metrics.ranking import Ranking
-from thalweg._model.trust.rule import choose, class_probabilities
+from thalweg._metrics.scorer import Scorer
+from thalweg._model.model import Model
+from thalweg._model.trust.prediction import Prediction, sets_of
+from thalweg._model.trust.rule import choose, class_probabilities, confidence_in
 from thalweg._schema.categories import folded
 from thalweg._targets.forms import Label
 from thalweg._targets.labels import Labels
@@ -20,35 +23,35 @@ from thalweg._targets.labels import Labels
 _MOST_CONFUSIONS = 10
 
 
-class _Rows(NamedTuple):
-    """What is kept of each row. With a threshold, its answer may not be its likeliest class."""
+class ClassScorer(Scorer):
+    """`positive` is the place of the class that a threshold, the ranking and the error rates are about.
 
-    answer: NDArray[np.intp]
-    answer_probability: Floats
-    right: NDArray[np.bool_]
-    top_probability: Floats
-    top_right: NDArray[np.bool_]
-    known: NDArray[np.bool_]  # whether its label is one that the model has
-    log_loss: Floats
-    loss: Floats
-
-
-class ClassScorer:
-    """Of two classes, `positive` is the one that the threshold, average precision and lift are about."""
+    For a comparison, `shared` has the classes of both models, and `costs` are those that both are held to. A
+    class that this model lacks then has a probability of zero.
+    """
 
     def __init__(
-        self, labels: Labels, objective: Objective, threshold: float, positive: int, costs: Floats | None
-    ) -> None:
-        self.labels, self.objective, self.threshold, self.positive = labels, objective, threshold, positive
-        self.metric = "precision_at_1" if labels.task == "multilabel" else "accuracy"
-        self.names: list[Label] = list(labels.classes)  # and then the labels that the model does not know
-        self.costs = costs  # of getting a row of each class wrong
+        self, model: Model, threshold: float | None, positive: int | None, shared: Labels | None = None,
+        costs: Floats | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__(model)
+        self.labels, self.threshold, self.compared = shared or model.labels, threshold, shared is not None
+        self.several = model.labels.task == "multilabel"
+        self.metric = "precision_at_1" if self.several else "accuracy"
+        self.positive = 1 if positive is None and self.labels.task == "binary" else positive
+        self.costs = costs if shared else model.rule.costs if model.rule else None
+        self.names: list[Label] = list(self.labels.classes)  # and then the labels that no model knows
+        self._own = np.array([self.labels.place(label) for label in model.labels.classes])
         self._unknown: dict[str, int] = {}
-        self._ranking = Ranking(labels.outputs)
-        self._rows: list[_Rows] = []
-        self._truth: list[sparse.csr_array] = []
-        self._chosen: list[sparse.csr_array] = []
-        self._decisions: list[NDArray[np.intp]] = []
+        self._ranking = Ranking(len(self.names) if self.positive is None else 1)
+
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        part = super().take(rows)
+        part._ranking = self._ranking.take(rows)
+        return part
+
+    def observe(self, prediction: Prediction) -> Floats:
+        return prediction.abstains()[:, None].astype(float)
 
     def read(self, y: Any) -> sparse.csr_array:
         """A column for each of `names`."""
@@ -60,97 +63,158 @@ class ClassScorer:
         columns, shape = np.array(places)[found.indices], (found.shape[0], len(self.names))
         return sparse.csr_array((found.data, columns, found.indptr), shape) > 0
 
-    def add(
-        self,
-        outputs: Floats,
-        found: sparse.csr_array,
-        weight: Floats,
-        decisions: NDArray[np.intp] | None = None,
-    ) -> None:
-        binary, several = self.labels.task == "binary", self.labels.task == "multilabel"
-        truth, rows = found[:, : len(self.labels.classes)].toarray(), np.arange(len(outputs))
-        probabilities = class_probabilities(outputs, self.labels.task)
+    def add(self, outputs: Floats, observed: Floats, found: sparse.csr_array, weight: Floats) -> None:
+        task, rule, own = self.model.labels.task, self.model.rule, self._own
+        truth = found[:, : len(self.labels.classes)].toarray()
+        probabilities = self._widened(class_probabilities(outputs, task))
+        answers = choose(task, outputs, rule, self.threshold, None if self.compared else self.positive)
         top = probabilities.argmax(axis=1)
-        threshold, place = self.threshold if binary or several else None, self.positive if binary else None
-        chosen = choose(self.labels.task, outputs, None, threshold, place)
-        answer = top if several else chosen
-        ranked = [self.positive] if binary else slice(None)
-        self._ranking.add(probabilities[:, ranked], truth[:, ranked], weight)
-        if several:
-            log_loss = -np.log(np.maximum(np.where(truth, outputs, 1 - outputs), TINY)).mean(axis=1)
+        if self.several:
+            answer, chosen = top, self._widened(answers)
+            log_loss = -np.log(np.maximum(np.where(truth, probabilities, 1 - probabilities), TINY)).mean(
+                axis=1
+            )
         else:
-            log_loss = -np.log(np.maximum(probabilities[rows, truth.argmax(axis=1)], TINY))
-        known = truth.any(axis=1) | several
-        loss = loss_terms(self.objective, outputs, truth[:, -outputs.shape[1] :].astype(float)).sum(axis=1)
-        picks = (part[rows, place] for place in (answer, top) for part in (probabilities, truth))
-        self._rows.append(_Rows(answer, *picks, known, log_loss * known, loss * known))  # type: ignore[call-arg]
-        self._truth.append(found)
-        chosen = chosen if several else answer[:, None] == np.arange(truth.shape[1])
-        self._chosen.append(sparse.csr_array(chosen))
-        self._decisions += [] if decisions is None else [decisions]
+            answer, chosen = own[answers], own[answers][:, None] == np.arange(truth.shape[1])
+            log_loss = -np.log(np.maximum(confidence_in(truth.argmax(axis=1), probabilities), TINY))
+        ranked = slice(None) if self.positive is None else [self.positive]
+        self._ranking.add(probabilities[:, ranked], truth[:, ranked], weight)
+        targets, rows = truth[:, own[-outputs.shape[1] :]].astype(float), np.arange(len(truth))
+        batch = {
+            "truth": found,
+            "chosen": sparse.csr_array(chosen, shape=chosen.shape),
+            "answer": answer,
+            "confidence": probabilities[rows, answer],
+            "right": truth[rows, answer],
+            "top_confidence": probabilities[rows, top],
+            "top_right": truth[rows, top],
+            "known": truth.any(axis=1) | self.several,
+            "log_loss": log_loss,
+            "loss": loss_terms(self.objective, outputs, targets).sum(axis=1),
+            "answered": observed[:, 0] == 0,
+            # The model's rule is scored as it stands, whatever threshold the caller has put in its place.
+            "rightly": truth[rows, answer if self.several else own[choose(task, outputs, rule)]],
+        }
+        batch["chosen"].resize(found.shape)
+        if self.coverage:
+            sets = self._widened(sets_of(self.model, outputs, self.coverage))
+            batch |= {"covered": (truth & sets).sum(axis=1) == found.sum(axis=1), "size": sets.sum(axis=1)}
+            batch["in_set"] = sparse.csr_array(truth & sets)
+            batch["in_set"].resize(found.shape)
+        self.batches.append(batch)
 
-    def result(self, weight: Floats) -> tuple[dict[str, Estimate], dict[str, Any]]:
-        """The figures that have an interval, and the rest."""
-        rows = _Rows(*map(np.concatenate, zip(*self._rows, strict=True)))
-        truth, chosen = self._stacked(self._truth), self._stacked(self._chosen)
+    def _widened(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From a column for each of the model's classes to one for each shared class."""
+        if not self.compared:
+            return values
+        wide = np.zeros((len(values), len(self.labels.classes)), values.dtype)
+        wide[:, self._own] = values
+        return wide
+
+    def estimates(self, weight: Floats) -> dict[str, Estimate]:
+        rows, truth, chosen = self.rows, self.rows["truth"], self.rows["chosen"]
         hits, both = truth.multiply(chosen), truth + chosen
-        estimates = {
-            self.metric: mean(rows.right, weight, SHARE),
-            "macro_f1": _macro_f1(hits, both, weight),
+        found = {
+            self.metric: share(rows["right"], weight),
+            # Two models are averaged over the same classes, whichever others either of them may have guessed.
+            "macro_f1": _macro_f1(hits, both, weight, weight @ (truth if self.compared else both) > 0),
             "micro_f1": ratio(2 * hits.sum(axis=1), both.sum(axis=1), weight, SHARE),
             **self._ranking.means(),
-            "log_loss": ratio(rows.log_loss, rows.known, weight, POSITIVE),
-            "loss": ratio(rows.loss, rows.known, weight, POSITIVE),
+            "log_loss": ratio(rows["log_loss"] * rows["known"], rows["known"], weight, POSITIVE),
+            "loss": ratio(rows["loss"] * rows["known"], rows["known"], weight, POSITIVE),
         }
-        table, classes, totals = (
-            self._per_class(truth, chosen, weight),
-            len(self.labels.classes),
-            weight @ truth,
-        )
+        if self.costs is not None:
+            found["cost"] = mean(self._stakes() * ~rows["right"], weight)
+        if self.positive is not None:
+            actual, given = self._of_positive()
+            found["predicted_positive"] = share(given, weight)
+            found["false_positive_rate"] = share(given, weight, ~actual)
+            found["false_negative_rate"] = share(~given, weight, actual)
+        return found
+
+    def more_estimates(self, weight: Floats) -> dict[str, Estimate]:
+        rows, answered, rightly = self.rows, self.rows["answered"], self.rows["rightly"]
+        found = {
+            "expected_calibration_error": confidence.calibration_error(
+                rows["top_confidence"], rows["top_right"], weight
+            ),
+            "answered": share(answered, weight),
+            "right": share(rightly, weight, answered),
+            "answered_right": share(rightly & answered, weight),
+        }
+        if self.costs is not None:
+            found["answered_cost"] = mean(self._stakes() * (answered & ~rightly), weight)
+        if self.coverage:
+            found["covered"] = share(rows["covered"], weight)
+        if self.positive is not None:
+            actual, given = self._of_positive()
+            found["precision"], found["recall"] = share(actual, weight, given), share(given, weight, actual)
+            found["f1"] = ratio(2 * (actual & given), actual + given.astype(int), weight, SHARE)
+        return found
+
+    def details(self, weight: Floats) -> dict[str, Any]:
+        rows, classes, totals = self.rows, len(self.labels.classes), weight @ self.rows["truth"]
+        table = self._per_class(weight)
         unknown = sorted(table[classes:], key=lambda row: str(row["label"]))
-        rest = {
+        found = {
             "baseline": float(totals.max() / weight.sum()),
             "baseline_guess": self.names[totals.argmax()],
-            "baseline_loss": self._baseline_loss(totals[:classes], float(weight @ rows.known)),
-            **confidence.calibration(rows.top_probability, rows.top_right, weight),
-            "coverage": confidence.coverage(rows.answer_probability, rows.right, weight, self.metric),
+            "baseline_loss": self._baseline_loss(totals[:classes], float(weight @ rows["known"])),
+            "reliability": confidence.reliability(rows["top_confidence"], rows["top_right"], weight),
+            "coverage": confidence.coverage(rows["confidence"], rows["right"], weight, self.metric),
             "per_class": table[:classes] + unknown,
             "unknown_labels": [{"label": row["label"], "rows": row["rows"]} for row in unknown],
         }
-        if self.labels.task != "multilabel":
-            rest["confusions"] = self._confusions(truth.indices[~rows.right], rows.answer[~rows.right])
-        if self.labels.task == "binary":
-            rest |= {"positive_label": self.names[self.positive], "lift": self._ranking.lift()}
-        if self._decisions:
-            rest["rule"] = confidence.rule(np.concatenate(self._decisions), truth, weight, self.costs)
-        return estimates, rest
+        if self.costs is not None:
+            stakes = (weight * self._stakes()) @ rows["truth"]
+            found["baseline_cost"] = float((stakes.sum() - stakes.max()) / weight.sum())
+        if not self.several:
+            found["confusions"] = self._confusions()
+        if self.positive is not None:
+            found |= {"positive_label": self.names[self.positive], "lift": self._ranking.lift()}
+        return found
 
-    def _stacked(self, parts: list[sparse.csr_array]) -> sparse.csr_array:
-        for part in parts:
-            part.resize(part.shape[0], len(self.names))
-        return sparse.vstack(parts, "csr").astype(float)
+    def misses(self) -> Floats:
+        wrong = (~self.rows["right"]).astype(float)
+        return wrong if self.costs is None else wrong * self._stakes() / self._stakes().max()
 
-    def _per_class(
-        self, truth: sparse.csr_array, chosen: sparse.csr_array, weight: Floats
-    ) -> list[dict[str, Any]]:
+    def lacking(self) -> list[dict[str, Any]]:
+        """Each `label` that some `rows` have and the model does not know."""
+        counts = self.rows["truth"].sum(axis=0)
+        places = np.setdiff1d(np.flatnonzero(counts), self._own)
+        return [{"label": self.names[place], "rows": int(counts[place])} for place in places]
+
+    def _stakes(self) -> Floats:
+        """The cost of getting each row wrong, which is 1 for an unknown label."""
+        assert self.costs is not None
+        return self.rows["truth"] @ np.pad(
+            self.costs, (0, len(self.names) - len(self.costs)), constant_values=1
+        )
+
+    def _of_positive(self) -> list[NDArray[np.bool_]]:
+        """Which rows have the positive class, and which were given it."""
+        return [self.rows[name][:, [self.positive]].toarray()[:, 0] > 0 for name in ("truth", "chosen")]
+
+    def _per_class(self, weight: Floats) -> list[dict[str, Any]]:
         """`rows` and `predicted` count rows, whatever their weights."""
-        parts = weight @ truth, weight @ chosen, weight @ truth.multiply(chosen)
+        truth, chosen = self.rows["truth"], self.rows["chosen"]
+        actual, given, hits = weight @ truth, weight @ chosen, weight @ truth.multiply(chosen)
+        covered = weight @ self.rows["in_set"] if self.coverage else None
         return [
             {
-                "label": label,
+                "label": self.names[k],
                 "rows": int(rows),
                 "predicted": int(predicted),
-                "precision": confidence.share(hits, given),
-                "recall": confidence.share(hits, actual),
-                "f1": confidence.share(2 * hits, actual + given),
+                "precision": fraction(hits[k], given[k]),
+                "recall": fraction(hits[k], actual[k]),
+                "f1": fraction(2 * hits[k], actual[k] + given[k]),
+                "covered": None if covered is None else fraction(covered[k], actual[k]),
             }
-            for label, rows, predicted, actual, given, hits in zip(
-                self.names, truth.sum(axis=0), chosen.sum(axis=0), *parts, strict=True
-            )
+            for k, (rows, predicted) in enumerate(zip(truth.sum(axis=0), chosen.sum(axis=0), strict=True))
         ]
 
     def _baseline_loss(self, totals: Floats, whole: float) -> float | None:
-        """Of always predicting each class's share of the rows."""
+        """The loss of always predicting each class's share of the rows."""
         if not whole:
             return None
         shares = totals[None, -self.labels.outputs :] / whole
@@ -159,18 +223,21 @@ class ClassScorer:
         )
         return float((shares * having + (1 - shares) * lacking).sum())
 
-    def _confusions(self, actual: NDArray[Any], answers: NDArray[np.intp]) -> list[dict[str, Any]]:
-        pairs = Counter((self.names[a], self.names[b]) for a, b in zip(actual, answers, strict=True))
+    def _confusions(self) -> list[dict[str, Any]]:
+        wrong = ~self.rows["right"]
+        places = zip(self.rows["truth"].indices[wrong], self.rows["answer"][wrong], strict=True)
+        pairs = Counter((self.names[actual], self.names[given]) for actual, given in places)
         ranked = sorted(pairs.items(), key=lambda item: (-item[1], str(item[0])))[:_MOST_CONFUSIONS]
         return [{"label": label, "predicted": predicted, "rows": rows} for (label, predicted), rows in ranked]
 
 
-def _macro_f1(hits: sparse.csr_array, both: sparse.csr_array, weight: Floats) -> Estimate:
-    """Over the labels that some row has or is given. `both` counts a row once for each of the two."""
-    sizes = weight @ both / weight.sum()
-    if not (present := np.count_nonzero(sizes)):
+def _macro_f1(
+    hits: sparse.csr_array, both: sparse.csr_array, weight: Floats, counted: NDArray[np.bool_]
+) -> Estimate:
+    """The mean F1 of the `counted` labels. `both` adds up the true labels and those that were given."""
+    if not counted.any():
         return Estimate(None)
-    inverse = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
+    inverse = np.divide(weight.sum(), weight @ both, out=np.zeros(len(counted)), where=counted)
     scores = 2 * (weight @ hits) / weight.sum() * inverse
-    influence = (2 * (hits @ inverse) - both @ (scores * inverse)) / present
-    return Estimate(float(scores.sum() / present), influence, SHARE)
+    influence = (2 * (hits @ inverse) - both @ (scores * inverse)) / counted.sum()
+    return Estimate(float(scores.sum() / counted.sum()), influence, SHARE)

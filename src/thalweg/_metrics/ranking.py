@@ -35,6 +35,20 @@ class Ranking:
         if self._cells > _MOST_CELLS and self._labels > 1:
             self._count_kept()
 
+    def take(self, rows: NDArray[np.intp]) -> "Ranking":
+        """Some of the rows. Once they are in bins, those cannot be told from the rest, and it is empty."""
+        part = Ranking(self._labels)
+        if self._counts is None and self._kept:
+            probabilities, truth, weight = self._joined()
+            part._kept = [(probabilities[rows], truth[rows], weight[rows])]
+        return part
+
+    def _joined(self) -> tuple[Floats, NDArray[np.bool_], Floats]:
+        if len(self._kept) > 1:
+            probabilities, truth, weight = map(np.concatenate, zip(*self._kept, strict=True))
+            self._kept = [(probabilities, truth, weight)]
+        return self._kept[0]
+
     def _count_kept(self) -> None:
         if self._counts is None:
             self._counts = np.zeros((self._labels, self._bins, 2))
@@ -53,8 +67,8 @@ class Ranking:
         if self._counts is not None:
             yield from ((counts, np.empty(0, np.intp)) for counts in self._counts)
             return
-        probabilities, truth, weight = map(np.concatenate, zip(*self._kept, strict=True))
-        for label in range(self._labels):
+        for label in range(self._labels if self._kept else 0):
+            probabilities, truth, weight = self._joined()
             levels, places = np.unique(probabilities[:, label], return_inverse=True)
             cells = 2 * places + truth[:, label]
             yield np.bincount(cells, weight, 2 * len(levels)).reshape(-1, 2), cells

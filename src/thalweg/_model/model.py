@@ -18,7 +18,7 @@ from thalweg._model.counts.feature_counts import FeatureCounts
 from thalweg._model.ensemble import Ensemble, Layers
 from thalweg._model.recipe import FittedRecipe
 from thalweg._model.summary import History, LossSurface, TrainingSummary
-from thalweg._model.trust.conformal import IntervalModel, ScoreQuantiles
+from thalweg._model.trust.conformal import IntervalModel, SetModel
 from thalweg._model.trust.novelty import NoveltyModel
 from thalweg._model.trust.profile import Profile
 from thalweg._model.trust.rule import DecisionRule
@@ -44,7 +44,7 @@ class Model:
     profile: Profile | None = None
     novelty: NoveltyModel | None = None
     intervals: tuple[IntervalModel, ...] = ()  # for each output of a regression
-    sets: ScoreQuantiles | None = None  # of minus the true labels' least probability
+    sets: SetModel | None = None
     rule: DecisionRule | None = None
     fold_scores: tuple[float, ...] = ()  # if it was cross-validated
     score_interval: tuple[float, float] | None = None  # around the summary's score
@@ -121,3 +121,4 @@ class LabelledData:
     held_out: bool = False
     sample_weight: Any = None
     locate: Callable[[int], Row] | None = None  # a row of X, counted from 1, in the user's data
+    groups: Any = None

@@ -36,8 +36,8 @@ class Predictor:
         return self._model.labels.class_array
 
     def predict(self, X: Any) -> Any:
-        """Each row's number, its likeliest label, or every label that is likelier than not."""
-        return self._model.labels.decode(self._predict(X).outputs)
+        """Each row's number, its likeliest or cheapest label, or every label that is likelier than not."""
+        return self._predict(X).predicted()
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """A column for each of `classes_`."""
@@ -51,8 +51,6 @@ class Predictor:
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> list[list[Any]]:
         """Each row's plausible labels, likeliest first. They hold the truth in `coverage` of the rows."""
-        if self._model.labels.task == "regression":
-            raise InputError("This model predicts a number, so it has no sets. Call predict_interval.")
         return self._predict(X).label_sets(coverage)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:

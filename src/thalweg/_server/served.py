@@ -45,6 +45,16 @@ class ServedModel:
         blank = [[0.0 if column.role == "number" else None] for column in self.reader.used]
         self.schema = pa.table(self._usual.columns(self.reader.table(blank))).schema
 
+    @property
+    def silence(self) -> str:
+        """Why it would leave every prediction empty, if it would."""
+        if not ((rule := self._usual.rule) and rule.precision and rule.confidence is None):
+            return ""
+        cause = (
+            f"The model abstains on every row, since it could not promise a precision of {rule.precision:g}."
+        )
+        return f"{cause} Train it on more rows, or for a lower precision."
+
     async def answer(self, body: bytes | bytearray) -> list[Record]:
         rows, options = read_body(body, self.defaults)
         records = self.reader.records(rows)
@@ -103,7 +113,9 @@ class ModelFile:
 
     def _reload(self) -> None:
         try:
-            self.current, self.fault = self.load(), None
+            if (served := self.load()).silence:
+                raise InputError(served.silence)
+            self.current, self.fault = served, None
         except Exception as error:
             self.fault = error.message.text(command=True) if isinstance(error, InputError) else repr(error)
             self.failures += 1

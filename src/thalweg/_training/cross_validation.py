@@ -14,18 +14,20 @@ from numpy.typing import NDArray
 from thalweg._errors import InputError
 from thalweg._messages import Message, Row
 from thalweg._metrics.suspects import find_suspects
-from thalweg._model.trust.prediction import class_probabilities
 from thalweg._model.trust.profile import Floats
+from thalweg._model.trust.rule import DecisionRule, as_labels, choose, class_probabilities
 from thalweg._targets.encoded import Targets
+from thalweg._training.costs import costs_rule
 from thalweg._training.data.dataset import Dataset, Split
 from thalweg._training.data.holdout import deal_folds, time_folds
 from thalweg._training.data.source import DataSource
-from thalweg._training.held_out import HeldOut, logits_of, unknown_terms
+from thalweg._training.held_out import HeldOut, finished, learned_logits, unknown_terms
 from thalweg._training.optimize.trainer import TrainedRun, train_fold
 from thalweg._training.progress import Log, Observer
 from thalweg._wording import counted
 
 USUAL_FOLDS = 5
+_CHECKS, _CHECKED_ROWS, _FEWEST_CHECKED = 3, 20_000, 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +41,7 @@ class Folds:
     _outputs: Floats
     _targets: Targets
     _fingerprints: NDArray[np.uint64]
+    _rule: DecisionRule | None
 
     @property
     def probabilities(self) -> Floats | None:
@@ -49,7 +52,7 @@ class Folds:
     @property
     def predictions(self) -> Any:
         labels, missing = self._targets.labels, np.isnan(self._outputs[:, 0])
-        predictions = labels.decode(self._outputs)
+        predictions = as_labels(labels, choose(labels.task, self._outputs, self._rule))
         if labels.task in ("binary", "multiclass") and missing.any():
             return np.where(missing, None, predictions.astype(object))
         if labels.form == "lists":
@@ -70,10 +73,11 @@ def as_folds(run: TrainedRun, held: HeldOut) -> Folds:
     outputs = np.full(data.targets.y.shape, np.nan)
     outputs[held.rows] = run.problem.recipe.objective.output(held.logits)
     return Folds(
-        held.fold_scores(data.targets.labels, outputs[held.rows]),
+        held.fold_scores(data, outputs[held.rows]),
         outputs,
         data.targets,
         data.fingerprints,
+        costs_rule(data),
     )
 
 
@@ -107,27 +111,60 @@ def fold_splits(data: Dataset) -> list[Split]:
 
 
 def out_of_fold(source: DataSource, run: TrainedRun, splits: list[Split], log: Log) -> HeldOut:
-    data = run.dataset
-    if (data.total_rows or 0) > len(run.dataset.rows):
+    if (run.dataset.total_rows or 0) > len(run.dataset.rows):
         log.note(
             Message(f"The folds are of a sample of {len(run.dataset.rows):,} rows, which fits in memory.")
         )
     log.observer.stage("Folds")
+    return _predict_folds(source, run, splits, log)
+
+
+def rolling_checks(source: DataSource, run: TrainedRun, log: Log) -> HeldOut | None:
+    """For a regression in time: the periods before the held-out one, each predicted from the rows before it.
+
+    They show how far the errors of one period can exceed another's. Each has a single member, and at most a
+    sample of the rows, so that together they take about as long as the run did.
+    """
+    data = run.dataset
+    if data.times is None or not data.regression or data.start or not data.split.validation.any():
+        return None
+    kept = (
+        np.random.default_rng([data.options.seed, 7]).random(len(data.rows)) < _CHECKED_ROWS / data.rows.sum()
+    )
+    usable, period = data.rows & kept, np.full(len(data.rows), -1)
+    period[usable] = time_folds(data.times[usable], 2 * _CHECKS)
+    splits = [Split(usable & (period < own), period == own) for own in range(_CHECKS, 2 * _CHECKS)]
+    splits = [own for own in splits if min(own.training.sum(), own.validation.sum()) >= _FEWEST_CHECKED]
+    if not splits:
+        return None
+    log.observer.stage("Checking")
+    single = replace(run.problem, recipe=replace(run.problem.recipe, members=1))
+    return _predict_folds(source, replace(run, problem=single), splits, log)
+
+
+def _predict_folds(source: DataSource, run: TrainedRun, splits: list[Split], log: Log) -> HeldOut:
+    data = run.dataset
     log.observer.advance(0, len(splits), "")
     task, parts = partial(_predict_fold, replace(run, runner=None, path=None)), []
     for part in source.map(task, splits, data.options.threads):
         parts.append(part)
         log.observer.advance(len(parts), len(splits), f"{len(parts)} of {counted(len(splits), 'fold')}")
-    logits, unknown = zip(*parts, strict=True)
+    logits, unknown, learned = zip(*parts, strict=True)
     rows = np.concatenate([np.flatnonzero(split.validation) for split in splits])
     order, targets = np.argsort(rows), data.targets
     weight = None if targets.row_weight is None else targets.row_weight[rows[order]]
     fields = np.concatenate(logits)[order], targets.y[rows[order]], weight, np.concatenate(unknown)[order]
-    return HeldOut(data.X, rows[order], *fields, tuple(split.validation[rows[order]] for split in splits))
+    return HeldOut(
+        data.X,
+        rows[order],
+        *fields,
+        np.array(learned),
+        tuple(split.validation[rows[order]] for split in splits),
+    )
 
 
-def _predict_fold(run: TrainedRun, split: Split, threads: int, observer: Observer) -> tuple[Floats, Floats]:
+def _predict_fold(run: TrainedRun, split: Split, threads: int, observer: Observer) -> tuple[Floats, ...]:
     data, log, rows = run.dataset, Log(observer, Row), np.flatnonzero(split.validation)
     fold = train_fold(DataSource(data.X, None, data.regression), run, split, threads, log)
-    logits = logits_of(fold.dataset.examples.x[rows], threads, run, fold)
-    return logits, unknown_terms(data, fold.dataset.encoder, data.X, rows)
+    logits, unknown = finished(run, threads, fold), unknown_terms(data, fold.dataset.encoder, data.X, rows)
+    return logits(fold.dataset.examples.x[rows]), unknown, learned_logits(logits, fold.dataset)

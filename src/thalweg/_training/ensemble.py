@@ -55,7 +55,8 @@ def train_ensemble(source: DataSource, first: TrainedRun, folds: list[Split], lo
         labelled = replace(labelled, model=replace(labelled.model, ensemble=_ensemble(chosen, shares, [])))
     validation = _mixed([predict_validation(own.run) for own in chosen], shares)
     model = with_score(_merged_model(chosen, shares, refits, log), data, validation)
-    return FitResult(with_trust(model, data, _mixed([own.held_out for own in chosen], shares), log), labelled)
+    final, held_out = (refits or [chosen[0].run])[0].dataset, _mixed([own.held_out for own in chosen], shares)
+    return FitResult(with_trust(model, final, held_out, log), labelled)
 
 
 def _select(candidates: list[_Candidate]) -> tuple[list[_Candidate], NDArray[np.float64]]:
@@ -76,7 +77,12 @@ def _select(candidates: list[_Candidate]) -> tuple[list[_Candidate], NDArray[np.
 
 
 def _mixed(parts: list[Any], shares: NDArray[np.float64]) -> HeldOut | None:
-    return parts[0] and replace(parts[0], logits=np.average([own.logits for own in parts], 0, shares))
+    if not parts[0]:
+        return None
+    mixed = {
+        name: np.average([getattr(own, name) for own in parts], 0, shares) for name in ("logits", "learned")
+    }
+    return replace(parts[0], **mixed)
 
 
 def _ensemble(chosen: list[_Candidate], shares: NDArray[np.float64], refits: list[TrainedRun]) -> Ensemble:

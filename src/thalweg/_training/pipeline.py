@@ -16,7 +16,8 @@ from thalweg._model.model import Model
 from thalweg._training.callback import call_back
 from thalweg._training.config.options import Options, checked_folds
 from thalweg._training.config.warm_start import WarmStart
-from thalweg._training.cross_validation import Folds, as_folds, fold_splits, out_of_fold
+from thalweg._training.costs import costs_rule
+from thalweg._training.cross_validation import Folds, as_folds, fold_splits, out_of_fold, rolling_checks
 from thalweg._training.data.dataset import Dataset, Split, encode
 from thalweg._training.data.parsed import prepare
 from thalweg._training.data.source import DataSource
@@ -24,7 +25,7 @@ from thalweg._training.data.split import split_rows
 from thalweg._training.ensemble import train_ensemble
 from thalweg._training.finalise.assembly import finalise
 from thalweg._training.finalise.monotone import note_directions
-from thalweg._training.finalise.rule import class_costs, with_rule_alone
+from thalweg._training.finalise.rule import with_rule_alone
 from thalweg._training.finalise.trust import with_score, with_trust
 from thalweg._training.held_out import labelled_validation, predict_validation
 from thalweg._training.optimize.checkpoint import Checkpoint
@@ -51,7 +52,7 @@ def fit(
     compile_ahead(ENGINE, options.threads)
     with serial_blas(), locating_rows(source.locate):
         data = prepare(source, options, log, start)
-        class_costs(data.targets.labels, options)  # which refuses a senseless rule before any training
+        costs_rule(data)  # which refuses a senseless rule before any training
         split = split_rows(data, log)
         again = partial(_learn, source, split=split, log=log, checkpoint=None)
         first = partial(again, checkpoint=checkpoint, callback=observer.callback)
@@ -81,6 +82,7 @@ def _learn(
             return train_ensemble(source, run, folds, log)
         validation = predict_validation(run)
         held_out = out_of_fold(source, run, folds, log) if folds else validation
+        checks = None if folds else rolling_checks(source, run, log)
         refit = retrain(source, run, log, checkpoint) if split.refit else None
     except KeyboardInterrupt as stop:
         best = stop.best if isinstance(stop, Interrupted) else None
@@ -90,7 +92,7 @@ def _learn(
         raise
     labelled = labelled_validation(run, log) if data.options.for_report else None
     model = with_score(finalise(run, log, refit), data, validation)
-    return FitResult(with_trust(model, data, held_out, log), labelled)
+    return FitResult(with_trust(model, (refit or run).dataset, held_out, log, checks), labelled)
 
 
 def cross_validate(source: DataSource, options: Options, observer: Observer, folds: int) -> Folds:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from thalweg._cli.commands.evaluate import Truth, Weight, labelled
+from thalweg._cli.commands.evaluate import By, Group, Label, Truth, Weight, labelled
 from thalweg._cli.flags import AsJson, Files, Reading
-from thalweg._cli.output.scorecard import show_comparison
+from thalweg._cli.output.comparison import show_comparison
 from thalweg._cli.output.terminal import console
 
 
@@ -18,6 +18,13 @@ def compare(
     truth: Truth,
     reading: Reading,
     weight: Weight = None,
+    group: Group = None,
+    by: By = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The score that decides, such as roc_auc, recall or cost."),
+    ] = None,
+    label: Label = None,
     as_json: AsJson = False,
 ) -> None:
     """Test which of two models is better, on the same labelled rows."""
@@ -25,8 +32,8 @@ def compare(
     from thalweg._jobs.load import load_model
 
     models = load_model(first), load_model(second)
-    with labelled(files, reading, **truth, weight=weight) as rows:
-        result = compare(*models, rows, [first, second])
+    with labelled(files, reading, **truth, weight=weight, group=group, by=by or ()) as rows:
+        result = compare(*models, rows, [first, second], metric, label)
     if as_json:
         print(json.dumps(result, indent=2))
     else:

@@ -15,6 +15,16 @@ if TYPE_CHECKING:
     from thalweg._jobs.labelled import LabelledFile
 
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="Weight each row by this column.")]
+Group = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Rows that share this column's value count as one group.")
+]
+By = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN,...", help="Also score each slice of the rows by these columns."),
+]
+Label = Annotated[
+    str | None, typer.Option(metavar="CLASS", help="The class that the figures of one class are about.")
+]
 
 
 def truth_flags(
@@ -51,16 +61,15 @@ def evaluate(
     truth: Truth,
     reading: Reading,
     weight: Weight = None,
+    group: Group = None,
+    by: By = None,
     threshold: Annotated[
         float | None,
         typer.Option(
             metavar="P", help="Two classes or multi-label: choose a label above this probability, not 0.5."
         ),
     ] = None,
-    label: Annotated[
-        str | None,
-        typer.Option(metavar="CLASS", help="Two classes: the one that --threshold and the lift are about."),
-    ] = None,
+    label: Label = None,
     as_json: AsJson = False,
     embedding: MovedEncoder = None,
 ) -> None:
@@ -69,7 +78,7 @@ def evaluate(
     from thalweg._jobs.load import load_model
 
     model = load_model(model_path, embedding)
-    with labelled(files, reading, **truth, weight=weight) as rows:
+    with labelled(files, reading, **truth, weight=weight, group=group, by=by or ()) as rows:
         result = evaluate(model, rows, threshold, label)
     if as_json:
         print(json.dumps(result, indent=2))

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from thalweg._cli.flags import Answers, Jobs, Kept, ModelPath, MovedEncoder
-from thalweg._cli.output.terminal import console, entry
+from thalweg._cli.output.terminal import console, entry, note
 from thalweg._errors import InputError, import_extra
 
 
@@ -32,6 +32,7 @@ def serve(
         import_extra(module, "serve")
     from thalweg._compiled.threads import thread_count
     from thalweg._jobs.load import load_model
+    from thalweg._model.trust.description import describe_uncovered
     from thalweg._server.app import Server, listen
     from thalweg._server.served import ModelFile, ServedModel, log
 
@@ -54,4 +55,9 @@ def serve(
         entry(
             screen, "Routes", f"POST /predict (up to {max_body:g} MB), GET /health, /metrics, /openapi.json"
         )
+        current = file.current
+        for text in filter(
+            None, [current.silence, options.interval and describe_uncovered(current.model, options.interval)]
+        ):
+            note(screen, str(text))
         Server(file, round(max_body * 1e6)).run(listener)

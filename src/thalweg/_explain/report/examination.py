@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._errors import InputError
@@ -48,8 +49,10 @@ class Examination:
 def examine(labelled: LabelledData) -> Examination:
     model, labels = labelled.model, labelled.model.labels
     baseline, prediction = Baseline(model, model.checked_counts()), Prediction(model, labelled.X)
-    answers = np.column_stack([prediction.outputs, *([prediction.decisions()] if model.rule else [])])
-    evaluation = Evaluation(model).add(answers, labelled.y, labelled.sample_weight)
+    evaluation = Evaluation(model)
+    evaluation.add(
+        answers := evaluation.observe(prediction), labelled.y, labelled.sample_weight, labelled.groups
+    )
     scores, sample = evaluation.result(), np.arange(0, len(answers), len(answers) // _SAMPLE + 1)
     x = model.encoder.transform(take(prediction.X, sample))
     matrix = residuals = covered = None
@@ -60,7 +63,7 @@ def examine(labelled: LabelledData) -> Examination:
             low, high = prediction.interval(COVERAGE).reshape(*values.shape, 2).transpose(2, 0, 1)
             covered = float(np.mean((low <= values) & (values <= high))), float(np.mean(high - low))
     elif labels.task != "multilabel":
-        matrix = _matrix(labelled, prediction.probabilities, evaluation.weight)
+        matrix = _matrix(labelled, prediction.answers, evaluation.weight)
     columns: list[dict[str, Any]] = []
     if len(model.encoder.used) > 1 or (model.encoder.matrix and not sparse.issparse(prediction.X)):
         with suppress(InputError):  # the rows may be too few or too alike
@@ -81,13 +84,13 @@ def examine(labelled: LabelledData) -> Examination:
 
 
 def _matrix(
-    labelled: LabelledData, probabilities: Floats, weight: Floats
+    labelled: LabelledData, answers: NDArray[np.intp], weight: Floats
 ) -> list[tuple[Any, list[float]]] | None:
     truth, unknown = labelled.model.labels.locate(labelled.y)
-    names, classes = [*labelled.model.labels.classes, *unknown], probabilities.shape[1]
+    names, classes = [*labelled.model.labels.classes, *unknown], len(labelled.model.labels.classes)
     if len(names) > _MATRIX_CLASSES:
         return None
-    pairs = np.bincount(truth.indices * classes + probabilities.argmax(axis=1), weight, len(names) * classes)
+    pairs = np.bincount(truth.indices * classes + answers, weight, len(names) * classes)
     return list(zip(names, pairs.reshape(len(names), -1).astype(float).tolist(), strict=True))
 
 

@@ -47,7 +47,8 @@ def worst_mistakes(labelled: LabelledData, prediction: Prediction) -> list[Mista
         errors = abs(prediction.outputs - values) / np.maximum(values.std(axis=0), 1e-300)
         places, wrongness = errors.argmax(axis=1), errors.max(axis=1)
     else:
-        (truth, unknown), places = labels.locate(labelled.y), prediction.probabilities.argmax(axis=1)
+        (truth, unknown), places = labels.locate(labelled.y), prediction.answers
+        places = prediction.probabilities.argmax(axis=1) if labels.task == "multilabel" else places
         names, wrongness = [*labels.classes, *unknown], prediction.probabilities[rows, places]
         wrongness = wrongness * (truth[rows, places] == 0)
     # Rows that are equally wrong are most likely copies, so one stands for them.

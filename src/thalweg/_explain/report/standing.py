@@ -65,6 +65,8 @@ def verdict(model: Model, standing: Standing | None, examination: Examination | 
     facts += f" Its 95% interval is {score(metric, standing.low)} to {score(metric, standing.high)}."
     by_weight = ", by weight" * standing.weighted
 
+    if model.rule and model.rule.costs is not None:
+        return _by_cost(examination, facts)
     if metric == "r2" and model.recipe.loss != "squared_error" and standing.loss and standing.baseline_loss:
         facts += (
             f" But it was trained for its {loss_name(model)}, which is {figure(standing.loss)}"
@@ -95,6 +97,18 @@ def verdict(model: Model, standing: Standing | None, examination: Examination | 
         )
         return "It ranks rows well, but is not clearly right more often than a constant guess", facts
     return "It is not clearly better than a constant guess", facts
+
+
+def _by_cost(examination: Examination | None, facts: str) -> tuple[str, str]:
+    """A model with costs gives up accuracy on purpose."""
+    if examination is None or examination.trained_on:
+        return "Its costs make accuracy a poor measure of it", facts
+    scores = examination.scores
+    cost, guess, interval = scores["cost"], scores["baseline_cost"], scores["intervals"]["cost"]
+    facts += f" Its mistakes cost {figure(cost)} a row, and the cheapest constant guess's {figure(guess)}."
+    if interval and interval[1] < guess:
+        return f"Its mistakes cost {_percent(1 - cost / guess)} less than a constant guess's", facts
+    return "Its answers are not clearly cheaper than a constant guess", facts
 
 
 def _percent(gain: float) -> str:

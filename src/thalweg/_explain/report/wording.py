@@ -12,7 +12,12 @@ from thalweg._model.trust.description import describe_rule
 from thalweg._wording import counted, quoted
 
 _FIGURES = {"macro_f1": "macro F1", "roc_auc": "ROC AUC", "average_precision": "average precision"}
-_ERRORS = {"log_loss": "log loss", "rmse": "root mean squared error", "mae": "mean absolute error"}
+_ERRORS = {
+    "log_loss": "log loss",
+    "rmse": "root mean squared error",
+    "mae": "mean absolute error",
+    "cost": "cost a row",
+}
 
 
 def loss_name(model: Model) -> str:
@@ -75,6 +80,8 @@ def figures(examination: Examination) -> Iterator[tuple[str, str, str]]:
                 else score(key, number)
                 for number in (scores[key], *(scores["intervals"][key] or ()))
             )
+            if key == "average_precision" and "positive_label" in scores:
+                name += f" of {quoted(scores['positive_label'])}"
             yield name, value, " to ".join(ends)
 
 
@@ -93,7 +100,8 @@ def trust(model: Model, examination: Examination | None) -> Iterator[tuple[str, 
     if (rule := examination.scores.get("rule")) and rule["right"] is not None:
         yield (
             "Here",
-            f"it answers {rule['answered']:.1%} of these rows, {rule['right']:.1%} of them rightly",
+            f"it answers {rule['answered']:.1%} of these rows, {rule['right']:.1%} of them rightly"
+            + ", which refutes its promise" * rule["refuted"],
         )
     if examination.covered:
         share, width = examination.covered

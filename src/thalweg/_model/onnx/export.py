@@ -17,7 +17,7 @@ from thalweg._model.onnx.columns import product
 from thalweg._model.onnx.graph import Graph, Value
 from thalweg._model.onnx.inputs import from_encoded, from_raw, needs_encoding
 from thalweg._model.onnx.outputs import OUTPUTS, STANDALONE_OUTPUTS, declare_predictions, declare_trust
-from thalweg._model.trust.prediction import lacking
+from thalweg._model.trust.prediction import calibration_of, lacking, usual_coverage
 
 _ACTIVATIONS = {
     "linear": "Identity",
@@ -28,7 +28,6 @@ _ACTIVATIONS = {
     "softmax": "Softmax",
 }
 _OPSETS = {"": 19, "ai.onnx.ml": 4}
-_USUAL_COVERAGE = 0.9
 _MOST_BYTES = 2_000_000_000  # Protocol Buffers stop at 2³¹
 _MOST_IN_FLOAT32 = 30  # a regression's larger terms would round by too much of the 1e-4 that is promised
 
@@ -46,7 +45,7 @@ def to_onnx(model: Model, standalone: bool = False, coverage: float | None = Non
     else:
         first = from_encoded(graph, folded.input_weights)
     z = _logits(model.ensemble, reduce(add, first.products) + folded.input_biases)
-    outputs = declare_predictions(model.labels, _activated(z, model.recipe.output_activation))
+    outputs = declare_predictions(model, _activated(z, model.recipe.output_activation))
     metadata = {
         "task": model.labels.task,
         "classes": json.dumps(model.labels.classes),
@@ -108,10 +107,9 @@ def _precision(model: Model) -> Any:
 
 def _coverage(model: Model, asked: float | None) -> float | None:
     """If none is asked for, it is the usual one, provided that the model can promise it."""
-    quantiles = [model.sets] if model.sets else [own.quantiles for own in model.intervals]
     if asked is None:
-        return _USUAL_COVERAGE if quantiles and quantiles[0].levels[-1] >= _USUAL_COVERAGE else None
-    if not quantiles:
+        return usual_coverage(model)
+    if not (calibration := calibration_of(model)):
         raise lacking(model, "intervals" if model.labels.task == "regression" else "sets of labels")
-    quantiles[0].at(asked)  # which refuses what cannot be promised
+    calibration.at(asked)  # which refuses what cannot be promised
     return asked

@@ -41,6 +41,7 @@ class FirstLayer:
     columns: list[dict[str, Any]] = field(default_factory=list)  # each one's name, role and inputs
     products: list[Value] = field(default_factory=list)  # which add up to X·W
     numbers: list[Value] = field(default_factory=list)  # matrices, side by side
+    dates: list[Value] = field(default_factory=list)  # likewise
     categories: list[Value] = field(default_factory=list)  # from `category_places`
     texts: list[list[Value]] = field(default_factory=list)  # the counts of known terms, and of all
 
@@ -52,6 +53,7 @@ class FirstLayer:
             self.categories.append(category_places(encoder, cells))
             product = category_product(encoder, self.categories[-1], weights)
         elif isinstance(encoder, DateEncoder):
+            self.dates.append(cells.unsqueeze(1))
             product = date_product(encoder, cells, weights)
         elif isinstance(encoder, MatrixEncoder):
             self.numbers.append(cells)

@@ -1,10 +1,12 @@
-"""A model's decision rule in words, for the terminal, `verbose` and the report."""
+"""A model's promises in words, for the terminal, `verbose` and the report."""
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from thalweg._model.model import Model
 from thalweg._model.trust.rule import RISK
-from thalweg._wording import counted, quoted
+from thalweg._wording import counted, listed, quoted
 
 _MOST_NAMED = 5
 
@@ -32,3 +34,17 @@ def describe_rule(model: Model) -> Iterator[tuple[str, str]]:
             else ""
         )
         yield "Costs", f"gives the answer with the least expected cost{cost}"
+
+
+def describe_uncovered(model: Model, coverage: float) -> str:
+    """A sentence that names the classes which sets cannot be promised to cover, if there are any."""
+    if not model.sets:
+        return ""
+    model.sets.at(coverage)  # which refuses what no class can be promised
+    if not len(places := np.flatnonzero(model.sets.too_few(coverage))):
+        return ""
+    names = listed([model.labels.classes[place] for place in places], _MOST_NAMED)
+    return (
+        f"Too few rows of {names} were held out to promise that sets hold such a label "
+        f"{100 * coverage:g}% of the time. The promise stands for all the rows together."
+    )

@@ -7,7 +7,8 @@
     distance     log(1 + the Mahalanobis distance of its numbers)
     rarity       the most by which −log(share) of a category or a gap passes its column's entropy
 
-Dates have no part, since every new row is later than the training rows.
+Dates and numbers that tell the time have no part, since every new row is later than the training
+rows.
 """
 
 from dataclasses import dataclass, replace
@@ -51,6 +52,7 @@ class NoveltyModel:
         numbers, deviations = training[:, _having(columns, "number")], logits.std(axis=1)
         flat = float(deviations.mean() - _FLAT * deviations.std())
         model = cls(*centres_and_spreads(numbers), np.empty((0, 0)), flat, np.zeros(6), 0.0)
+        model.spreads[np.isin(np.flatnonzero(_having(columns, "number")), profile.clocks)] = 1e300
         if 0 < numbers.shape[1] <= _MOST_CORRELATED:
             z = np.clip(model._scores(numbers), -5, 5)
             variances, axes = np.linalg.eigh(z.T @ z / len(z))
@@ -108,7 +110,7 @@ class NoveltyModel:
 
 
 def rarities(columns: list[Column], profile: Profile) -> dict[int, Floats]:
-    """By column: of a number and of a gap, or of each category, of a gap and of an unknown category."""
+    """By column, how surprising a cell is: a number or a gap, or each category, a gap or an unknown one."""
     tables, categories = {}, iter(profile.categories)
     for place, column in enumerate(columns):
         gaps = profile.gaps[place] * profile.rows[place]

@@ -1,5 +1,6 @@
 """One forward pass over some rows, and every answer that can be drawn from it."""
 
+import warnings
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +11,14 @@ from thalweg._errors import InputError
 from thalweg._features.encoder import read_input
 from thalweg._messages import Parameter
 from thalweg._model.model import Model
+from thalweg._model.trust.conformal import USUAL_COVERAGE, ScoreQuantiles
+from thalweg._model.trust.description import describe_uncovered
 from thalweg._model.trust.profile import Floats, measure, profiled_columns
 from thalweg._model.trust.rule import as_labels, choose, class_probabilities, confidence_in
 
 
 def lacking(model: Model, part: str) -> InputError:
-    """For a part that is calibrated on held-out rows."""
+    """The error for a model that lacks a part which is calibrated on held-out rows."""
     if model.profile is None:
         cause = "it is from an earlier release, from partial_fit or from an interrupted run. Train it again."
         return InputError(f"The model cannot give {part}, since ", cause, kind="lacking")
@@ -26,6 +29,30 @@ def lacking(model: Model, part: str) -> InputError:
     )
 
 
+def calibration_of(model: Model) -> ScoreQuantiles | None:
+    """The held-out scores behind the model's sets, or behind its first output's intervals."""
+    return model.sets or (model.intervals[0].quantiles if model.intervals else None)
+
+
+def usual_coverage(model: Model) -> float | None:
+    """90%, if the model has sets or intervals that can promise it."""
+    return USUAL_COVERAGE if (own := calibration_of(model)) and own.reaches(USUAL_COVERAGE) else None
+
+
+def sets_of(model: Model, outputs: Floats, coverage: float) -> NDArray[np.bool_]:
+    """(rows, classes). A set holds the row's answer, or the likeliest of several labels, so none is empty."""
+    if model.labels.task == "regression":
+        raise InputError("This model predicts a number, so it has no sets. Call predict_interval.")
+    if not model.sets:
+        raise lacking(model, "sets of labels")
+    task = model.labels.task
+    sets = class_probabilities(outputs, task) >= model.sets.thresholds(coverage, task == "multilabel")
+    if model.sets.limits.size:
+        best = outputs.argmax(axis=1) if task == "multilabel" else choose(task, outputs, model.rule)
+        sets[np.arange(len(sets)), best] = True
+    return sets
+
+
 class Prediction:
     """X is a table, texts or a matrix. Each answer is computed when it is first asked for."""
 
@@ -34,7 +61,7 @@ class Prediction:
 
     @cached_property
     def logits(self) -> Floats:
-        return self.model.logits(self.model.encoder.inputs(self.X, self.threads), self.threads)
+        return self.model.logits(self.model.encoder.unjoined(self.X, self.threads), self.threads)
 
     @cached_property
     def outputs(self) -> Floats:
@@ -89,21 +116,22 @@ class Prediction:
             raise InputError("An interval is for a number, and this model predicts classes. Use predict_set.")
         if not model.intervals:
             raise lacking(model, "intervals")
-        each = [
-            own.bounds(output, coverage) for own, output in zip(model.intervals, self.outputs.T, strict=True)
-        ]
+        widens = any(own.extrapolation for own in model.intervals)
+        values = measure(model.encoder, self.X, ("number", "date")) if widens else None
+        pairs = zip(model.intervals, self.outputs.T, strict=True)
+        each = [own.bounds(output, coverage, values) for own, output in pairs]
         return each[0] if len(each) == 1 else np.stack(each, axis=1)
 
     def sets(self, coverage: float) -> NDArray[np.bool_]:
         """(rows, classes): those that are likely enough for the true ones to be among them that often."""
-        if not self.model.sets:
-            raise lacking(self.model, "sets of labels")
-        return -self.probabilities <= self.model.sets.at(coverage)
+        return sets_of(self.model, self.outputs, coverage)
 
     def label_sets(self, coverage: float) -> list[list[Any]]:
-        """Each row's set as labels, likeliest first."""
-        classes, probabilities = self.model.labels.class_array, self.probabilities
+        """Each row's set as labels, likeliest first. It warns of classes that it cannot vouch for."""
+        if text := describe_uncovered(self.model, coverage):
+            warnings.warn(text, stacklevel=3)
         places = (np.flatnonzero(row) for row in self.sets(coverage))
+        classes, probabilities = self.model.labels.class_array, self.probabilities
         return [
             classes[own[np.argsort(-p[own])]].tolist() for own, p in zip(places, probabilities, strict=True)
         ]

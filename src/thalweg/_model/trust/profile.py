@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._features.encoder import Encoder, matrix_as_table, numbered_columns
+from thalweg._model.trust.rule import choose
 from thalweg._schema.categories import read_categories
 from thalweg._schema.column import Column
 from thalweg._schema.dates import read_dates
@@ -69,6 +70,28 @@ def _measure_column(cells: pa.Array, column: Column, own: Any) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
+class Grouping:
+    """How alike the rows of one group, or of one period, were in training.
+
+    `correlations` and `independent_rows` have an entry for each profiled column, then for the predictions and
+    for novelty. `unknown` is each column's share of rows whose category no other group had.
+    """
+
+    size: float  # of a typical row's group
+    correlations: Floats
+    independent_rows: Floats  # that the measured rows were worth
+    unknown: Floats
+
+    def is_sound(self, columns: int) -> bool:
+        return (
+            self.correlations.shape == self.independent_rows.shape == (columns + 2,)
+            and self.unknown.shape == (columns,)
+            and bool(((self.correlations >= 0) & (self.correlations <= 1)).all())
+            and 1 <= self.size < np.inf
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Profile:
     """Each array has an entry for each profiled column, in the terms of `measure`.
 
@@ -86,6 +109,12 @@ class Profile:
     predicted_rows: int
     predicted: Floats  # each class's share of the predictions, or the share that is at most each edge
     predicted_edges: Floats  # of a regression's first output
+    predicted_in_training: Floats | None = None  # as `predicted`, of rows that the model learned from
+    novel: tuple[float, float, int] | None = (
+        None  # a novelty, the share of held-out rows above it, and their count
+    )
+    clocks: tuple[int, ...] = ()  # the number columns that only tell the time
+    grouping: Grouping | None = None
 
     def is_sound(self, encoder: Encoder, classes: int) -> bool:
         columns = profiled_columns(encoder)
@@ -97,6 +126,10 @@ class Profile:
             and [counts.shape for counts in self.categories] == sizes
             and self.predicted_edges.shape == ((0,) if classes else _LEVELS.shape)
             and self.predicted.shape == (classes or len(_LEVELS),)
+            and (
+                self.predicted_in_training is None or self.predicted_in_training.shape == self.predicted.shape
+            )
+            and (not self.grouping or self.grouping.is_sound(len(columns)))
         )
 
 
@@ -112,13 +145,12 @@ def count_below(values: Floats, edges: Floats) -> Floats:
     return np.stack([np.count_nonzero(values <= edge, axis=0) for edge in edges.T], axis=1).astype(np.float64)
 
 
-def count_predictions(outputs: Floats, task: str, edges: Floats) -> Floats:
+def flag_predictions(outputs: Floats, task: str, edges: Floats) -> NDArray[np.bool_]:
+    """Flags for each row's likeliest class or labels, or for its number being at most each of the `edges`."""
     if task == "regression":
-        return count_below(outputs[:, :1], edges[None])[0]
-    if task == "multiclass":
-        return np.bincount(outputs.argmax(axis=1), minlength=outputs.shape[1]).astype(np.float64)
-    counts = np.count_nonzero(outputs > 0.5, axis=0).astype(np.float64)
-    return np.array([len(outputs) - counts[0], counts[0]]) if task == "binary" else counts
+        return outputs[:, :1] <= edges
+    answers = choose(task, outputs)
+    return answers if task == "multilabel" else answers[:, None] == np.arange(max(outputs.shape[1], 2))
 
 
 def centres_and_spreads(values: Floats) -> tuple[Floats, Floats]:

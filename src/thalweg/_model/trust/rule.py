@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from thalweg._model.trust.groups import Floats, Groups, correlation, design_effect, group_size
 from thalweg._targets.labels import Labels
-
-Floats = NDArray[np.float64]
 
 LIKELY = 0.5  # a row has each of several labels whose probability is above this
 RISK = 0.05  # how often a threshold's promise may fail, over draws of the held-out rows
-# Where each sequence of tests starts, as a share of the rows, and its share of the risk.
-_STARTS = ((0.0, 0.1), (0.1, 0.2), (0.4, 0.7))
+_RISK_SHARES = (0.7, 0.2, 0.1)  # of the three sequences of tests
+_GROUPED_THRESHOLDS = 100  # that are tried, since each needs a pass over the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,27 +90,48 @@ def confidence_in(answers: NDArray[np.intp], probabilities: Floats) -> Floats:
 
 def fewest_rows(precision: float) -> int:
     """How many answers, all of them right, it takes to promise `precision`."""
-    return int(np.ceil(np.log(RISK * _STARTS[-1][1]) / np.log(precision)))
+    return int(np.ceil(np.log(RISK * _RISK_SHARES[0]) / np.log(precision)))
 
 
 def least_confidence(
-    confidence: NDArray[np.float64], right: NDArray[np.bool_], precision: float
+    confidence: Floats, right: NDArray[np.bool_], precision: float, groups: Groups = None
 ) -> float | None:
     """The lowest threshold above which answers are right at least `precision` of the time, if there is one.
 
     Thresholds are tested from high to low by the exact binomial test, stopping at the first that fails, which
-    spends the risk only once. An early test may fail by chance, so three sequences share the risk.
+    spends the risk only once. The tests start where the model's own probabilities give them the best chance.
+    Those may be off, so two more sequences start at fixed places. Rows in `groups` count as the independent
+    rows that they are worth.
     """
-    from scipy.special import bdtr
+    from scipy.special import betainc
 
     order = np.argsort(-confidence, kind="stable")
-    last_of_ties = np.flatnonzero(np.diff(confidence[order], append=-1.0))
-    answered, wrong = last_of_ties + 1, np.cumsum(~right[order])[last_of_ties]
-    p_values, passed = bdtr(wrong, answered, 1 - precision), []
-    for start, share in _STARTS:
-        first = np.searchsorted(
-            answered, min(max(start * len(order), 4 * fewest_rows(precision)), len(order))
+    counts = np.flatnonzero(np.diff(confidence[order], append=-1.0)) + 1  # ties are answered together
+    right, effects = right[order], np.ones(len(counts))
+    if groups is not None:
+        counts = counts[np.unique(np.linspace(0, len(counts) - 1, _GROUPED_THRESHOLDS).astype(np.intp))]
+        groups, overall = groups[order], correlation(right, groups[order])
+        # The surest answers have few mistakes, which are taken to come together at least as all mistakes do.
+        effects = np.array(
+            [
+                max(
+                    design_effect(right[:count], groups[:count]),
+                    1 + overall * (group_size(groups[:count]) - 1),
+                )
+                for count in counts
+            ]
         )
+    answered, passed = counts / effects, []
+    p_values, foreseen = (
+        betainc(np.maximum(hits, 1e-9), np.maximum(answered - hits, 0) + 1, precision)
+        for hits in (np.cumsum(each)[counts - 1] / effects for each in (right, confidence[order]))
+    )
+    fewest = fewest_rows(precision)
+    fixed = (
+        np.argmax(np.append(rows[:-1], True)) for rows in (counts >= 0.4 * len(order), answered >= 4 * fewest)
+    )
+    starts = np.argmin(np.where(answered >= fewest, foreseen, 2)), *fixed
+    for first, share in zip(starts, _RISK_SHARES, strict=True):
         run = np.logical_and.accumulate(p_values[first:] <= RISK * share).sum()
         passed += [first + run - 1] * bool(run)
-    return float(confidence[order[last_of_ties[max(passed)]]]) if passed else None
+    return float(confidence[order[counts[max(passed)] - 1]]) if passed else None

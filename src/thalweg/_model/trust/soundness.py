@@ -10,14 +10,12 @@ from thalweg._model.trust.profile import profiled_columns
 def check_trust(model: Model) -> None:
     regression, rule = model.labels.task == "regression", model.rule
     classes = 0 if regression else len(model.labels.classes)
+    columns = profiled_columns(model.encoder)
     require(not model.profile or model.profile.is_sound(model.encoder, classes), "profile")
-    require(
-        not model.novelty or (model.profile and model.novelty.is_sound(profiled_columns(model.encoder))),
-        "novelty",
-    )
-    require(not model.sets or (classes and model.sets.is_sound()), "sets")
+    require(not model.novelty or (model.profile and model.novelty.is_sound(columns)), "novelty")
+    require(not model.sets or (classes and model.sets.fits(classes)), "sets")
     require(len(model.intervals) in (0, regression * model.labels.outputs), "intervals")
-    require(all(own.is_sound() for own in model.intervals), "intervals")
+    require(all(own.is_sound([column.role for column in columns]) for own in model.intervals), "intervals")
     if rule:
         require(rule.weights.shape == (classes,) and np.isfinite(rule.weights).all(), "rule")
         require(

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from thalweg._errors import InputError
 from thalweg._messages import Message, Parameter
 from thalweg._model.model import Model
-from thalweg._model.trust.profile import Floats
+from thalweg._model.trust.groups import Floats, Groups, design_effect
 from thalweg._model.trust.rule import (
     DecisionRule,
     choose,
@@ -18,48 +17,27 @@ from thalweg._model.trust.rule import (
     least_confidence,
 )
 from thalweg._targets.encoded import membership
-from thalweg._targets.labels import Labels
-from thalweg._training.config.options import Options
+from thalweg._training.costs import costs_rule
 from thalweg._training.data.dataset import Dataset
-from thalweg._training.held_out import HeldOut
+from thalweg._training.held_out import HeldOut, groups_of
 from thalweg._training.progress import Log
-from thalweg._wording import listed
 
 _FAMILIAR = 0.98  # the share of the held-out rows that the limit on novelty lets through
 _FEWEST_ANSWERS = 10  # with a class, to call it weak
 _LOWER_PRECISIONS = (0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6)
 
 
-def class_costs(labels: Labels, options: Options) -> Floats:
-    """Each class's, and 1 for one that is not named. It refuses a rule that the task cannot have."""
-    asked = "precision" if options.precision else "costs" if options.costs else None
-    if asked and labels.task not in ("binary", "multiclass"):
-        what = "a number" if labels.task == "regression" else "several labels a row"
-        raise InputError(
-            Parameter(asked), f" is for one class a row, and the target is {what}. Leave it out."
-        )
-    costs, given = np.ones(len(labels.classes)), options.costs or {}
-    if unknown := [label for label in given if labels.place(label) < 0]:
-        cause = f" names {listed(unknown)}, but the classes are {listed(list(labels.classes))}."
-        raise InputError(Parameter("costs"), cause, kind="parameter")
-    costs[[labels.place(label) for label in given]] = list(given.values())
-    return costs
-
-
 def fit_rule(
     model: Model, data: Dataset, held: HeldOut | None, novelty: Floats | None, log: Log
 ) -> DecisionRule | None:
-    precision, factors = data.options.precision, data.targets.class_factors
-    if not (precision or data.options.costs):
+    """The rule that the options ask for, if any, with how it does on the held-out rows."""
+    precision, rule = data.options.precision, costs_rule(data)
+    if precision:
+        rule = replace(rule or DecisionRule(np.ones(len(model.labels.classes))), precision=precision)
+    if rule is None:
         return None
-    costs = weights = class_costs(model.labels, data.options)
-    if (
-        data.options.costs and factors is not None
-    ):  # the classes' weights have tilted the probabilities already
-        weights = costs / np.where(factors > 0, factors, np.inf)
-    rule = DecisionRule(weights, costs if data.options.costs else None, precision)
     if held is None:
-        _explain_silence(rule, np.empty(0), np.empty(0, bool), log)
+        _explain_silence(rule, np.empty(0), np.empty(0, bool), None, log)
         return replace(rule, answered=float(not precision))
 
     task, outputs = model.labels.task, model.recipe.objective.output(held.logits)
@@ -68,15 +46,16 @@ def fit_rule(
     if precision and novelty is not None:
         limit = float(np.quantile(novelty, _FAMILIAR, method="higher"))
         tested = confidence[novelty <= limit], right[novelty <= limit]
-        rule = replace(rule, confidence=least_confidence(*tested, precision), novelty=limit)
-        _explain_silence(rule, *tested, log)
+        groups = groups_of(data, held.rows[novelty <= limit])
+        rule = replace(rule, confidence=least_confidence(*tested, precision, groups), novelty=limit)
+        _explain_silence(rule, *tested, groups, log)
     answered = ~rule.abstains(confidence, novelty)
     rule = replace(rule, rows=len(picks), answered=float(answered.mean()))
     if not answered.any():
         return rule
-    if data.options.costs:
+    if rule.costs is not None:
         wrong = ~right[answered], (choose(task, outputs) != truth)[answered]
-        own, plain = (float(np.mean(costs[truth[answered]] * mistakes)) for mistakes in wrong)
+        own, plain = (float(np.mean(rule.costs[truth[answered]] * mistakes)) for mistakes in wrong)
         rule = replace(rule, cost=(own, plain))
     weak = _weak_classes(picks[answered], right[answered], precision or 0)
     return replace(rule, right=float(right[answered].mean()), weak_classes=weak)
@@ -98,16 +77,25 @@ def _weak_classes(
     )
 
 
-def _explain_silence(rule: DecisionRule, confidence: Floats, right: NDArray[np.bool_], log: Log) -> None:
+def _explain_silence(
+    rule: DecisionRule, confidence: Floats, right: NDArray[np.bool_], groups: Groups, log: Log
+) -> None:
+    """Warn if no threshold passed, and name a precision that would."""
     if rule.precision is None or rule.confidence is not None:
         return
     needed = fewest_rows(rule.precision)
     lower = (own for own in _LOWER_PRECISIONS if own < rule.precision and len(right))
-    reachable = next((own for own in lower if least_confidence(confidence, right, own) is not None), None)
+    reachable = next(
+        (own for own in lower if least_confidence(confidence, right, own, groups) is not None), None
+    )
     if len(right) < needed:
         cause = f"that takes {needed:,} held-out rows even with no mistake, and there are {len(right):,}"
     else:
         cause = f"the model's surest answers on {len(right):,} held-out rows are too few, or too often wrong"
+    if (effect := design_effect(right, groups)) >= 2:
+        cause += (
+            f". Rows of one group or period are alike, so these are worth about {len(right) / effect:,.0f}"
+        )
     cure = Message(", or set ", Parameter("precision", reachable)) if reachable else ""
     log.note(
         Message(

@@ -1,0 +1,199 @@
+"""Measuring the training rows, for novelty and drift to compare new rows with."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg._model.model import Model
+from thalweg._model.trust.groups import Floats, Groups, correlation, group_size
+from thalweg._model.trust.profile import (
+    Grouping,
+    Profile,
+    count_below,
+    flag_predictions,
+    measure,
+    profiled_columns,
+    quantile_edges,
+    take,
+)
+from thalweg._training.data.dataset import Dataset
+from thalweg._training.held_out import HeldOut, groups_of, learned_rows, measured_rows
+
+_SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 5000, 2_000_000, 200
+_PERIODS = 12  # that rows in time are cut into, so that a season or a trend is not taken for drift
+_COMMON = 0.01  # the share of the rows from which a category's or a class's correlation is measured
+_USUAL = 0.85  # the share of the held-out rows whose novelty is not counted as unusual
+
+
+class Sample(NamedTuple):
+    """Some rows' positions, and a number for each of their cells, as `measure` gives it."""
+
+    rows: NDArray[np.intp]
+    values: Floats
+
+
+def measured(model: Model, data: Dataset, X: Any, rows: NDArray[np.intp]) -> Sample:
+    """Texts are left out, since the encoder knows every term of its own training rows."""
+    matrix = getattr(data.fitter, "matrix", None)
+    if matrix and X is data.X:  # it has parsed a wide table already
+        return Sample(rows, measure(replace(model.encoder, columns=[]), matrix.x[rows]))
+    return Sample(rows, measure(model.encoder, take(X, rows), ("number", "date", "category")))
+
+
+def sample_of(model: Model, data: Dataset) -> Sample:
+    rows, columns = np.flatnonzero(data.targets.counted()), profiled_columns(model.encoder)
+    if all(column.role == "text" for column in columns):
+        return Sample(rows[:1], np.full((1, len(columns)), np.nan))
+    count = int(np.clip(_SAMPLE_CELLS // len(columns), _FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS))
+    if count < len(rows):
+        rows = np.sort(np.random.default_rng([data.options.seed, 5]).choice(rows, count, replace=False))
+    return measured(model, data, data.X, rows)
+
+
+def profile_of(model: Model, data: Dataset, sample: Sample, held: HeldOut | None, learned: Floats) -> Profile:
+    """`learned` is the model's `learned_logits`."""
+    columns, task, training = profiled_columns(model.encoder), model.labels.task, sample.values
+    roles = np.array([column.role for column in columns], str)
+    rows, gaps, edges, below = _distributions(training)
+    texts = roles == "text"
+    unknown = held.unknown_terms if held else np.empty((0, texts.sum()))
+    rows[texts], gaps[texts], edges[texts], below[texts] = _distributions(unknown)
+
+    low, high = np.fmin.reduce(training, axis=0), np.fmax.reduce(training, axis=0)
+    matrix = getattr(data.fitter, "matrix", None)
+    if matrix and columns and isinstance(matrix.x, np.ndarray):
+        low, high = _extremes(np.fmin, matrix.x), _extremes(np.fmax, matrix.x)
+    for place, values in data.fitter.numbers().items():
+        low[place], high[place] = np.fmin.reduce(values), np.fmax.reduce(values)
+    categories = count_categories(model, training)
+    low[roles == "category"], high[roles == "category"] = 0, [len(counts) for counts in categories]
+
+    output = model.recipe.objective.output
+    outputs = output(held.logits) if held else np.empty((0, model.labels.outputs))
+    predicted_edges = quantile_edges(outputs[:, :1])[0] if task == "regression" else np.empty(0)
+    predicted, in_training = (
+        flag_predictions(own, task, predicted_edges).sum(axis=0) / max(len(own), 1)
+        for own in (outputs, output(learned))
+    )
+    clocks = () if data.times is None else _clocks(training, data.times[sample.rows], roles == "number")
+    profile = Profile(
+        rows, gaps, low, high, edges, below, categories, len(outputs), predicted, predicted_edges
+    )
+    return replace(profile, predicted_in_training=in_training, clocks=clocks)
+
+
+def count_categories(model: Model, values: Floats) -> list[Floats]:
+    """For each category column, how many of these rows have each category."""
+    owns: list[Any] = model.encoder.encoders
+    return [
+        np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(owns[place].keys)).astype(np.float64)
+        for place, (column, codes) in enumerate(zip(profiled_columns(model.encoder), values.T, strict=True))
+        if column.role == "category"
+    ]
+
+
+def _clocks(values: Floats, times: Floats, numbers: NDArray[np.bool_]) -> tuple[int, ...]:
+    """The number columns that never fall as time goes on, such as a year or a count of days."""
+    steps = {
+        place: np.diff(values[np.lexsort((values[:, place], times)), place])
+        for place in np.flatnonzero(numbers)
+    }
+    return tuple(int(place) for place, own in steps.items() if (own >= 0).all() and own.any())
+
+
+def with_novel_share(model: Model, data: Dataset, novelty: Floats, learned: Floats) -> Profile:
+    """The profile, with how many rows are usually unusual. In time, the held-out rows may be the plainest."""
+    profile, limit = model.profile, float(np.quantile(novelty, _USUAL))
+    assert profile
+    assert model.novelty
+    share = float(np.mean(novelty > limit))
+    if data.times is not None:
+        columns, values = (
+            profiled_columns(model.encoder),
+            measured(model, data, data.X, learned_rows(data)).values,
+        )
+        values[:, [column.role == "text" for column in columns]] = 0
+        share = max(share, float(np.mean(model.novelty(columns, profile, values, learned) > limit)))
+    return replace(profile, novel=(limit, share, len(novelty)))
+
+
+def grouping_of(
+    model: Model, data: Dataset, sample: Sample, held: HeldOut | None, novelty: Floats | None, learned: Floats
+) -> Grouping | None:
+    """For rows in groups or in time. Each correlation is the largest among the shares that drift tests."""
+    profile, columns = model.profile, profiled_columns(model.encoder)
+    if not profile or (everyone := groups_of(data, np.flatnonzero(data.targets.counted()), _PERIODS)) is None:
+        return None
+    few = held.rows[measured_rows(data, len(held.rows))] if held else sample.rows[:0]
+    sampled, unseen = (groups_of(data, rows, _PERIODS) for rows in (sample.rows, few))
+    texts = iter(held.unknown_terms.T if held else np.empty((len(columns), 0)))
+    found, unknown = [], np.zeros(len(columns))
+    for place, column in enumerate(columns):
+        values, groups = (
+            (next(texts), unseen) if column.role == "text" else (sample.values[:, place], sampled)
+        )
+        flags = values[:, None] <= profile.edges[place]
+        if column.role == "category" and groups is not None:
+            codes, counts = np.unique(values, return_counts=True)
+            flags = values[:, None] == codes[(counts >= _COMMON * len(values)) | (counts == counts.max())]
+            owners = np.unique(np.column_stack([values, groups])[values >= 0], axis=0)[:, 0]
+            lone = [
+                code for code, count in zip(*np.unique(owners, return_counts=True), strict=True) if count == 1
+            ]
+            unknown[place] = np.isin(values, lone).mean()
+            flags = np.column_stack([flags, np.isin(values, lone)])
+        found.append(_worth(np.column_stack([flags, np.isnan(values)]), groups))
+
+    pairs = [(learned, learned_rows(data)), *([(held.logits, held.rows)] if held else [])]
+    of_predictions = [
+        _worth(
+            flag_predictions(
+                model.recipe.objective.output(logits), model.labels.task, profile.predicted_edges
+            ),
+            groups_of(data, rows, _PERIODS),
+        )
+        for logits, rows in pairs
+    ]
+    found.append(
+        (max(rho for rho, _ in of_predictions), min(rows for _, rows in of_predictions) * bool(held))
+    )
+    novel = novelty[:, None] > profile.novel[0] if novelty is not None and profile.novel else np.empty((0, 0))
+    correlations, rows = np.array([*found, _worth(novel, unseen)]).T
+    if data.times is not None:  # the held-out rows span too little time to show how novelty wanders
+        correlations[-1] = correlations.max(
+            where=[own.role != "date" and place not in profile.clocks for place, own in enumerate(columns)]
+            + [False, True],
+            initial=0,
+        )
+    # Where the rows in memory are a sample, whole groups were taken, but only a part of each period.
+    scale = (data.total_rows or len(everyone)) / len(everyone) if data.times is not None else 1
+    return Grouping(group_size(everyone) * max(scale, 1), correlations, rows, unknown)
+
+
+def _worth(flags: NDArray[Any], groups: Groups) -> tuple[float, float]:
+    """The largest correlation among the columns of `flags`, and how many independent rows they then make."""
+    shares = flags.mean(axis=0) if len(flags) else np.empty(0)
+    varied = np.flatnonzero(np.minimum(shares, 1 - shares) >= min(_COMMON, shares.max(initial=0)))
+    rho = max((correlation(flags[:, place], groups) for place in varied), default=0.0)
+    return rho, len(flags) / (1 + rho * (group_size(groups) - 1))
+
+
+def _extremes(end: np.ufunc, x: np.ndarray) -> Floats:
+    """Of each column. NumPy is slow on short rows, so runs of them are first read as one."""
+    run, width = 64 if x.flags.c_contiguous else 1, x.shape[1]
+    whole = len(x) - len(x) % run
+    folded = end.reduce(x[:whole].reshape(-1, run * width), axis=0, initial=np.nan).reshape(run, width)
+    return end.reduce(np.vstack([folded, x[whole:]]), axis=0).astype(np.float64)
+
+
+def _distributions(values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    present, edges = np.count_nonzero(~np.isnan(values), axis=0), quantile_edges(values)
+    rows = np.full(values.shape[1], float(len(values)))
+    return (
+        rows,
+        1 - present / max(len(values), 1),
+        edges,
+        count_below(values, edges) / np.maximum(present, 1)[:, None],
+    )
