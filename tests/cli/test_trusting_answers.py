@@ -29,7 +29,7 @@ def churn(tmp_path_factory):
 def test_the_command_and_the_predictor_apply_the_rule_as_decide_does(thalweg, churn, name):
     path, X = churn / f"{name}.thalweg", pd.read_csv(churn / "new.csv")
     decided, result = load(path).decide(X).tolist(), thalweg("predict", path, churn / "new.csv")
-    assert decided != load(path).predict(X).tolist()
+    assert decided != load(path).classes_[load(path).predict_proba(X).argmax(axis=1)].tolist()
     assert [label or None for label in result.column("prediction")] == decided
     assert Predictor(path).decide(X).tolist() == decided
     assert (f"Left {decided.count(None)} of 300" if name == "precision" else "cheapest") in result.err

@@ -329,7 +329,7 @@ def test_the_rule_the_sets_and_novelty_are_carried(export, mixed, rule):
     assert list(outputs) == ["probabilities", "prediction", "classes", "novelty", "decision", "set"]
     decided = list(model.decide(new))
     assert [None if place < 0 else outputs["classes"][place] for place in outputs["decision"]] == decided
-    assert decided != list(model.predict(new))
+    assert decided != list(model.predict_proba(new).argmax(axis=1))
     sets = list(map(sorted, model.predict_set(new, 0.8)))
     assert [outputs["classes"][row].tolist() for row in outputs["set"]] == sets
     assert names(export(model, False).get_outputs()) == ["probabilities", "prediction"]

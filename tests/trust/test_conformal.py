@@ -63,7 +63,7 @@ def test_sets_hold_the_truth_as_often_as_asked(tickets, several):
     for coverage in (0.8, 0.98):
         sets = model.predict_set(X, coverage=coverage)
         covered = [set(truth if several else [truth]) <= set(own) for truth, own in zip(y, sets, strict=True)]
-        assert np.mean(covered) == pytest.approx(coverage, abs=0.045)
+        assert coverage - 0.02 < np.mean(covered) < coverage + 0.09 and all(sets)
     assert several or all(own[0] == label for own, label in zip(sets, model.predict(X), strict=True))
 
 

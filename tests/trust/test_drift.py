@@ -14,7 +14,7 @@ FAULTS = {
     "cents": (lambda X: X.assign(charges=100 * X.charges), "charges", "out_of_range"),
     "respelled": (lambda X: X.replace("monthly", "by month"), "contract", "unknown_categories"),
     "blank": (lambda X: X.assign(months=np.nan), "months", "gaps"),
-    "later": (lambda X: X.assign(joined=X.joined + pd.Timedelta(days=900)), "joined", "out_of_range"),
+    "earlier": (lambda X: X.assign(joined=X.joined - pd.Timedelta(days=900)), "joined", "out_of_range"),
 }
 OTHER_SUBJECT = [f"which river {number} flows past the tallest mountain" for number in range(50)]
 
@@ -86,9 +86,11 @@ def test_odd_cells_and_odd_combinations_are_novel(churn, customers, spoil):
     assert separation(churn, customers(500, 1)[0], spoil(customers(500, 2)[0])) > 0.97
 
 
-def test_a_later_date_is_not_novel(churn, customers):
+def test_a_later_date_is_neither_novel_nor_drift(churn, customers):
     X, _ = customers(200, 1)
-    np.testing.assert_allclose(churn.novelty(FAULTS["later"][0](X)), churn.novelty(X))
+    later = X.assign(joined=X.joined + pd.Timedelta(days=900))
+    np.testing.assert_allclose(churn.novelty(later), churn.novelty(X))
+    assert churn.drift(later) == []
 
 
 def test_the_command_gives_the_same_findings(churn, customers, tmp_path, capsys):

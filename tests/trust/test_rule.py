@@ -60,7 +60,8 @@ def test_costs_pick_the_cheapest_answer(customers, class_weight):
 
     logit = (X.charges - 70) / 8 + 3 * (X.contract == "monthly") - 2.5
     best = cost(np.where(logit > np.log(1 / 9), "Yes", "No"))
-    assert cost(model.decide(X)) < 1.12 * best < cost(model.predict(X))
+    assert cost(model.decide(X)) < 1.12 * best < cost(model.classes_[model.predict_proba(X).argmax(axis=1)])
+    assert list(model.predict(X)) == list(model.decide(X))
 
 
 def test_with_no_rule_the_decision_is_the_prediction(tickets):
