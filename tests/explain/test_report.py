@@ -133,7 +133,7 @@ def test_the_controls_work_and_markup_stays_text(model, open_page, tmp_path):
 
 def test_a_fitted_model_draws_itself_in_a_notebook(model):
     card = ElementTree.fromstring(model._repr_mimebundle_()["text/html"])
-    assert {"lovely", "evidence", GOOD[:11] + "…"} <= set(card.itertext())
+    assert {"lovely", "evidence", GOOD[:11] + "..."} <= set(card.itertext())
     assert card.find(".//{*}polyline") is not None
     assert "Classifier" in thalweg.Classifier()._repr_html_()
 

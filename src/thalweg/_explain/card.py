@@ -7,9 +7,10 @@ import numpy as np
 
 from thalweg._errors import InputError
 from thalweg._explain.findings import findings
-from thalweg._explain.naming import METRICS, network_shape, score
+from thalweg._explain.naming import network_shape, score
 from thalweg._explain.path_drawing import ORANGE, TEAL, Panel, picture
 from thalweg._model.model import Model
+from thalweg._wording import METRIC_NAMES, short
 
 _SHOWN = 9
 
@@ -20,7 +21,7 @@ def draw_model(model: Model, name: str) -> str:
     if summary.score is not None and summary.baseline is not None:
         metric = summary.metric
         result = (
-            f"Held-out {METRICS[metric]} {score(metric, summary.score)}, "
+            f"Held-out {METRIC_NAMES[metric]} {score(metric, summary.score)}, "
             f"where a constant guess gets {score(metric, summary.baseline)}."
         )
     body = f'<text x="16" y="43" font-size="12">{result}</text>{_losses(model)}{_findings(model)}'
@@ -47,10 +48,6 @@ def _losses(model: Model) -> str:
     return f'<g transform="translate(0 26)">{panel.framed(64, marks, "epoch", f"{key} loss")}</g>'
 
 
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
-
-
 def _findings(model: Model) -> str:
     try:
         records = findings(model, _SHOWN)
@@ -59,8 +56,8 @@ def _findings(model: Model) -> str:
     marks = ['<text x="336" y="72">leans on</text>']
     for line, record in enumerate(records):
         y, tone = 92 + 20 * line, "#1d7346" if record["verdict"] == "evidence" else "#8f5f00"
-        label = "" if record["label"] is None else _cut(str(record["label"]), 12)
-        feature = _cut(record["feature"], 28)
+        label = "" if record["label"] is None else short(record["label"], 14)
+        feature = short(record["feature"], 28)
         marks.append(
             f'<text x="336" y="{y}" font-size="12" fill="#16262e">{escape(feature)}</text>'
             f'<text x="524" y="{y}">{escape(label)}</text>'

@@ -4,9 +4,9 @@ from html import escape
 from typing import Any
 
 from thalweg._explain.naming import figure
+from thalweg._wording import short
 
 _SHOWN = 15
-_WIDEST = 40
 
 
 class Records(list[dict[str, Any]]):
@@ -46,5 +46,4 @@ def _written(value: Any) -> str:
     text = (
         "" if value is None else figure(value).replace("−", "-") if isinstance(value, float) else str(value)
     )
-    text = text if len(text) <= _WIDEST else text[: _WIDEST - 3] + "..."
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in short(text))

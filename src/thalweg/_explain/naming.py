@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thalweg._model.model import Model
-
-METRICS = {"accuracy": "accuracy", "r2": "R²", "precision_at_1": "precision at 1"}
+from thalweg._wording import written_score
 
 
 def spelled(value: float, part: str = "") -> str:
@@ -46,7 +45,8 @@ def figure(value: float) -> str:
 
 
 def score(metric: str, value: float) -> str:
-    return f"{round(value, 3) + 0.0:.3f}".replace("-", "−") if metric == "r2" else f"{value:.1%}"
+    """With a true minus sign, for a page."""
+    return written_score(metric, value).replace("-", "−")
 
 
 def network_shape(model: Model) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from thalweg._features.encoder import numbered_columns
@@ -10,11 +11,10 @@ from thalweg._model.parameters import restored
 from thalweg._model.trust.description import describe_rule
 from thalweg._parameters.table import DECLARED
 from thalweg._schema.column import Column
-from thalweg._wording import counted, listed
+from thalweg._wording import METRIC_NAMES, counted, listed, written_score
 
 Record = dict[str, Any]
 
-_METRICS = {"accuracy": "accuracy", "r2": "R²", "precision_at_1": "precision at 1"}
 _TASKS = {
     "binary": "one of two classes",
     "multiclass": "one class a row",
@@ -136,11 +136,8 @@ def describe_score(model: Model) -> Iterator[tuple[str, str]]:
     if not (score := _score(model)):
         yield "Score", "not measured, as no rows were held out. Use thalweg evaluate on other rows"
         return
-
-    def written(value: float) -> str:
-        return f"{round(value, 3) + 0.0:.3f}" if score["metric"] == "r2" else f"{value:.1%}"
-
-    name, ends, folds = _METRICS[score["metric"]], score["interval"], score["folds"]
+    written = partial(written_score, score["metric"])
+    name, ends, folds = METRIC_NAMES[score["metric"]], score["interval"], score["folds"]
     text = f"{'weighted ' * score['weighted']}{name} {written(score['value'])}"
     text += f" on {counted(score['rows'], 'held-out row')}"
     text += f" (95% interval {written(ends[0])} to {written(ends[1])})" if ends else ""

@@ -11,7 +11,9 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from thalweg._wording import METRIC_NAMES as METRIC_NAMES
 from thalweg._wording import short as short
+from thalweg._wording import written_score
 
 ACCENT = "cyan"
 LABEL_WIDTH = 9
@@ -120,8 +122,5 @@ def figure(value: Any) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
-METRIC_NAMES = {"accuracy": "accuracy", "r2": "R²", "precision_at_1": "precision at 1"}
-
-
 def score(metric: str, value: float | None) -> str:
-    return f"{round(value, 3) + 0.0:.3f}" if metric == "r2" and value is not None else percent(value)
+    return "-" if value is None else written_score(metric, value)

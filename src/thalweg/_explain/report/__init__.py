@@ -8,15 +8,15 @@ from typing import Any
 from plotly.offline import get_plotlyjs
 
 from thalweg._explain.findings import effect_unit, findings, findings_by_label, grounds
-from thalweg._explain.naming import METRICS, figure, network_shape, score
+from thalweg._explain.naming import figure, network_shape, score
 from thalweg._explain.page import write_page
 from thalweg._explain.report import descent_charts, row_charts, wording
 from thalweg._explain.report.advice import AUDIT, advise
 from thalweg._explain.report.examination import examine
-from thalweg._explain.report.standing import standing_of, verdict
+from thalweg._explain.report.headline import headline_score, verdict
 from thalweg._explain.report.surface import read_surface
 from thalweg._model.model import LabelledData, Model
-from thalweg._wording import listed
+from thalweg._wording import METRIC_NAMES, listed
 
 Records = list[dict[str, Any]]
 
@@ -35,9 +35,9 @@ def write_report(
     sources: Sequence[str] = (),
     command: bool = False,
 ) -> bool:
-    """Returns whether the page quotes rows of the data. With `command`, its advice names flags."""
+    """Write the page, and return whether it quotes rows. With `command`, its advice names flags."""
     examination, surface = examine(labelled) if labelled else None, read_surface(model)
-    records, standing = findings(model), standing_of(model, examination)
+    records, headline = findings(model), headline_score(model, examination)
     charts = descent_charts.charts(model, surface) | (row_charts.charts(examination) if examination else {})
     write_page(
         path,
@@ -47,11 +47,11 @@ def write_report(
         command=command,
         model=model,
         shape=network_shape(model),
-        metric=METRICS[model.summary.metric],
+        metric=METRIC_NAMES[model.summary.metric],
         score=lambda value: score(model.summary.metric, value),
-        standing=standing,
-        verdict=verdict(model, standing, examination),
-        advice=advise(model, standing, examination, records),
+        headline=headline,
+        verdict=verdict(model, headline, examination),
+        advice=advise(model, headline, examination, records),
         audit=AUDIT,
         wording=wording,
         surface=surface,

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from thalweg._explain.naming import score
 from thalweg._explain.report.examination import Examination
-from thalweg._explain.report.standing import Standing, has_class_weights
+from thalweg._explain.report.headline import HeadlineScore, has_class_weights
 from thalweg._explain.report.wording import stable_limit
 from thalweg._maths.optimizers import OPTIMIZERS
 from thalweg._messages import Either, Parameter
@@ -12,7 +12,7 @@ from thalweg._model.model import Model
 
 _FEW_ROWS, _FEW_ROWS_A_LABEL = 5000, 50
 _NEARLY_PERFECT = 0.99
-_FAR = 10  # times the usual rate, or a part of it
+_TENFOLD = 10  # a rate this many times above or below the usual one is far from it
 _FEW_UNITS = 16
 AUDIT = Either("thalweg.cross_validate(model, X, y).suspects", "thalweg audit FILE --target COLUMN")
 
@@ -28,11 +28,14 @@ class Advice(NamedTuple):
 
 
 def advise(
-    model: Model, standing: Standing | None, examination: Examination | None, records: list[dict[str, Any]]
+    model: Model,
+    headline: HeadlineScore | None,
+    examination: Examination | None,
+    records: list[dict[str, Any]],
 ) -> Advice:
-    fit, tips = _fit(model, standing, examination)
-    content = not tips
-    perfect = standing is not None and standing.unseen and standing.score >= _NEARLY_PERFECT
+    fit, tips = _fit(model, headline, examination)
+    fits_well = not tips
+    perfect = headline is not None and headline.unseen and headline.score >= _NEARLY_PERFECT
     few = model.summary.rows < max(_FEW_ROWS, _FEW_ROWS_A_LABEL * model.labels.outputs)
     texts = any(column.role == "text" for column in model.encoder.used)
     if few and texts and not perfect and model.recipe.embedding in (None, "auto"):
@@ -45,7 +48,7 @@ def advise(
         tips.append(
             Tip("With so high a score, check that it leans only on what you will know when you predict.")
         )
-    elif content:
+    elif fits_well:
         tips.append(
             Tip(
                 "A missing column or wrong labels will cost more than any setting. List the doubtful ones:",
@@ -55,26 +58,26 @@ def advise(
     return Advice(fit, tips)
 
 
-def _fit(model: Model, standing: Standing | None, examination: Examination | None) -> Advice:
+def _fit(model: Model, headline: HeadlineScore | None, examination: Examination | None) -> Advice:
     history, metric, epochs = model.history, model.summary.metric, len(model.history.loss)
     if not epochs:
         return Advice("It has not been trained for a whole epoch.", [Tip("Let it finish one or more.")])
-    if standing is None or not standing.unseen:
+    if headline is None or not headline.unseen:
         tips = [Tip("Hold out some rows to score it on:", Parameter("validation_fraction", 0.2))]
         return Advice("Without unseen rows, there is no telling whether it under- or overfitted.", tips)
     held = [loss for loss in history.validation_loss if loss is not None]
     watched = held if (validated := len(held) == epochs) else history.loss
     kept = min(model.recipe.best_epoch or epochs, epochs) if validated else epochs
     trained, best = history.score[kept - 1], watched.index(min(watched)) + 1
-    gap = f"{score(metric, trained)} during training against {score(metric, standing.score)} on unseen rows"
+    gap = f"{score(metric, trained)} during training against {score(metric, headline.score)} on unseen rows"
     gap += f". Early stopping chose epoch {kept}, where the held-out loss was lowest" * (
         kept == best < epochs
     )
     fine = Advice(f"It shows no clear sign of under- or overfitting, with {gap}.", [])
-    if standing.score >= _NEARLY_PERFECT:
+    if headline.score >= _NEARLY_PERFECT:
         return fine
 
-    barely = _barely_learned(model, standing, examination, kept)
+    barely = _barely_learned(model, headline, examination, kept)
     if advice := _wrong_rate(model, examination, barely, improving=best == epochs):
         return advice
     if validated and held[kept - 1] > 1.05 * held[best - 1]:
@@ -82,14 +85,14 @@ def _fit(model: Model, standing: Standing | None, examination: Examination | Non
         return Advice(f"It overfitted: the held-out loss was lowest at epoch {best}, and then rose.", tips)
     before = watched[: -max(epochs // 10, 1)]
     falling = model.summary.outcome != "stopped" and before and watched[-1] < 0.98 * min(before)
-    overfits = trained > standing.high and 1 - trained < 0.75 * (1 - standing.score)
+    overfits = trained > headline.high and 1 - trained < 0.75 * (1 - headline.score)
     if falling and (validated or not overfits):
         tips = [Tip("Train for longer:", Parameter("epochs", 2 * epochs))]
         return Advice(
             f"It underfitted: the {'held-out ' * validated}loss was still falling at the end.", tips
         )
     if overfits:
-        how = "It overfitted" if standing.low <= standing.baseline else "It overfits somewhat"
+        how = "It overfitted" if headline.low <= headline.baseline else "It overfits somewhat"
         return Advice(
             f"{how}, with {gap}.", [Tip("Label more rows, which is the surest cure for overfitting.")]
         )
@@ -105,22 +108,27 @@ def _set_by_user(model: Model) -> set[str]:
     return {name for name, value in (model.summary.parameters or {}).items() if value != "auto"}
 
 
-def _barely_learned(model: Model, standing: Standing, examination: Examination | None, epoch: int) -> bool:
-    """By the score and by the loss, since a rare class can be learned without a gain in accuracy."""
+def _barely_learned(
+    model: Model, headline: HeadlineScore, examination: Examination | None, epoch: int
+) -> bool:
+    """Whether it is little better than a constant guess on its own training rows.
+
+    It goes by the score and by the loss, since a rare class can be learned without a gain in accuracy.
+    """
     if examination and examination.ranks_well:
         return False
     if has_class_weights(model):  # which the training score and loss have, and a constant guess's lack
         return examination is not None
-    little = model.history.score[epoch - 1] - standing.baseline < 0.1 * (1 - standing.baseline)
+    little = model.history.score[epoch - 1] - headline.baseline < 0.1 * (1 - headline.baseline)
     if model.summary.metric == "r2" and model.recipe.loss == "squared_error":  # the two say the same
         return little
-    return little and model.history.loss[epoch - 1] > 0.9 * (standing.baseline_loss or 0)
+    return little and model.history.loss[epoch - 1] > 0.9 * (headline.baseline_loss or 0)
 
 
 def _wrong_rate(
     model: Model, examination: Examination | None, barely: bool, improving: bool
 ) -> Advice | None:
-    """Where the caller's own rate is far from the usual one, and the run shows it."""
+    """Advice for a run whose rate the caller set far from the usual one, where the run shows it."""
     if "learning_rate" not in _set_by_user(model):
         return None
     rate, limit = model.recipe.learning_rate, stable_limit(model)
@@ -131,10 +139,10 @@ def _wrong_rate(
         ]
         return Advice("It underfitted: its loss barely moved at this rate.", tips) if barely else None
     better = Parameter("learning_rate", float(f"{usual:.2g}"))
-    if rate * _FAR <= usual and (barely or improving):
+    if rate * _TENFOLD <= usual and (barely or improving):
         return Advice("It underfitted: the rate was too low to get far.", [Tip("Try a higher rate:", better)])
     idle = examination is not None and any(2 * idle > units for idle, units in examination.units)
-    if rate >= _FAR * usual and (barely or idle):
+    if rate >= _TENFOLD * usual and (barely or idle):
         cause = "over half of a layer's units are idle" if idle else "its training rows are barely predicted"
         return Advice(f"The rate seems too high, since {cause}.", [Tip("Try a lower rate:", better)])
     return None

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg._explain.naming import METRICS, figure
+from thalweg._explain.naming import figure
 from thalweg._explain.report.surface import Surface
 from thalweg._explain.report.traces import (
     BLUE,
@@ -25,6 +25,7 @@ from thalweg._explain.report.traces import (
 from thalweg._explain.report.wording import loss_name, stable_limit
 from thalweg._model.model import Model
 from thalweg._model.summary import RateSearch
+from thalweg._wording import METRIC_NAMES
 
 _LAYERS = (TEAL, PURPLE, BLUE, ORANGE, MUTED)
 _TERRAIN = [[height, f"var(--ground-{k})"] for k, height in enumerate([0, 0.3, 0.65, 1])]
@@ -39,7 +40,7 @@ def charts(model: Model, surface: Surface | None) -> dict[str, Chart]:
         "loss": _curves(
             model, "loss", loss_name(model) + where, logarithmic(history.loss + history.validation_loss)
         ),
-        "score": _curves(model, "score", METRICS[metric] + where, shares),
+        "score": _curves(model, "score", METRIC_NAMES[metric] + where, shares),
         "rate": _rate(model),
         "gradients": _gradients(model),
     }

@@ -32,7 +32,7 @@ def charts(examination: Examination) -> dict[str, Chart]:
 
 
 def _calibration(bins: list[dict[str, Any]]) -> Chart:
-    """A bin of a few rows is only noise, so it joins the next."""
+    """How often answers are right, by their probability. A bin of a few rows joins the next."""
     groups = [np.zeros(3)]
     for part in bins:
         if groups[-1][0] >= _FEWEST_ROWS:
@@ -61,7 +61,7 @@ def _residuals(predicted: Any, true: Any) -> dict[str, Chart]:
 
 
 def _curve(column: dict[str, Any], regression: bool) -> Chart:
-    """Of a date, it is the part that moves the prediction most."""
+    """The mean prediction at each of a column's values. A date shows its part with the largest effect."""
     curves = {"": column["curve"]} | {part: points for part, points in column["parts"].items() if points}
     part = max(curves, key=lambda name: np.ptp([point["prediction"] for point in curves[name]]))
     points, axis = curves[part], {}

@@ -22,7 +22,7 @@ class Surface:
 
 
 def read_surface(model: Model) -> Surface | None:
-    """None if there is no sound record of one."""
+    """The model's loss surface on a finer grid, or None if it has no sound record of one."""
     if not (stored := model.surface):
         return None
     scale, axes = model.summary.scale, stored.axes

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from statistics import fmean
 
-from thalweg._explain.naming import METRICS, figure, score
+from thalweg._explain.naming import figure, score
 from thalweg._explain.report.examination import COVERAGE, NOVEL, Examination
 from thalweg._maths.losses import LOSSES
 from thalweg._model.model import Model
 from thalweg._model.trust.description import describe_rule
-from thalweg._wording import counted, quoted
+from thalweg._wording import METRIC_NAMES, counted, quoted
 
 _FIGURES = {"macro_f1": "macro F1", "roc_auc": "ROC AUC", "average_precision": "average precision"}
 _ERRORS = {
@@ -70,7 +70,7 @@ def rate_note(model: Model) -> str:
 def figures(examination: Examination) -> Iterator[tuple[str, str, str]]:
     """Each one's name, its value and its 95% interval."""
     scores = examination.scores
-    for key, name in (METRICS | _FIGURES | _ERRORS).items():
+    for key, name in (METRIC_NAMES | _FIGURES | _ERRORS).items():
         if scores.get(key) is not None:
             value, *ends = (
                 figure(number)
@@ -90,10 +90,8 @@ def trust(model: Model, examination: Examination | None) -> Iterator[tuple[str, 
     metric = model.summary.metric
     if folds := model.fold_scores:
         each = ", ".join(score(metric, own) for own in folds)
-        yield (
-            "Folds",
-            f"{METRICS[metric]} {score(metric, fmean(folds))} on average over {len(folds)} folds: {each}",
-        )
+        mean = f"{METRIC_NAMES[metric]} {score(metric, fmean(folds))}"
+        yield "Folds", f"{mean} on average over {len(folds)} folds: {each}"
     yield from describe_rule(model)
     if not examination or examination.trained_on:
         return

@@ -3,13 +3,16 @@
 import math
 from typing import NamedTuple
 
-from thalweg._explain.naming import METRICS, figure, score
+from thalweg._explain.naming import figure, score
 from thalweg._explain.report.examination import Examination
 from thalweg._explain.report.wording import loss_name
 from thalweg._model.model import Model
+from thalweg._wording import METRIC_NAMES
 
 
-class Standing(NamedTuple):
+class HeadlineScore(NamedTuple):
+    """A score beside a constant guess's. `rows` says in words which rows gave it."""
+
     score: float
     baseline: float
     low: float  # of its 95% interval
@@ -21,8 +24,8 @@ class Standing(NamedTuple):
     weighted: bool = False
 
 
-def standing_of(model: Model, examination: Examination | None) -> Standing | None:
-    """On the examined rows, unless the model trained on them and has a held-out score."""
+def headline_score(model: Model, examination: Examination | None) -> HeadlineScore | None:
+    """The score on the examined rows, unless the model trained on them and has a held-out score."""
     summary = model.summary
     if examination and not (examination.trained_on and summary.score is not None):
         scores = examination.scores
@@ -32,7 +35,7 @@ def standing_of(model: Model, examination: Examination | None) -> Standing | Non
             guess, losses = scores["baseline"], (scores["loss"], scores["baseline_loss"])
             if examination.held_out and summary.baseline is not None:  # the guess that `train` printed
                 guess = summary.baseline
-            return Standing(
+            return HeadlineScore(
                 value, guess, low, high, *losses, rows, not examination.trained_on, scores["weighted"]
             )
     if summary.score is None:
@@ -42,41 +45,41 @@ def standing_of(model: Model, examination: Examination | None) -> Standing | Non
     margin = 1.96 * spread / count**0.5  # for a model that has no interval stored
     low, high = model.score_interval or (value - margin, min(value + margin, 1))
     losses, rows = (summary.loss, summary.baseline_loss), f"{count:,} held-out rows"
-    return Standing(value, summary.baseline or 0.0, low, high, *losses, rows, weighted=model.weighted)
+    return HeadlineScore(value, summary.baseline or 0.0, low, high, *losses, rows, weighted=model.weighted)
 
 
 def has_class_weights(model: Model) -> bool:
     return "class_weight" in (model.summary.parameters or {})
 
 
-def verdict(model: Model, standing: Standing | None, examination: Examination | None) -> tuple[str, str]:
-    """A headline, and the facts behind it."""
+def verdict(model: Model, headline: HeadlineScore | None, examination: Examination | None) -> tuple[str, str]:
+    """The report's first sentence, and the facts behind it."""
     metric = model.summary.metric
-    if standing is None:
+    if headline is None:
         return (
             "How good it is has not been measured",
             "No held-out rows scored these weights, so they cannot be compared with a constant guess.",
         )
-    ours, theirs = score(metric, standing.score), score(metric, standing.baseline)
-    name = "weighted " * standing.weighted + METRICS[metric]
-    facts = f"Its {name} is {ours} on {standing.rows}, where a constant guess gets {theirs}."
-    if not standing.unseen:
+    ours, theirs = score(metric, headline.score), score(metric, headline.baseline)
+    name = "weighted " * headline.weighted + METRIC_NAMES[metric]
+    facts = f"Its {name} is {ours} on {headline.rows}, where a constant guess gets {theirs}."
+    if not headline.unseen:
         return "Only training rows have scored it", f"{facts} That flatters it, since it learned from them."
-    facts += f" Its 95% interval is {score(metric, standing.low)} to {score(metric, standing.high)}."
-    by_weight = ", by weight" * standing.weighted
+    facts += f" Its 95% interval is {score(metric, headline.low)} to {score(metric, headline.high)}."
+    by_weight = ", by weight" * headline.weighted
 
     if model.rule and model.rule.costs is not None:
         return _by_cost(examination, facts)
-    if metric == "r2" and model.recipe.loss != "squared_error" and standing.loss and standing.baseline_loss:
+    if metric == "r2" and model.recipe.loss != "squared_error" and headline.loss and headline.baseline_loss:
         facts += (
-            f" But it was trained for its {loss_name(model)}, which is {figure(standing.loss)}"
-            f" where the best constant's is {figure(standing.baseline_loss)}."
+            f" But it was trained for its {loss_name(model)}, which is {figure(headline.loss)}"
+            f" where the best constant's is {figure(headline.baseline_loss)}."
         )
-        if (gain := 1 - standing.loss / standing.baseline_loss) > 0.02:
+        if (gain := 1 - headline.loss / headline.baseline_loss) > 0.02:
             return f"Its {loss_name(model)} is {_percent(gain)} below a constant guess's{by_weight}", facts
-    elif standing.low > standing.baseline:
-        origin = 0 if metric == "r2" else standing.baseline
-        gain = max((standing.score - origin) / (1 - origin), 0)
+    elif headline.low > headline.baseline:
+        origin = 0 if metric == "r2" else headline.baseline
+        gain = max((headline.score - origin) / (1 - origin), 0)
         if metric == "r2":
             return f"It explains {_percent(gain)} of the variance{by_weight}", facts
         return f"It makes {_percent(gain)} fewer mistakes than a constant guess{by_weight}", facts
