@@ -209,3 +209,34 @@ def test_a_quote_inside_an_unquoted_cell_stays(read):
 def test_arff_is_refused_by_its_name(read):
     with pytest.raises(InputError, match=r"ARFF.*CSV"):
         read("% Iris\n@RELATION iris\n\n@ATTRIBUTE width REAL\n@ATTRIBUTE class {a,b}\n@DATA\n1,a\n", "iris")
+
+
+def test_a_true_line_break_elsewhere_does_not_hide_swallowed_rows(source_of):
+    source = source_of('text,label\n"two\nlines",a\nfine,b\n"opens,a\nbetween,b\ncloses",a\n')
+    assert source.read().num_rows == 3
+    assert "join 3 lines" in source.notes[0]
+    source = source_of('text,label\n"two\nlines",a\n"Dear Ann, hello\nBob",b\n')
+    assert (source.read().num_rows, source.notes) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ('"text,label\ngood,a\nbad,b\n', 1),
+        ('text,"label\n"good, fine",a\nbad,b\ndull,b\n', 1),
+        ('text,label\ngood,a\n"open text,a"\nbad,b\n', 3),
+    ],
+)
+def test_a_stray_quote_is_blamed_by_its_line(read, content, line):
+    with pytest.raises(InputError, match=f"Line {line} .*--no-quotes"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "below", [",Response,Response\n", 'ID,Why?,Happy?\n"{""ImportId"":""id""}","{""ImportId"":""Q1""}",\n']
+)
+def test_a_surveys_header_has_more_rows(source_of, below):
+    source = source_of(f"id,why,happy\n{below}1,cost,no\n2,taste,yes\n")
+    assert source.read()["happy"].to_pylist() == ["no", "yes"]
+    assert "survey" in source.notes[0]
+    assert source_of("id,kind\n1,Response\n2,Request\n3,Response\n").read().num_rows == 3

@@ -7,6 +7,7 @@ import pytest
 
 from thalweg._errors import InputError
 from thalweg._reading import ReadOptions, limits, open_source
+from thalweg._reading.pipes import Pipe
 
 LIVE = ReadOptions(live=True, expected=("text",), text_column="text")
 
@@ -79,3 +80,15 @@ def test_a_pipe_that_cannot_be_copied_is_named(monkeypatch, tmp_path):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"a,b\n" * 100)))
     with pytest.raises(InputError, match=r"standard input.*TMPDIR"):
         open_source("-")
+
+
+def test_a_pause_does_not_end_a_non_blocking_pipe():
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+    with os.fdopen(reading, "rb", 0) as stream:
+        pipe = Pipe(stream)
+        for line in b"one\n", b"two\n":
+            os.write(writing, line)
+            assert (pipe.read(100, patient=True), pipe.ended) == (line, False)
+        os.close(writing)
+        assert (pipe.read(100), pipe.ended) == (b"", True)

@@ -6,6 +6,7 @@ through as they arrive, and accounts for a block to its last line before any of 
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from thalweg._reading import limits
 from thalweg._reading.dialect import NO_DELIMITER, Sample, take_sample
 from thalweg._reading.files import File, Reader, count_lines, excerpt
 from thalweg._reading.grammar import QUOTE_CURE, Grammar, quotes_are_plain
-from thalweg._reading.header import filled, find_header, read_header
+from thalweg._reading.header import filled, find_header, header_depth, is_number, read_header
 
 
 class DelimitedReader(Reader):
@@ -31,9 +32,10 @@ class DelimitedReader(Reader):
             raise InputError(f"{file.name} has no rows and no header. {cure}")
         if file.options.header:
             index = find_header(sample.rows, file.options.expected)
+            self._check_quotes(sample, index, head)
             self.header = sample.rows[index] = _fitted_header(sample, index)
             names = read_header(sample.rows, index, self)
-            self.lines_above = sample.starts[index + 1]
+            self.lines_above = sample.starts[index + header_depth(sample.rows, index, self)]
         else:
             width = sample.widths.most_common(1)[0][0]
             limits.check_columns(width, file.name)
@@ -64,6 +66,17 @@ class DelimitedReader(Reader):
                 yield table
         if carried.strip():
             raise self._unfinished(line, "opens a quote that is not closed", carried)
+
+    def _check_quotes(self, sample: Sample, index: int, head: str) -> None:
+        """Refuse a quote in the header, or above it, that runs on into the rows."""
+        lines = head.split("\n")
+        for row, (start, stop) in zip(sample.rows[: index + 1], pairwise(sample.starts), strict=False):
+            text = "\n".join([*lines[start:stop], ""])
+            if any("\n" in cell for cell in row) and not Grammar(
+                self.delimiter, True, len(row)
+            ).row.fullmatch(text):
+                line = self.file.options.skip + start + 1
+                raise self._unfinished(line, "opens a quote that is not closed", lines[start].encode())
 
     def _unfinished(self, line: int, fault: str, row: bytes) -> InputError:
         return InputError(f"{self.file.place(line)} {fault}: {excerpt(row.decode())}. {QUOTE_CURE}")
@@ -121,18 +134,22 @@ class DelimitedReader(Reader):
         """Two stray quotes can pair up, and make one well-formed cell of the rows between them."""
         import pyarrow.compute as pc
 
-        separators = len(self.schema) - 1
-        text = ""
+        separators, suspects, true_breaks = len(self.schema) - 1, [], 0
         for index, column in enumerate(table.columns if separators else ()):
-            for text in column.filter(pc.match_substring(column, "\n")).to_pylist():
-                counts = [line.count(self.delimiter) for line in text.split("\n")]
-                if counts != [separators - index, *[separators] * (len(counts) - 2), index]:
-                    return  # This file has true line breaks in its text.
-        if text:
-            self.note(
-                f"In {self.name}, quotes join lines that look like rows into one cell, starting "
-                f"{excerpt(text, 40)}. If quotes are ordinary characters here, add --no-quotes."
-            )
+            cells = column.filter(pc.match_substring(column, "\n"))
+            breaks, marks = (pc.count_substring(cells, sign).to_numpy() for sign in ("\n", self.delimiter))
+            for text in cells.filter(marks == separators * breaks).to_pylist():
+                rows = [line.split(self.delimiter) for line in (self.delimiter * index + text).split("\n")]
+                suspects += [(text, index, rows)] * all(len(row) == separators + 1 for row in rows[:-1])
+            true_breaks += len(cells)
+        for text, index, rows in suspects[:1000]:
+            # Where texts have line breaks of their own, a few will have as many separators by chance.
+            if true_breaks == len(suspects) or _fit_their_columns(rows, index, table):
+                self.note(
+                    f"In {self.name}, quotes join {len(rows):,} lines that look like rows into one cell, "
+                    f"starting {excerpt(text, 40)}. If quotes are ordinary characters here, add --no-quotes."
+                )
+                return
 
     def _without_repeated_header(self, table: pa.Table, block: bytes) -> pa.Table:
         """Files that were joined end to end repeat their header."""
@@ -148,6 +165,17 @@ class DelimitedReader(Reader):
                 return table
         self.note(f"Skipped the lines of {self.name} that repeat its header.")
         return table.filter(~repeats)
+
+
+def _fit_their_columns(rows: list[list[str]], index: int, table: pa.Table) -> bool:
+    """Whether, in some column beside `index`, these rows have only numbers, or values that the table has."""
+    for place, column in enumerate(table.slice(0, 1000).columns):
+        known = {cell for cell in column.to_pylist() if cell}
+        cells = [row[place] for row in (rows[1:] if place < index else rows[:-1])]
+        numeric = bool(known) and all(map(is_number, known))
+        if place != index and all(cell in known or (numeric and is_number(cell)) for cell in cells):
+            return True
+    return False
 
 
 def _fitted_header(sample: Sample, index: int) -> list[str]:

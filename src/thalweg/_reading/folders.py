@@ -1,7 +1,7 @@
 """A folder for each class, with a text file for each row."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +14,19 @@ from thalweg._reading.options import ReadOptions
 from thalweg._wording import counted
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "_success", "_metadata", "_common_metadata"}
+_SYSTEM_FILES |= {"_temporary"}  # Spark's unfinished work
+_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
+
+
+def refuse_versioned(folders: Iterable[Path]) -> None:
+    """Only the log of such a table says which of its files are current."""
+    for folder in folders:
+        for log, kind in _LOGS.items():
+            if any(folder.glob(log)):
+                raise InputError(
+                    f"{folder} is {kind} table, whose files also hold rows that were changed or deleted. "
+                    "Export its current rows as Parquet or CSV."
+                )
 
 
 def files_under(folder: Path) -> list[Path]:
@@ -27,6 +40,8 @@ def files_under(folder: Path) -> list[Path]:
 
     found, visited = [], set()
     for root, folders, names in os.walk(folder, onerror=fail, followlinks=True):
+        if {"_delta_log", ".hoodie", "metadata"}.intersection(folders):
+            refuse_versioned([Path(root)])
         visited.add(Path(root).resolve())
         folders[:] = [name for name in folders if wanted(name) and Path(root, name).resolve() not in visited]
         found += [Path(root, name) for name in names if wanted(name) and Path(root, name).is_file()]

@@ -78,6 +78,8 @@ class Grammar:
             return f"has a stray quote: {shown}. {QUOTE_CURE}"
         if "\n" in text[:end]:
             cure = QUOTE_CURE
+        elif cells < self.width and self.quotes and self.delimiter in "".join(text[:end].split('"')[1::2]):
+            cure = "If quotes are ordinary characters here, add --no-quotes. Otherwise complete the line."
         elif cells > self.width:
             cure = "Put quotes around a cell that holds the separator, or name another with --delimiter."
         else:

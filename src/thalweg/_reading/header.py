@@ -12,6 +12,7 @@ from thalweg._reading.limits import check_columns
 Rows = Sequence[Sequence[str]]
 
 MAX_TITLE_ROWS = 50
+_ANSWER_KINDS = {"Response", "Open-Ended Response", "Other (please specify)"}
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -56,6 +57,21 @@ def find_header(rows: Rows, expected: Sequence[str]) -> int:
         if len(row) >= usual and 2 * filled(row) > usual:
             return index
     return rows.index(used[0])
+
+
+def header_depth(rows: Rows, index: int, reader: Reader) -> int:
+    """How many rows the header has. SurveyMonkey writes a second, and Qualtrics a second and a third."""
+    second, third = (rows[place] if place < len(rows) else [] for place in (index + 1, index + 2))
+    kinds = {(place, cell) for place, cell in enumerate(second) if cell.strip() in _ANSWER_KINDS}
+    if any(cell.startswith('{"ImportId"') for cell in third):
+        depth = 3
+    elif kinds and not any(kinds.intersection(enumerate(row)) for row in rows[index + 2 :]):
+        depth = 2
+    else:
+        return 1
+    shown = excerpt(", ".join(filter(None, second)))
+    reader.note(f"Left out what a survey's export has under the header of {reader.name}: {shown}.")
+    return depth
 
 
 def name_columns(header: Sequence[str], reader: Reader) -> list[str]:

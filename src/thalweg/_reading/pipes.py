@@ -1,6 +1,7 @@
 """Standard input and other pipes, read as their bytes arrive."""
 
 import queue
+import select
 import threading
 import time
 from contextlib import suppress
@@ -22,8 +23,11 @@ class Pipe:
 
     def _drain(self, stream: IO[bytes]) -> None:
         try:
-            while data := stream.read(_READ_BYTES):
-                self._reads.put(data)
+            while (data := stream.read(_READ_BYTES)) != b"":
+                if data is None:  # a pause in a pipe that its parent made non-blocking
+                    select.select([stream], [], [])
+                else:
+                    self._reads.put(data)
             self._reads.put(b"")
         except OSError as error:
             self._reads.put(error)

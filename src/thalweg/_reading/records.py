@@ -48,7 +48,9 @@ class JsonReader(Reader):
                 f"under 1% of the cells. The limit for such a table is {limits.MAX_JSON_GAPS:,} cells. "
                 "Give the records the same keys, or save them in the svmlight format."
             )
-        self.keys = list(self.kinds)
+        # A null where other records have an object is no column of its own.
+        objects = {key.rsplit(".", depth)[0] for key in self.kinds for depth in range(1, key.count(".") + 1)}
+        self.keys = [key for key, kinds in self.kinds.items() if key not in objects or kinds != {type(None)}]
         self.schema = self._schema()
 
     def batches(self) -> Iterator[pa.Table]:
@@ -87,6 +89,8 @@ class JsonReader(Reader):
     def _text(self, value: Any) -> str | None:
         if value is None:
             return None
+        if type(value) is float and re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", str(value)):
+            return f"{value}0"  # which cannot be taken for thousands
         return self._whole(value if type(value) is str else json.dumps(value, ensure_ascii=False))
 
     def _whole(self, text: str) -> str:

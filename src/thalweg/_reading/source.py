@@ -15,10 +15,11 @@ import pyarrow as pa
 from thalweg._errors import InputError
 from thalweg._messages import Row
 from thalweg._reading.files import STANDARD_INPUT, File, Reader, suffix_of
-from thalweg._reading.folders import FolderReader, files_under
+from thalweg._reading.folders import FolderReader, files_under, refuse_versioned
 from thalweg._reading.formats import TABLE_SUFFIXES, open_reader
 from thalweg._reading.header import name_key
 from thalweg._reading.options import ReadOptions
+from thalweg._wording import listed
 
 PathLike = str | os.PathLike[str]
 Version = tuple[int, ...]
@@ -123,20 +124,33 @@ def open_source(paths: PathLike | Iterable[PathLike], options: ReadOptions | Non
         raise InputError("No file was given. Name one, or - for standard input.")
     options = options or ReadOptions()
     options = options if len(names) == 1 else replace(options, live=False)
+    parts = {Path(name).parent for name in names if len(names) > 1 or Path(name).is_dir()}
+    refuse_versioned(
+        {above for part in parts for above in (part, *part.parents) if _is_partition(part, above)}
+    )
     readers: list[Reader] = []
     versions: dict[Path, Version] = {}
     for name in names:
         path = Path(name)
         inside = files_under(path) if name != STANDARD_INPUT and path.is_dir() else None
+        tables, skipped = _tables_among(path, inside or [])
         if name != STANDARD_INPUT:
-            versions |= {file: _version(file) for file in inside or [path] if file.is_file()}
+            versions |= {file: _version(file) for file in tables or inside or [path] if file.is_file()}
         if inside is None:
             readers.append(open_reader(File(name, options)))
-        elif tables := _tables_among(path, inside):
+        elif tables:
             readers += [open_reader(File(table, options)) for table in tables]
+            if skipped:
+                readers[-1].note(
+                    f"Skipped {listed(skipped)} in {path}, as a name that begins with _ marks no data."
+                )
         else:
             readers.append(FolderReader(path, inside, options))
     return Source(_with_partitions(readers, names, options), versions)
+
+
+def _is_partition(folder: Path, above: Path) -> bool:
+    return all("=" in name for name in folder.relative_to(above).parts)
 
 
 def _version(path: Path) -> Version:
@@ -185,18 +199,28 @@ def expand(paths: Iterable[PathLike]) -> list[str]:
     return names
 
 
-def _tables_among(folder: Path, paths: list[Path]) -> list[Path]:
-    """The folder's tables, or none if it holds a text file for each row."""
-    tables = [path for path in paths if suffix_of(path) in TABLE_SUFFIXES]
-    others = [path for path in paths if suffix_of(path) not in TABLE_SUFFIXES and path.name[0] != "_"]
+def _tables_among(folder: Path, paths: list[Path]) -> tuple[list[Path], list[str]]:
+    """The folder's tables, or none if it holds a text file for each row; and the names of those skipped.
+
+    As in Arrow's datasets, a name that begins with _ is a tool's own, unless it is a partition's.
+    """
+    names = {path: path.relative_to(folder) for path in paths}
+    own = [
+        path for path in paths if not any(part[0] == "_" and "=" not in part for part in names[path].parts)
+    ]
+    tables = [path for path in own if suffix_of(path) in TABLE_SUFFIXES]
+    others = [path for path in own if suffix_of(path) not in TABLE_SUFFIXES]
+    skipped = sorted(str(names[path]) for path in set(paths) - set(own) if suffix_of(path) in TABLE_SUFFIXES)
+    if skipped and not own:
+        raise InputError(f"Every table in {folder} has a name that begins with _. Name the files to read.")
     if tables and others:
         if all(path.parent == folder for path in others):
             pattern = "*/" * (len(tables[0].relative_to(folder).parts) - 1) + "*" + tables[0].suffix
             raise InputError(
                 f"{folder} holds tables among other files. Name those to read, as in {folder}/{pattern}."
             )
-        return []
-    return tables
+        return [], []
+    return tables, skipped
 
 
 def _match_columns(first: Reader, other: Reader) -> list[int | None]:

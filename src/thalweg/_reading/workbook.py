@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from thalweg._errors import InputError
 from thalweg._reading import limits
 from thalweg._reading.files import File, Reader
-from thalweg._reading.header import find_header, name_key, read_header, row_with_names
+from thalweg._reading.header import find_header, header_depth, name_key, read_header, row_with_names
 
 _SAMPLE_ROWS = 200
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,7})(\d{1,10})"[^>]*+(?<!/)>')
@@ -81,8 +81,8 @@ class WorkbookReader(Reader):
         if not any(cell.strip() for row in rows for cell in row):
             raise InputError(f"Sheet {sheet!r} of {self.name} has no rows. Name another with --sheet.")
         if self.options.header:
-            start = find_header(rows, self.options.expected) + 1
-            names = read_header(rows, start - 1, self)
+            index = find_header(rows, self.options.expected)
+            names, start = read_header(rows, index, self), index + header_depth(rows, index, self)
         else:
             start = next(index for index, row in enumerate(rows) if any(row))
             names = [str(position + 1) for position in range(written.num_columns)]
