@@ -1,7 +1,9 @@
 """The errors that are the caller's to mend. The command prints them without a traceback."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from types import ModuleType
 
@@ -49,11 +51,33 @@ class DivergenceError(ArithmeticError):
         )
 
 
+_hearer: ContextVar[Callable[[Message], object]] = ContextVar(
+    "hearer", default=lambda message: warnings.warn(str(message), stacklevel=3)
+)
+
+
+def note(message: Message) -> None:
+    """Say how some cells were read, as a warning unless a caller is `noting`."""
+    _hearer.get()(message)
+
+
 @contextmanager
-def locating_rows(locate: Callable[[int], Row]) -> Iterator[None]:
-    """An error counts the rows that its function was given. Let it count those of the user's data."""
+def noting(hear: Callable[[Message], object]) -> Iterator[None]:
+    """Pass each `note` of this thread to `hear`."""
+    token = _hearer.set(hear)
     try:
         yield
+    finally:
+        _hearer.reset(token)
+
+
+@contextmanager
+def locating_rows(locate: Callable[[int], Row]) -> Iterator[None]:
+    """An error or a note counts the rows that its function was given. Let it count the user's."""
+    hear = _hearer.get()
+    try:
+        with noting(lambda message: hear(message.renumbered(locate))):
+            yield
     except InputError as error:
         raise InputError(error.message.renumbered(locate)) from None
 

@@ -7,19 +7,28 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from thalweg._errors import InputError
 from thalweg._features import scaling
 from thalweg._features.interface import ColumnEncoder, FitContext
 from thalweg._features.rows import Rows
-from thalweg._schema.categories import category_key, read_categories
-from thalweg._schema.cells import Cells
+from thalweg._messages import ColumnName
+from thalweg._schema.categories import TRUTHS, category_key, hashed, read_categories
+from thalweg._schema.cells import EXACT, Cells, distinct, plain
 from thalweg._schema.column import Column
+from thalweg._schema.numbers import typed_numbers
 
 _MOST_CATEGORIES = 100_000
+_SAME_TRUTH = TRUTHS | {digit: word for word, digit in TRUTHS.items()}
+UNKNOWN = -1
+_FEW_ROWS = 100
 
 
 @dataclass(frozen=True, eq=False)
 class CategoryEncoder(ColumnEncoder):
-    """An input for each category, and a last one for a gap. An unknown category sets none."""
+    """An input for each category, and a last one for a gap. An unknown category sets none.
+
+    A category from a single training row has no input or, in a tiny table, a `hashed` key and no spelling.
+    """
 
     keys: tuple[str, ...]
     spellings: tuple[str, ...]
@@ -35,25 +44,52 @@ class CategoryEncoder(ColumnEncoder):
     def _places(self) -> dict[str, int]:
         return {key: place for place, key in enumerate(self.keys)}
 
-    def key(self, text: str) -> str:
-        return category_key(text, self.single_spaces)
+    @cached_property
+    def _has_long_numbers(self) -> bool:
+        """Whether some category is a whole number that a float would change."""
+        return any(
+            key.isascii() and key.isdigit() and category_key(repr(float(key))) != key for key in self.keys
+        )
+
+    def place(self, cell: str) -> int:
+        """A cell's index among `keys`, or UNKNOWN. True and 1 stand for each other, as they do in NumPy."""
+        key = category_key(cell, self.single_spaces)
+        for own in (cell.strip(), key, _SAME_TRUTH.get(key)):
+            if own in self._places:
+                return self._places[own]
+        return self._places.get(hashed(key), UNKNOWN)
+
+    def codes(self, cells: Cells, column: Column) -> NDArray[np.int64]:
+        """Each cell's `place`. A gap's is the one after the last category's."""
+        if (
+            pa.types.is_floating(cells.type)
+            and (abs(typed_numbers(plain(cells))) > EXACT).any()
+            and self._has_long_numbers
+        ):
+            raise InputError(
+                *("Column ", ColumnName(column.name), " holds long identifiers, which have lost their last "),
+                "digits as floats. Pass them as integers or strings.",
+                kind="unreadable_cell",
+            )
+        found = distinct(cells)
+        places = [self.place(cell) if cell else len(self.keys) for cell in found.values.to_pylist()]
+        return np.array(places, np.int64)[found.codes]
 
     def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows:
-        return self.rows(*read_categories(cells, self.single_spaces)[:2])
+        return self.rows(self.codes(cells, column))
 
-    def rows(self, codes: NDArray[np.int32], keys: list[str]) -> Rows:
-        places = np.array([*(self._places.get(key, -1) for key in keys), len(self.keys) if self.gaps else -1])
-        chosen = places[codes]
-        known = chosen >= 0
-        indices = chosen[known].astype(np.int32)
+    def rows(self, codes: NDArray[np.int64]) -> Rows:
+        known = (codes >= 0) & (codes < len(self.keys) + self.gaps)
         indptr = np.zeros(len(codes) + 1, np.int64)
         np.cumsum(known, out=indptr[1:])
-        return Rows(indptr, indices, np.full(len(indices), self.scale, np.float32))
+        return Rows(indptr, codes[known].astype(np.int32), np.full(indptr[-1], self.scale, np.float32))
 
 
 class CategoryFitter:
+    fewest_rows = 1  # that a category needs, since a model's file must not give away any one row's
+
     def __init__(self, cells: Cells) -> None:
-        self.codes, self.keys, self.spellings = read_categories(cells)
+        self.codes, self.keys, self.spellings = read_categories(cells, apart=None)
 
     def fingerprints(self) -> NDArray[np.uint64]:
         return self.codes.astype(np.uint64)
@@ -65,8 +101,17 @@ class CategoryFitter:
     def fit(self, context: FitContext) -> tuple[CategoryEncoder, Rows]:
         gaps, *counts = np.bincount(self.codes[context.rows] + 1, minlength=len(self.keys) + 1).tolist()
         commonest = sorted(range(len(counts)), key=lambda code: -counts[code])[:_MOST_CATEGORIES]
-        kept = sorted(code for code in commonest if counts[code])
-        keys, spellings = (tuple(names[code] for code in kept) for names in (self.keys, self.spellings))
+        rows = int(context.rows.sum())
+        needs_singles = context.plain or rows < min(_FEW_ROWS, 2 * counts.count(1))
+        kept = sorted(
+            code for code in commonest if counts[code] >= (1 if needs_singles else self.fewest_rows)
+        )
+        keys = tuple(
+            self.keys[code] if counts[code] > needs_singles else hashed(self.keys[code]) for code in kept
+        )
+        spellings = tuple(self.spellings[code] if counts[code] > needs_singles else "" for code in kept)
         scale = 1.0 if context.plain else context.scale * scaling.category_scale(len(kept))
+        places = np.full(len(self.keys) + 1, UNKNOWN)
+        places[[*kept, -1]] = np.arange(len(kept) + 1)
         encoder = CategoryEncoder(keys, spellings, gaps > 0, scale, single_spaces=True)
-        return encoder, encoder.rows(self.codes, self.keys)
+        return encoder, encoder.rows(places[self.codes])

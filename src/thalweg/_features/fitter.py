@@ -25,6 +25,7 @@ from thalweg._features.text.vocabulary import TextFitter
 from thalweg._schema.cells import plain as plain_cells
 from thalweg._schema.column import Column, used_places
 from thalweg._schema.frames import has_string_names, is_unnamed
+from thalweg._schema.nested import unnested
 from thalweg._schema.roles import read_table
 
 
@@ -49,17 +50,20 @@ class TableFitter:
     ) -> "TableFitter":
         """Read each column by its role. X is from `read_input`, and `roles` is None, "raw" or a mapping."""
         rows, named = X.shape[0], isinstance(X, pa.Table) and not is_unnamed(X)
-        mapping = roles if isinstance(roles, Mapping) else None
+        mapping, inside = roles if isinstance(roles, Mapping) else None, dict[str, str]()
         if not isinstance(X, pa.Table):
             if mapping is None and (roles or plain or X.shape[1] > MOST_BINNED_COLUMNS):
                 return cls(rows, threads, [], matrix=MatrixFitter(X, raw=bool(roles or plain)))
             X = matrix_as_table(X)
             mapping = dict.fromkeys(range(X.num_columns), "number") | dict(mapping or {})
-        elif roles == "raw" or (plain and mapping is None and all(map(_is_numeric, X.schema.types))):
+        elif named or not (mapping or X.num_columns == 1):
+            X, mapping, inside = unnested(X, mapping)
+        if mapping is None and (roles == "raw" or (plain and all(map(_is_numeric, X.schema.types)))):
             mapping, roles = dict.fromkeys(X.column_names, "number"), "raw"
 
         found = read_table(X, mapping, decimal, date_order)
-        columns, values = [column for column, _ in found], [known for _, known in found]
+        columns = [replace(column, inside=inside.get(column.name, "")) for column, _ in found]
+        values = [known for _, known in found]
         if named and not plain and roles != "raw":
             columns = _ordered_by_name(columns)
         table = cls(rows, threads, columns, named, string_names=has_string_names(X))

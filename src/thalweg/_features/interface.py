@@ -26,10 +26,6 @@ class FitContext:
     scale: float = 1.0  # by which all the column's inputs are multiplied
     rising: bool = False  # whether no input may fall as the column's value rises
 
-    @property
-    def sides(self) -> sparse.csr_array:
-        return self.classes
-
 
 class ColumnEncoder(ABC):
     """One column's stretch of the network's inputs."""

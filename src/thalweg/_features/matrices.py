@@ -12,6 +12,7 @@ from thalweg._errors import InputError
 from thalweg._features import scaling
 from thalweg._features.interface import FitContext, bits
 from thalweg._features.numeric import standardise
+from thalweg._schema.frames import unmasked
 from thalweg._schema.lazy import is_sparse, sparse
 
 MOST_BINNED_COLUMNS = 100
@@ -23,7 +24,7 @@ _OUTLIER_RATIO = 30  # of a sparse column's largest value to its next
 
 def read_matrix(X: Any) -> Any:
     """X as floats: a dense array, or checked CSR with 32-bit indices. Errors have scikit-learn's wording."""
-    x = X if is_sparse(X) else np.asarray(X)
+    x = X if is_sparse(X) else np.asarray(unmasked(X))
     if x.dtype.kind == "c":
         raise InputError("Complex data not supported. Pass the real and imaginary parts as two columns.")
     if x.ndim != 2:

@@ -7,14 +7,15 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from thalweg._errors import InputError, locating_rows
+from thalweg._errors import InputError, locating_rows, noting
 from thalweg._files.columns import describe_columns, raw_matrix
 from thalweg._files.rows import locator
+from thalweg._messages import Message
 from thalweg._model.model import Model
 from thalweg._reading import ReadOptions, Source, open_source, sparse_matrix
 from thalweg._schema.column import Column
 from thalweg._schema.lazy import is_sparse, sparse
-from thalweg._schema.matching import find_column, match_columns
+from thalweg._schema.matching import find_column, has_column, match_columns
 from thalweg._wording import counted, listed
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ def open_for(model: Model, paths: Sequence[str], options: ReadOptions, target: s
     """Open files for a model. With no `target` to find, a model of one text also takes plain lines."""
     used = [column for column in model.encoder.columns if column.role != "ignore"]
     one_text = used[0].name if len(used) == 1 and used[0].role == "text" else None
-    expected = (*(column.name for column in used), *filter(None, [target]))
+    expected = (*(column.inside or column.name for column in used), *filter(None, [target]))
     return open_source(paths, replace(options, expected=expected, text_column=None if target else one_text))
 
 
@@ -44,6 +45,7 @@ class ModelInput:
         self.model, self.source = model, source
         self.rows = 0  # that `batches` has given so far
         self._unseen, self._by_position = 0, False
+        self._spellings: dict[tuple[str | None, str], Message] = {}  # the first note of each kind on a column
         self._names: dict[str, str] = {}  # the model's name for each column, where the source has another
         columns, target = model.encoder.columns, target or model.labels.name
         if source.sparse is not None:
@@ -76,7 +78,7 @@ class ModelInput:
         self._columns = columns or [Column(name, "number") for name in self._names]
         found = list(self._names.values()) or self.source.columns
         used = [column.name for column in self._columns if column.role != "ignore"]
-        if missing := [name for name in used if find_column(found, name) is None]:
+        if missing := [name for name in used if not has_column(found, name)]:
             raise InputError(
                 f"{self.source.name} is missing the model's column{'s' * (len(missing) > 1)} ",
                 f"{listed(missing, 40)}. ",
@@ -90,7 +92,11 @@ class ModelInput:
             f"Left out {counted(self._unseen, 'value')} of features that the model never saw.": self._unseen,
             f"Took the columns by position: {listed(list(self._names))}.": self._by_position,
         }
-        return [*self.source.notes, *(text for text, due in remarks.items() if due)]
+        spellings = map(str, self._spellings.values())
+        return [*self.source.notes, *(text for text, due in remarks.items() if due), *spellings]
+
+    def _hear(self, note: Message) -> None:
+        self._spellings.setdefault((note.column, note.kind), note)
 
     def batches(self) -> Iterator[tuple[pa.Table, np.ndarray]]:
         """Every row of the source, in batches, each with its rows' numbers."""
@@ -105,7 +111,7 @@ class ModelInput:
         step = batch_rows(self.model)
         for start in range(0, batch.num_rows or 1, step):
             rows = batch.slice(start, step)
-            with locating_rows(locator(self.source, numbers[start:])):
+            with noting(self._hear), locating_rows(locator(self.source, numbers[start:])):
                 result = function(self._X(rows))
             yield rows, result
 

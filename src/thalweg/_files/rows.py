@@ -12,9 +12,11 @@ import pyarrow as pa
 from thalweg._errors import InputError
 from thalweg._messages import ColumnName, Parameter, Row
 from thalweg._reading import Source
-from thalweg._schema.cells import as_strings, is_list, is_string, plain
+from thalweg._schema.cells import Distinct, as_strings, distinct, is_list, is_string, plain
 from thalweg._schema.lazy import pc
 from thalweg._schema.spelling import is_marker
+from thalweg._targets.doubts import no_answer_markers
+from thalweg._targets.labels import MAX_CLASSES, Labels
 from thalweg._targets.tasks import has_label, split_labels
 from thalweg._wording import counted, quoted
 
@@ -41,13 +43,17 @@ def row_columns(source: Source, numbers: np.ndarray) -> dict[str, pa.Array]:
 
 @dataclass
 class LabelledRows:
-    """Streams the rows that have a label. `left_out` counts the others: "unlabelled", "empty" or "totals"."""
+    """Streams the rows that have a label. `left_out` counts the others.
+
+    Its keys are "unlabelled", "empty", "totals", "header", and each marker of no answer, in quotes.
+    """
 
     source: Source
     target: str
     separator: str | None = None
     regression: bool = False
     left_out: Counter[str] = field(default_factory=Counter)
+    known: Labels | None = None  # a model's, whose classes are never taken for markers
     indicators: int | None = None  # how many a row has, if the target is lists such as [1, 0, 1]; else 0
 
     def batches(self) -> Iterator[tuple[pa.Table, np.ndarray]]:
@@ -66,11 +72,29 @@ class LabelledRows:
             if not kept.all():
                 empty = count_empty(batch.filter(~kept))
                 self.left_out.update(empty=empty, unlabelled=int((~kept).sum()) - empty)
+            if is_string(labels) and not (self.regression or self.source.target):
+                kept &= ~self._markers(distinct(labels), start == 1 and starts_with_units(batch))
             if kept.any() and ends_in_totals(batch if kept.all() else batch.filter(kept), self.target):
                 kept[np.flatnonzero(kept)[-1]] = False
                 self.left_out["totals"] += 1
             yield batch if kept.all() else batch.filter(kept), start + np.flatnonzero(kept)
             start += batch.num_rows
+
+    def _markers(self, cells: Distinct, second_header: bool) -> np.ndarray:
+        """The rows whose label says that there is no answer, or belongs to a header's second row."""
+        if len(cells.values) > MAX_CLASSES:
+            return np.zeros(len(cells.codes), bool)
+        rows = dict(zip(cells.values.to_pylist(), cells.counts.tolist(), strict=True))
+        # Small batches must not reopen the question.
+        earlier = {label for label in rows if quoted(label) in self.left_out}
+        found = {
+            own for own in no_answer_markers(rows) | earlier if not self.known or self.known.place(own) < 0
+        }
+        self.left_out.update({quoted(label): rows[label] for label in found})
+        marked = np.array([label in found for label in rows], bool)[cells.codes]
+        if second_header and not marked[0] and cells.counts[cells.codes[0]] == 1 and cells.values[0].as_py():
+            marked[0], self.left_out["header"] = True, 1
+        return marked
 
     def _as_indicators(self, lists: pa.Array, start: int) -> pa.Array:
         """Lists such as [1, 0, 1] as numbers, however they were spelled, so that each place is a label."""
@@ -111,7 +135,10 @@ class LabelledRows:
             "unlabelled": counted(self.left_out["unlabelled"], "row") + " with no label",
             "empty": counted(self.left_out["empty"], "empty row"),
             "totals": counted(self.left_out["totals"], "row") + " of totals",
+            "header": "a second row of the header",
         }
+        for marker in sorted(self.left_out.keys() - parts.keys()):
+            parts[marker] = f"{counted(self.left_out[marker], 'row')} with {marker} for no label"
         return " and ".join(text for kind, text in parts.items() if self.left_out[kind])
 
 

@@ -16,6 +16,7 @@ from thalweg._wording import quoted
 # Up to this many cells, a Python loop is quicker than setting up Arrow's kernels, several times over for one
 # row. It also spares a new process the imports of pandas and pyarrow.compute. A test holds both ways equal.
 FEW = 48
+EXACT = 2**53  # up to which a float holds every whole number
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 

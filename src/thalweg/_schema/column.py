@@ -14,7 +14,10 @@ NO_NOTE = Message()
 
 @dataclass(frozen=True)
 class Column:
-    """How one column is read. `style` is how its numbers or dates were spelled; `note` is for the user."""
+    """How one column is read. `note` is for the user.
+
+    `style` is how its numbers or dates were spelled, or "list" for a text whose cells were lists.
+    """
 
     name: str
     role: str
@@ -23,6 +26,10 @@ class Column:
     unit: str | None = None  # if its numbers are quantities; empty for those such as 8.7M, which have none
     lenient: bool = False  # whether every cell that cannot be read counts as missing
     order: int = 0  # by which the columns are sorted among the network's inputs
+    zone: str = ""  # whose clock a date is read on; see `zones`
+    span: tuple[float, float] | None = None  # the first and last date, unless training had them as numbers
+    typical_duration: float = 0.0  # in seconds, if training had durations
+    inside: str = ""  # the column of objects or lists that it was taken from
 
     def __post_init__(self) -> None:
         if self.role not in ROLES:

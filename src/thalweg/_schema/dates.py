@@ -1,15 +1,17 @@
-"""Dates and times as people write them, in seconds since 1970. A time without a zone counts as UTC."""
+"""Dates and times as people write them, in seconds since 1970."""
 
 import math
 import re
+from dataclasses import replace
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
 
-from thalweg._messages import Message
-from thalweg._schema.cells import Cells, matches, plain
+from thalweg._errors import InputError
+from thalweg._messages import ColumnName, Message, Row
+from thalweg._schema.cells import Cells, distinct, matches, plain
 from thalweg._schema.column import Column
 from thalweg._schema.lazy import pc
 from thalweg._schema.numbers import per_second, typed_numbers
@@ -23,6 +25,9 @@ from thalweg._schema.spelling import (
     read_spelled,
     settle,
 )
+from thalweg._schema.zones import ABBREVIATIONS, AS_WRITTEN, offsets_in
+
+Span = tuple[float, float] | None
 
 _DAY = 86_400.0
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -49,21 +54,27 @@ _MONTHS = {
     for length in range(3, len(name) + 1)
     if name[:length] != "jui"
 }
-_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "jst": 9, "est": -5, "edt": -4, "cst": -6}
-_ZONES |= {"cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
-
 # Python and Arrow both run this pattern, so it keeps to the syntax that they share.
 _PARTS = r"^(?P<day>|.*?[ t_])(?P<clock>[0-9]{1,2}(?::[0-9]{2}| ?[ap]m).*?)(?P<year>| [0-9]{4})$"
 _SPLIT = re.compile(_PARTS)
 _CLOCK = re.compile(
     r"([0-9]{1,2})(?::([0-5][0-9])(?::([0-6][0-9](?:[.,][0-9]+)?))?)? ?(?:([ap])\.?m\.?)?"
-    rf" ?({'|'.join(_ZONES)})? ?(?:([+-])([0-9]{{1,2}}):?([0-9]{{2}})?)?"
+    r" ?(.*)"
 )
+_ZONE = re.compile(
+    rf"({'|'.join(ABBREVIATIONS)})? ?(?:([+-])([0-9]{{1,2}}):?([0-9]{{2}})?(?::([0-9]{{2}}))?)?"
+    r"(?: ?[(\[][a-z_/ ]+[)\]])?"
+)
+_AFTER_CLOCK = (
+    r"[0-9](?::[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[ap]\.?m\.?)?| ?[ap]m) ?(?P<zone>.*?)(?: [0-9]{4})?$"
+)
+_COUNT = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?(?:e\+?[0-9]{1,2})?")
 _FILLER = re.compile(
     r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=[0-9])(?:st|nd|rd|th|er)\b|\b(?:of|de|at)\b"
 )
 _YEAR_FIRST = re.compile(
-    r"([12][0-9]{3}) ?[-/.年년] ?([0-9]{1,2})(?:(?:[-/.]|[月월]) ?([0-9]{1,2})[日일.]?|[月월])?"
+    r"([12][0-9]{3}|[0-9]{4}(?=-[0-9]{2}-[0-9]{2})) ?[-/.年년] ?([0-9]{1,2})"
+    r"(?:(?:[-/.]|[月월]) ?([0-9]{1,2})[日일.]?|[月월])?"
 )
 _YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})")
 _MONTH_YEAR = re.compile(r"([0-9]{1,2})/([12][0-9]{3})")
@@ -111,10 +122,6 @@ def _parse_day(text: str) -> Pair:
     elif match := _COMPACT.fullmatch(text):
         seconds = _midnight(match[1], match[2] or 1, match[3] or 1)
         seconds += _parse_clock(":".join(match.groups("00")[3:]))
-    elif re.fullmatch(r"[0-9]{9,10}(\.[0-9]+)?|[0-9]{12,13}", text):
-        seconds = float(text) if float(text) < 1e11 else float(text) / 1000
-    elif re.fullmatch(r"[1-6][0-9]{4}([.,][0-9]+)?", text):
-        seconds = round((float(text.replace(",", ".")) - _SPREADSHEET_EPOCH) * _DAY)
     else:
         seconds = _named_day(text)
     return seconds, seconds
@@ -124,26 +131,55 @@ def _parse_clock(text: str) -> float:
     match = _CLOCK.fullmatch(text)
     if not match:
         return math.nan
-    hour, minute, second, half, zone, sign, zone_hours, zone_minutes = match.groups("")
+    hour, minute, second, half, zone = match.groups("")
     hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
     seconds = hours * 3600 + int(minute or 0) * 60 + float(second.replace(",", ".") or 0)
     if seconds > _DAY or (half and int(hour) > 12):
         return math.nan
-    offset = (int(zone_hours or 0) * 3600 + int(zone_minutes or 0) * 60) * (-1 if sign == "-" else 1)
-    return seconds - offset - _ZONES.get(zone, 0) * 3600
+    return seconds - _offset(zone) if zone else seconds
+
+
+def _offset(zone: str) -> float:
+    """The seconds by which a zone such as "cest" or "+02:00" is ahead of UTC. NaN if it is none."""
+    match = _ZONE.fullmatch(zone)
+    if not match or not (match[1] or match[2]):
+        return math.nan
+    name, sign, hours, minutes, seconds = match.groups("0")
+    offset = int(hours) * 3600 + int(minutes) * 60 + int(seconds)
+    return (-offset if sign == "-" else offset) + ABBREVIATIONS.get(name, 0) * 3600
+
+
+def _from_count(count: float, span: Span) -> float:
+    """A spreadsheet's serial date, or Unix time in the unit that its size shows.
+
+    Seconds and the milliseconds of early 1970 are alike in size, so the training dates' `span` settles those.
+    """
+    size, decades = abs(count), 1e9
+    if span and span[0] < decades / 10 and span[1] > -decades / 10 and size < 1e10 and not 1e4 <= count < 7e4:
+        plausible = size >= 1e8 and span[0] - decades < count < span[1] + decades
+        return count if plausible and count % (1000 * _DAY) else count / 1000
+    if 1e4 <= count < 7e4:
+        return round((count - _SPREADSHEET_EPOCH) * _DAY)
+    for limit, ticks in ((1e8, math.nan), (1e10, 1), (2.54e14, 1e3), (2.54e17, 1e6), (1e19, 1e9)):
+        if size < limit:  # which for milliseconds and microseconds is the year 10000
+            return round(count / ticks, 6)
+    return math.nan
 
 
 def _day_or_epoch(text: str) -> Pair:
     return _parse_day(text) if text else (0.0, 0.0)
 
 
-def parse_date(cell: str) -> Pair:
+def parse_date(cell: str, span: Span = None) -> Pair:
     """The cell's time if the day comes before the month, and if it comes after."""
     if is_marker(cell):
         return MISSING
     if len(cell) > 80:
         return UNREADABLE
     text = " ".join(cell.lower().split())
+    # 20240305 and 2024.03 are no counts.
+    if _COUNT.fullmatch(text) and (text[0] == "-" or math.isnan(_parse_day(text)[0])):
+        return (_from_count(float(text.replace(",", ".")), span),) * 2
     parts = _SPLIT.match(text)
     if not parts:
         return _parse_day(text)
@@ -192,9 +228,39 @@ def typed_dates(array: pa.Array) -> np.ndarray:
     return np.round(ticks / per_second(kind), 6)
 
 
-def read_dates(array: Cells, column: Column, first_row: int = 1) -> np.ndarray:
-    """The cells as float64 seconds since 1970, NaN where missing. Messages count rows from `first_row`."""
+def written_offsets(strings: pa.Array) -> np.ndarray:
+    """The offset from UTC that each cell names, in seconds, or NaN."""
+    found = pc.extract_regex(pc.ascii_lower(strings), _AFTER_CLOCK).flatten()[0]
+    zones = found.fill_null("").dictionary_encode()
+    return np.array(list(map(_offset, zones.dictionary.to_pylist())))[zones.indices.to_numpy()]
+
+
+def read_dates(array: Cells, column: Column) -> np.ndarray:
+    """The cells as float64 seconds since 1970 on the clock of the column's zone, NaN where missing.
+
+    A time that names no zone is on that clock already.
+    """
     array = plain(array)
     if is_dated(array.type):
-        return typed_dates(array)
-    return read_spelled(array, column, column.style, DATES, first_row)
+        seconds, own = typed_dates(array), getattr(array.type, "tz", None)
+        if not (own and column.zone):
+            return seconds
+        return seconds + offsets_in(own if column.zone == AS_WRITTEN else column.zone, seconds)
+    notation = replace(DATES, parse=partial(parse_date, span=column.span)) if column.span else DATES
+    seconds = read_spelled(array, column, column.style, notation)
+    if not column.zone or not len(seconds):
+        return seconds
+    cells = distinct(array)
+    offsets = written_offsets(cells.values)[cells.codes]
+    compact = matches(cells.values, r"^((1[89]|2[01])[0-9]{6}([0-9]{6})?|[0-9]{4,5}([.,][0-9]+)?)$")
+    unix = (matches(cells.values, f"^{_COUNT.pattern}$") & ~compact)[cells.codes]
+    if column.zone != AS_WRITTEN:
+        return seconds + offsets_in(column.zone, seconds) * (unix | ~np.isnan(offsets))
+    if unix.any():
+        raise InputError(
+            *("Column ", ColumnName(column.name), " was trained on the clock times of several zones, but "),
+            *(Row(int(unix.argmax()) + 1), " has a Unix time, which shows none. Write it with its offset, "),
+            "as in 2024-03-05T14:30+01:00.",
+            kind="unreadable_cell",
+        )
+    return seconds + np.nan_to_num(offsets)

@@ -1,7 +1,9 @@
 """Whatever a caller passes as X, as an Arrow table."""
 
+import re
 import sys
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,9 @@ import pyarrow as pa
 
 from thalweg._errors import InputError
 from thalweg._messages import Message
-from thalweg._schema.cells import FEW, few_cells, plain
+from thalweg._schema.cells import EXACT, FEW, few_cells, plain
 from thalweg._schema.lazy import is_sparse
+from thalweg._schema.numerals import MAYBE_THOUSANDS
 from thalweg._wording import quoted
 
 UNNAMED, _NUMBERED = {b"unnamed": b"1"}, {b"numbered": b"1"}
@@ -47,10 +50,10 @@ def is_series(value: object) -> bool:
 
 
 def is_absent(cell: object) -> bool:
-    """None, NaN, and pandas' NA and NaT."""
+    """None, NaN, pandas' NA and NaT, and NumPy's masked."""
     if isinstance(cell, float | np.floating):
         return bool(cell != cell)
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
 def is_unnamed(table: pa.Table) -> bool:
@@ -82,14 +85,34 @@ def index_warnings(X: Any, **others: Any) -> list[Message]:
     ]
 
 
+def unmasked(cells: Any) -> Any:
+    """A masked array, or a list of them, with NaN or None for what is masked. Anything else is as it was."""
+    masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())
+    if isinstance(cells, list | tuple) and cells and isinstance(cells[0], masked) and cells[0].ndim:
+        return [unmasked(row) for row in cells]
+    if not isinstance(cells, masked):
+        return cells
+    if cells.dtype.names:
+        return {name: unmasked(cells[name]) for name in cells.dtype.names}
+    if not np.ma.is_masked(cells):
+        return cells.data
+    if cells.dtype.kind in "fmM":
+        return cells.filled(np.nan if cells.dtype.kind == "f" else np.array("NaT", cells.dtype))
+    return np.where(cells.mask, None, cells.data.astype(object))
+
+
 def is_matrix(X: Any) -> bool:
     """Whether X is for `read_matrix` to accept or refuse: neither a table nor text."""
-    if isinstance(X, list | tuple):
+    if isinstance(X := unmasked(X), list | tuple):
         return bool(X) and not isinstance(X[0], Mapping) and not _holds_words(X)
     if isinstance(X, np.ndarray):
         if X.dtype.kind == "O":
             return X.ndim not in (1, 2) or not _holds_words(X)
-        return X.dtype.names is None and not (X.dtype.kind in "USTM" and X.ndim in (1, 2))
+        return (
+            X.dtype.names is None
+            and not (X.dtype.kind in "USTMm" and X.ndim in (1, 2))
+            and not _has_long_integers(X)
+        )
     if is_sparse(X):
         return True
     if isinstance(X, str | bytes | Mapping | Iterator) or is_frame(X):
@@ -111,7 +134,7 @@ def _is_measured(series: Any, kind: pa.DataType) -> bool:
 
 
 def _holds_words(rows: Any) -> bool:
-    """Whether any cell is a string or a date; or, in a flat sequence, whether all are missing."""
+    """Whether any cell is more than a float can hold; or, in a flat sequence, whether all are missing."""
     if len(rows) and isinstance(rows[0], str):
         return True
     kinds: set[type] = set()
@@ -122,15 +145,32 @@ def _holds_words(rows: Any) -> bool:
             kinds.update(map(type, row))
         else:
             kinds.add(type(row))
-    worded = any(issubclass(kind, str | bytes) or hasattr(kind, "isoformat") for kind in kinds)
-    return worded or all(map(is_absent, rows))
+    words = str | bytes | timedelta | np.datetime64 | np.timedelta64 | list | np.ndarray
+    if any(
+        issubclass(kind, words) or hasattr(kind, "isoformat") or kind.__module__.startswith("pandas")
+        for kind in kinds
+    ):
+        return True
+    if dict in kinds and isinstance(rows[0], list | tuple | np.ndarray):
+        return sum(type(cell) is dict for row in rows for cell in row) >= max(len(rows) / 2, 2)
+    return all(map(is_absent, rows)) or (
+        bool(kinds & {int, np.int64, np.uint64}) and _has_long_integers(rows)
+    )
+
+
+def _has_long_integers(rows: Any) -> bool:
+    """Whether a float would lose digits of some cell, as of a long identifier."""
+    if isinstance(rows, np.ndarray) and rows.dtype.kind != "O":
+        return rows.dtype.kind in "iu" and rows.ndim == 2 and int(rows.max(initial=0)) > EXACT
+    cells = (cell for row in rows if isinstance(row, list | tuple | np.ndarray) for cell in row)
+    return any(isinstance(cell, int | np.integer) and cell > EXACT for cell in cells)
 
 
 def as_table(X: Any) -> pa.Table:
     """X as a table with unique column names. Its metadata says if the names are ours, not the caller's."""
     if isinstance(X, str | bytes):
         raise InputError(f"X is the single string {quoted(X)}. Pass a list of texts, such as [text].")
-    if isinstance(X, list | tuple):
+    if isinstance(X := unmasked(X), list | tuple):
         return _from_rows(X)
     if isinstance(X, Mapping):
         return _named(list(X), [_dict_column(name, cells) for name, cells in X.items()])
@@ -146,7 +186,7 @@ def as_table(X: Any) -> pa.Table:
         for place, kind in enumerate(table.schema.types):
             if pa.types.is_dictionary(kind) and table.column(place).num_chunks > 1:
                 table = table.set_column(place, table.field(place).name, as_column(table.column(place)))
-        names = _unique(table.column_names)
+        names = unique_names(table.column_names)
         return table if names == table.column_names else table.rename_columns(names)
     if isinstance(X, Iterator):
         return _from_rows(list(X))
@@ -207,11 +247,11 @@ def _named(names: list, columns: list[pa.Array]) -> pa.Table:
             )
     metadata = None if all(isinstance(name, str) for name in names) else _NUMBERED
     return pa.Table.from_arrays(
-        columns, names=_unique([_valid(str(name)) for name in names]), metadata=metadata
+        columns, names=unique_names([_valid(str(name)) for name in names]), metadata=metadata
     )
 
 
-def _unique(names: list[str]) -> list[str]:
+def unique_names(names: list[str]) -> list[str]:
     """A repeated name gets a number: a, a_2, a_3."""
     taken = set(names)
     if len(taken) == len(names):
@@ -243,6 +283,7 @@ def as_column(cells: Any) -> pa.Array | pa.ChunkedArray:
         return plain(cells).dictionary_encode() if pieces and pa.types.is_dictionary(cells.type) else cells
     if is_from(cells, "polars", "Series"):
         return as_column(cells.to_list()) if str(cells.dtype) in ("Object", "Int128") else cells.to_arrow()
+    cells = unmasked(cells)
     kind = getattr(getattr(cells, "dtype", None), "kind", "O")
     if kind == "c":
         raise InputError("Complex data not supported. Pass the real and imaginary parts as two columns.")
@@ -255,11 +296,20 @@ def as_column(cells: Any) -> pa.Array | pa.ChunkedArray:
             return few
         column = pa.array(cells, from_pandas=True)
         inner = column.type.value_type if isinstance(column.type, pa.DictionaryType) else column.type
-        if not isinstance(inner, pa.BaseExtensionType) and not pa.types.is_binary(inner):
+        lossy = pa.types.is_temporal(inner) and kind == "O" and _are_mixed(cells)
+        if not (lossy or isinstance(inner, pa.BaseExtensionType) or pa.types.is_binary(inner)):
             return column
     except (pa.ArrowException, UnicodeError, OverflowError, TypeError, ValueError):
         pass
     return pa.array([_spelled(cell) for cell in cells], pa.large_string())
+
+
+def _are_mixed(times: Any) -> bool:
+    """Whether dates, times and zones are mixed. Arrow would bring them all to the first one's."""
+    kinds = {
+        (hasattr(time, "hour"), str(getattr(time, "tzinfo", None))) for time in times if not is_absent(time)
+    }
+    return len(kinds) > 1
 
 
 def _spelled(cell: object) -> str | None:
@@ -268,4 +318,6 @@ def _spelled(cell: object) -> str | None:
             return cell.decode()
         except UnicodeDecodeError:
             raise InputError(f"X holds bytes that are not UTF-8: {cell[:40]!r}. Decode them first.") from None
+    if isinstance(cell, float) and re.fullmatch(MAYBE_THOUSANDS, str(cell)):
+        return f"{cell}0"  # which cannot be taken for thousands
     return None if is_absent(cell) else _valid(str(cell))

@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 
 from thalweg._errors import InputError
 from thalweg._schema.categories import folded
-from thalweg._schema.cells import FEW, distinct, holds, is_string, plain
+from thalweg._schema.cells import plain
 from thalweg._schema.column import Column, used_places
-from thalweg._schema.dates import DATES
 from thalweg._schema.frames import is_unnamed
-from thalweg._schema.numbers import NUMBERS
-from thalweg._schema.spelling import Notation, Readings, way_of
+from thalweg._schema.nested import inner_cells, outer_names
+from thalweg._schema.respelling import respelled
 from thalweg._wording import listed, quoted
 
 
@@ -32,9 +30,41 @@ def find_column(names: Sequence[str], name: str) -> int | None:
 def match_columns(table: pa.Table, columns: Sequence[Column]) -> list[pa.Array]:
     """The table's cells for each column that is not ignored, in the order of the network's inputs."""
     used = [columns[place] for place in used_places(columns)]
-    places = _by_position(table, columns, used) if is_unnamed(table) else _by_name(table, columns, used)
+    unnamed = is_unnamed(table)
+    if unnamed and table.num_columns < len(columns) and any(map(pa.types.is_nested, table.schema.types)):
+        outer = list(
+            dict.fromkeys(column.inside or [column.name, *outer_names(column.name)][-1] for column in columns)
+        )
+        if table.num_columns == len(outer):
+            table = table.rename_columns(outer).replace_schema_metadata(None)
+    if is_unnamed(table):
+        places = _by_position(table, columns, used)
+    else:
+        places = _by_name(table := _with_inner_columns(table, columns), columns, used)
     arrays = table.columns
-    return _respelled([plain(arrays[place]) for place in places], used)
+    return respelled([plain(arrays[place]) for place in places], used, unnamed)
+
+
+def has_column(names: Sequence[str], name: str) -> bool:
+    """Whether a column is among `names`, or could be inside one of them."""
+    return any(find_column(names, own) is not None for own in (name, *outer_names(name)))
+
+
+def _with_inner_columns(table: pa.Table, columns: Sequence[Column]) -> pa.Table:
+    """The table, with those of `columns` that stand inside its objects and lists."""
+    names, wanted = table.column_names, dict[str, list[Column]]()
+    given, trained = set(names), {column.name for column in columns if column.role != "ignore"}
+    for column in columns:
+        if column.name not in given and (outers := outer_names(column.name)):
+            found = (own for own in outers if own not in trained and find_column(names, own) is not None)
+            if (outer := next(found, None)) and find_column(names, column.name) is None:
+                wanted.setdefault(outer, []).append(column)
+    arrays = table.columns
+    for outer, inner in wanted.items():
+        if any(column.role != "ignore" for column in inner):
+            arrays += inner_cells(arrays[find_column(names, outer)], outer, [own.name for own in inner])
+            names += [column.name for column in inner]
+    return pa.Table.from_arrays(arrays, names) if wanted else table
 
 
 def _by_position(table: pa.Table, columns: Sequence[Column], used: list[Column]) -> Sequence[int]:
@@ -79,40 +109,3 @@ def _by_name(table: pa.Table, columns: Sequence[Column], used: list[Column]) -> 
         f"The model needs the column{'s' * (len(missing) > 1)} {listed(missing, 40)}, which "
         f"{'are' if len(missing) > 1 else 'is'} missing. The columns here are {listed(names, 40)}."
     )
-
-
-def _respelled(arrays: list[pa.Array], columns: list[Column]) -> list[pa.Array]:
-    """Where a table is plainly spelled the other way than in training, let its clear columns settle the rest.
-
-    The cells of an ambiguous column are then returned typed, since alone they would be misread.
-    """
-    alike: dict[tuple[str, str], list[int]] = {}
-    for place, column in enumerate(columns):
-        if column.role in ("number", "date") and is_string(arrays[place]):
-            alike.setdefault((column.role, way_of(column.style)), []).append(place)
-    for (role, way), places in alike.items():
-        notation = NUMBERS if role == "number" else DATES
-        if len(places) < 2 or not any(_may_differ(arrays[place], notation, way) for place in places):
-            continue
-        readings = [Readings(distinct(arrays[place]), notation) for place in places]
-        shown = {other for reading in readings for other in reading.shown}
-        if len(shown) != 1 or way in shown:
-            continue
-        for place, reading in zip(places, readings, strict=True):
-            if reading.ambiguous.any() and not reading.shown and not reading.stray.any():
-                values = reading.under(min(shown))[reading.cells.codes]
-                if role == "number":
-                    arrays[place] = pa.array(values)
-                else:
-                    micros = pa.array(np.rint(values * 1e6), from_pandas=True).cast(pa.int64())
-                    arrays[place] = micros.view(pa.timestamp("us"))
-    return arrays
-
-
-def _may_differ(strings: pa.Array, notation: Notation, way: str) -> bool:
-    """A quick test that is false for most columns spelled as in training."""
-    if notation is DATES:
-        return len(strings) > FEW or any(
-            len(set(DATES.parse(cell.strip()))) > 1 for cell in strings.to_pylist() if cell
-        )
-    return holds(strings, "." if way == "comma" else ",")

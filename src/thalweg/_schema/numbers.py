@@ -13,6 +13,7 @@ from thalweg._schema.lazy import pc
 from thalweg._schema.numerals import MAYBE_THOUSANDS, NUMBERS
 from thalweg._schema.quantities import notation_for
 from thalweg._schema.spelling import Readings, is_marker, read_spelled, settle
+from thalweg._schema.units import SECONDS
 
 __all__ = ["NUMBERS", "read_numbers"]
 
@@ -81,12 +82,20 @@ def typed_numbers(array: pa.Array) -> np.ndarray:
     return values
 
 
-def read_numbers(array: Cells, column: Column, first_row: int = 1) -> np.ndarray:
-    """The cells as float64, NaN where missing or infinite. Messages count rows from `first_row`."""
+def read_numbers(array: Cells, column: Column) -> np.ndarray:
+    """The cells as float64, NaN where missing or infinite."""
     array = plain(array)
+    if pa.types.is_duration(array.type):
+        return typed_numbers(array) / SECONDS.sizes.get(column.unit or "s", 1)
     if is_numeric(array.type) or pa.types.is_boolean(array.type):
         return typed_numbers(array)
-    return read_spelled(array, column, column.style or "point", notation_for(column.unit), first_row)
+    return read_spelled(array, column, column.style or "point", notation_for(column.unit))
+
+
+def typical_size(values: np.ndarray) -> float:
+    """The geometric mean of the sizes that are not zero, or 0 if there is none."""
+    sizes = abs(values[abs(values) > 0])
+    return float(f"{np.exp(np.log(sizes).mean()):.3g}") if len(sizes) else 0.0
 
 
 class PlainNumbers(NamedTuple):

@@ -20,6 +20,7 @@ from thalweg._schema.cells import (
     Distinct,
     as_strings,
     distinct,
+    holds,
     is_list,
     is_string,
     matches,
@@ -27,6 +28,7 @@ from thalweg._schema.cells import (
 )
 from thalweg._schema.column import NO_NOTE, role_setting
 from thalweg._schema.dates import DATES, is_dated, typed_dates
+from thalweg._schema.identifiers import why_names
 from thalweg._schema.lazy import pc
 from thalweg._schema.numbers import NUMBERS, PlainNumbers, is_numeric, typed_numbers
 from thalweg._schema.quantities import Quantities, read_quantities, split_quantity
@@ -59,6 +61,9 @@ class Profile:
     unit: str | None = None
     fallback: str = ""
 
+    def row_values(self) -> Any:
+        return self.readings.under("")[self.readings.cells.codes] if self.readings else self.values
+
     @property
     def shown(self) -> set[str]:
         return self.readings.shown if self.readings else {"point"} if self.shows_point else set()
@@ -76,9 +81,13 @@ def profile(name: str, array: Cells, numbers: PlainNumbers | None = None) -> Pro
     if len(array) >= 100 and array.null_count >= len(array) - 2:
         return Profile("ignore", Message("it is nearly empty"))
     if numbers:
-        return _of_values(name, Profile("number", values=numbers.values, shows_point=numbers.shows_point))
+        return _of_numbers(
+            name, array, Profile("number", values=numbers.values, shows_point=numbers.shows_point)
+        )
+    if pa.types.is_duration(kind):
+        return _of_values(name, Profile("number", values=typed_numbers(array), unit="s"))
     if is_numeric(kind) and not declared:
-        return _of_values(name, Profile("number", values=typed_numbers(array)))
+        return _of_numbers(name, array, Profile("number", values=typed_numbers(array)))
     if is_dated(kind):
         return _of_values(name, Profile("date", values=typed_dates(array)))
     if is_list(array) and not (pa.types.is_nested(kind.value_type) or pa.types.is_floating(kind.value_type)):
@@ -96,11 +105,12 @@ def profile(name: str, array: Cells, numbers: PlainNumbers | None = None) -> Pro
         if _may_be(cells, partial(_parses, notation)):
             readings = Readings(cells, notation)
             if _mostly_parse(readings):
-                return _of_readings(name, readings)
+                return _of_readings(name, array, readings)
             near_miss = near_miss or _near_miss(name, readings)
     if _may_be(cells, split_quantity) and (quantities := read_quantities(Readings(cells, NUMBERS))):
         readings = quantities.readings
-        if readings.readable.sum() >= _FEWEST_QUANTITIES and not quantities.like_codes:
+        durations = quantities.unit == "s" and holds(cells.values, ":")
+        if (durations or readings.readable.sum() >= _FEWEST_QUANTITIES) and not quantities.like_codes:
             if _mostly_parse(readings):
                 return _of_quantities(name, quantities)
             if quantities.clash and 3 * cells.counts[readings.readable].sum() > len(cells.codes):
@@ -112,7 +122,7 @@ def profile(name: str, array: Cells, numbers: PlainNumbers | None = None) -> Pro
     return replace(found, note=joined("; ", found.note, near_miss))
 
 
-def _of_readings(name: str, readings: Readings) -> Profile:
+def _of_readings(name: str, array: pa.Array, readings: Readings) -> Profile:
     """The profile of strings that are numbers or dates, but for a few."""
     noun = readings.notation.noun
     if noun == "number" and are_codes(readings):
@@ -123,7 +133,21 @@ def _of_readings(name: str, readings: Readings) -> Profile:
         return Profile("category", note) if found.role != "ignore" else found
     if noun == "number" and (quantities := read_quantities(readings)):
         return _of_quantities(name, quantities)
-    return _of_values(name, Profile(noun, readings=readings))
+    found = Profile(noun, readings=readings)
+    return _of_numbers(name, array, found) if noun == "number" else _of_values(name, found)
+
+
+def _of_numbers(name: str, array: pa.Array, found: Profile) -> Profile:
+    """`found`, unless its numbers are names for things."""
+    if not (reason := why_names(name, array, found.row_values())):
+        return _of_values(name, found)
+    words = _of_words(name, distinct(array))
+    if words.role == "category":
+        cure = Message("; for amounts, use ", role_setting(name, "number"))
+        return Profile("category", Message(f"read as categories, since {reason}", cure))
+    return (
+        words if words.note == CONSTANT else replace(found, role="ignore", note=IDENTIFIER, fallback="number")
+    )
 
 
 def _of_quantities(name: str, quantities: Quantities) -> Profile:
@@ -185,7 +209,7 @@ def are_codes(readings: Readings, digits: int = 3) -> bool:
 
 def _of_values(name: str, found: Profile) -> Profile:
     """`found`, unless its numbers or dates say nothing."""
-    values: Any = found.readings.under("")[found.readings.cells.codes] if found.readings else found.values
+    values = found.row_values()
     present = values[~np.isnan(values)]
     if len(present) == 0:
         return Profile("ignore", EMPTY)

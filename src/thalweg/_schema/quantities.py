@@ -10,9 +10,10 @@ from functools import lru_cache, partial
 import numpy as np
 
 from thalweg._messages import Message, joined
+from thalweg._schema.durations import parse_duration
 from thalweg._schema.numerals import CURRENCY, NUMBERS, in_plain_signs, parse_number
 from thalweg._schema.spelling import UNREADABLE, Notation, Pair, Readings
-from thalweg._schema.units import DIMENSIONS, MAGNITUDES, ZEROS, Dimension, dimension_of, own_unit
+from thalweg._schema.units import DIMENSIONS, MAGNITUDES, SECONDS, ZEROS, Dimension, dimension_of, own_unit
 from thalweg._wording import quoted
 
 Terms = list[tuple[str, str]]  # numerals, each with the words after it
@@ -33,6 +34,8 @@ def split_quantity(cell: str) -> list[Terms]:
     """The terms of each end of a range, or of the one amount. Empty if the cell is neither."""
     if len(cell) > 60:
         return []
+    if ("day" in cell or "P" in cell) and math.isfinite(seconds := parse_duration(cell)):
+        return [[(f"{seconds:.9f}", "s")]]
     text = _FRACTION.sub(_as_decimal, _TRIMMINGS.sub("", in_plain_signs(cell))).strip()
     text = re.sub(r"^\((.*)\)$", r"-\1", " ".join(text.split()))
     text = re.sub(r"(' ?[0-9]{1,2})$", r'\1"', text)
@@ -69,6 +72,8 @@ def _conversion(words: str, unit: str) -> tuple[float, float]:
 
 def parse_quantity(unit: str, cell: str) -> Pair:
     """As `parse_number`, in `unit`. A range counts as its middle."""
+    if unit in SECONDS.sizes and math.isfinite(seconds := parse_duration(cell)):
+        return seconds / SECONDS.sizes[unit], seconds / SECONDS.sizes[unit]
     plain = parse_number(cell)
     if not (math.isnan(plain[0]) and math.isnan(plain[1])) or not (ends := split_quantity(cell)):
         return plain

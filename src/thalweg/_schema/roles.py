@@ -9,16 +9,26 @@ import pyarrow as pa
 
 from thalweg._errors import InputError
 from thalweg._messages import ColumnName, Message, joined
-from thalweg._schema.cells import Cells, check_choice, distinct, holds, is_string, matches, plain
+from thalweg._schema.cells import Cells, check_choice, distinct, holds, is_list, is_string, matches, plain
 from thalweg._schema.column import ROLES, Column, role_setting
-from thalweg._schema.dates import DATES, is_dated, settle_order
+from thalweg._schema.dates import DATES, is_dated, read_dates, settle_order, written_offsets
+from thalweg._schema.durations import parse_duration
 from thalweg._schema.frames import is_unnamed
 from thalweg._schema.matching import find_column
-from thalweg._schema.numbers import NUMBERS, PlainNumbers, is_numeric, plain_numbers, settle_decimal
+from thalweg._schema.numbers import (
+    NUMBERS,
+    PlainNumbers,
+    is_numeric,
+    plain_numbers,
+    read_numbers,
+    settle_decimal,
+    typical_size,
+)
 from thalweg._schema.numerals import CURRENCY
 from thalweg._schema.profiles import MAX_STRAYS, Profile, as_quantities, profile
 from thalweg._schema.quantities import read_quantities
 from thalweg._schema.spelling import Readings, make_style, way_of
+from thalweg._schema.zones import zone_of
 from thalweg._wording import listed, quoted
 
 _SIGNS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "円": "¥",
@@ -60,7 +70,10 @@ def read_table(
         if found.role in shown:
             shown[found.role] |= found.shown
     flags = {"number": decimal, "date": date_order}
-    return [_settled(name, found, flags, shown) for name, found in zip(names, profiles, strict=True)]
+    return [
+        _with_particulars(*_settled(name, found, flags, shown), array, found.readings)
+        for name, found, array in zip(names, profiles, arrays, strict=True)
+    ]
 
 
 def _are_strings(array: Cells) -> bool:
@@ -130,6 +143,35 @@ def _settled(
     return Column(name, role, style, note, found.unit, lenient), readings.under(way)[readings.cells.codes]
 
 
+def _with_particulars(
+    column: Column, values: np.ndarray | None, array: Cells, readings: Readings | None
+) -> tuple[Column, np.ndarray | None]:
+    """Add what later rows need in order to be read alike if they come as another type."""
+    if column.role == "text" and is_list(array):
+        return replace(column, style="list"), values
+    if column.role == "number" and (pa.types.is_duration(array.type) or _are_durations(readings)):
+        column = replace(column, unit="s")
+        return replace(column, typical_duration=typical_size(values := read_numbers(array, column))), values
+    if column.role != "date":
+        return column, values
+    zone = getattr(plain(array[:1]).type, "tz", None) or ""
+    if readings and any(holds(readings.cells.values, sign) for sign in ":mM"):
+        zone = zone_of(readings.under(way_of(column.style)), written_offsets(readings.cells.values))
+    column = replace(column, zone="" if zone in ("UTC", "Etc/UTC", "+00:00") else zone)
+    values = read_dates(array, column) if column.zone or values is None else values
+    if np.isnan(values).all() or (
+        readings and matches(readings.cells.values, r"^-?[0-9.]{5,}$").mean() > 0.5
+    ):
+        return column, values
+    return replace(column, span=(float(np.nanmin(values)), float(np.nanmax(values)))), values
+
+
+def _are_durations(readings: Readings | None) -> bool:
+    with_days = readings and any(holds(readings.cells.values, sign) for sign in ":P")
+    cells = readings.words(readings.readable)[:20] if readings and with_days else []
+    return bool(cells) and all(np.isfinite(parse_duration(cell)) for cell in cells)
+
+
 def _strays(name: str, readings: Readings) -> Message:
     if not (rows := readings.cells.counts[readings.stray].sum()):
         return Message()
@@ -162,8 +204,9 @@ def _signs(readings: Readings) -> Message:
 
 def shown_decimal(table: pa.Table, columns: Sequence[Column]) -> str:
     """The decimal mark that a table's number columns show, or "auto": a hint for reading its target."""
-    pairs = zip(table.columns, columns, strict=False)
-    written = [(cells, way_of(column.style)) for cells, column in pairs if column.role == "number"]
+    styles = {column.name: way_of(column.style) for column in columns if column.role == "number"}
+    pairs = zip(table.columns, table.column_names, strict=True)
+    written = [(cells, styles[name]) for cells, name in pairs if name in styles]
     # A column that shows a mark has that style, so one example of each style is enough.
     shown = [
         way

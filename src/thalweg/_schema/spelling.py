@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from thalweg._errors import InputError
 from thalweg._messages import ColumnName, Message, Parameter, Row, joined
-from thalweg._schema.categories import folded
+from thalweg._schema.categories import TRUTHS, folded, hashed
 from thalweg._schema.cells import FEW, Cells, Distinct, as_list, distinct
 from thalweg._schema.column import Column
 from thalweg._wording import quoted
@@ -84,10 +84,10 @@ class Readings:
         if counts[inflated].sum() > 4 * counts[self.only[side]].sum() and sizes[self.only[side]].max() < 1000:
             self.only = (inflated, self.only[1]) if side else (self.only[0], inflated)
 
-    def example(self, mask: np.ndarray, first_row: int = 1) -> Message:
+    def example(self, mask: np.ndarray) -> Message:
         """The first cell under `mask`, with its row, for a message."""
         index = int(np.argmax(mask))
-        row = Row(self.cells.first_row(index) + first_row)
+        row = Row(self.cells.first_row(index) + 1)
         return Message(f"{quoted(self.cells.values[index].as_py())} in ", row)
 
     def words(self, mask: np.ndarray) -> list[str]:
@@ -102,8 +102,8 @@ class Readings:
 
 
 def make_style(way: str, strays: list[str]) -> str:
-    """A column's style: its way, then after tabs any stray words that training counted as missing."""
-    return "\t".join([way, *sorted({_stray_key(word) for word in strays})])
+    """A column's style: its way, then after tabs a hash of each word that training counted as missing."""
+    return "\t".join([way, *sorted({hashed(_stray_key(word)) for word in strays})])
 
 
 def way_of(style: str) -> str:
@@ -114,8 +114,8 @@ def _stray_key(word: str) -> str:
     return " ".join(folded(word).split())
 
 
-def read_spelled(array: Cells, column: Column, style: str, notation: Notation, first_row: int) -> np.ndarray:
-    """Read strings as the column's `style` says, unless they themselves show the other way."""
+def read_spelled(array: Cells, column: Column, style: str, notation: Notation) -> np.ndarray:
+    """Read each string by itself: as the `style` says, unless it makes sense only the other way."""
     way, *known_strays = style.split("\t")
     if len(array) <= FEW and way:
         values = [notation.parse(cell)[notation.ways.index(way)] for cell in as_list(array)]
@@ -124,24 +124,29 @@ def read_spelled(array: Cells, column: Column, style: str, notation: Notation, f
 
     readings = Readings(distinct(array), notation)
     unreadable, name = readings.stray & (not column.lenient), ColumnName(column.name)
-    if unreadable.any():
-        unreadable[unreadable] = [_stray_key(word) not in known_strays for word in readings.words(unreadable)]
+    numbers = readings.under(way)
+    for place in np.flatnonzero(unreadable).tolist():
+        word = _stray_key(readings.cells.values[place].as_py())
+        if word in known_strays or hashed(word) in known_strays:
+            unreadable[place] = False
+        elif notation.noun == "number" and word in TRUTHS:
+            unreadable[place], numbers[place] = False, float(TRUTHS[word])
+        else:
+            break
     if unreadable.any():
         raise InputError(
-            *("Column ", name, f" holds {notation.noun}s, but ", readings.example(unreadable, first_row)),
+            *("Column ", name, f" holds {notation.noun}s, but ", readings.example(unreadable)),
             f" is not a {notation.noun}. Correct that cell, or leave it empty.",
             kind="unreadable_cell",
         )
-    if len(readings.shown) == 1:
-        (way,) = readings.shown
     if not way and readings.ambiguous.any():
         raise InputError(
-            *("Column ", name, " has ", readings.example(readings.ambiguous, first_row)),
+            *("Column ", name, " has ", readings.example(readings.ambiguous)),
             ", which can be read in two ways, and the training rows did not show which. Spell it as they ",
             *("did, or train with ", notation.cure, "."),
             kind="ambiguous_cell",
         )
-    return readings.under(way)[readings.cells.codes]
+    return numbers[readings.cells.codes]
 
 
 def settle(name: str, readings: Readings, asked: str, elsewhere: set[str], usual: str) -> tuple[str, Message]:

@@ -100,6 +100,7 @@ def _bare(word: str) -> str:
 
 MAGNITUDES = Dimension(_MAGNITUDES)
 DIMENSIONS = [Dimension(sizes) for sizes in _DIMENSIONS]
+SECONDS = DIMENSIONS[1]
 
 
 @lru_cache(maxsize=256)

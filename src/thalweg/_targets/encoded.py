@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from thalweg._errors import InputError
 from thalweg._maths.losses import OUTPUT_ACTIVATIONS, Objective
 from thalweg._messages import Parameter, Row
+from thalweg._schema.frames import unmasked
 from thalweg._schema.lazy import sparse
 from thalweg._targets.labels import Labels
 from thalweg._targets.scale import TargetScale as TargetScale
@@ -123,7 +124,7 @@ def read_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
     if sample_weight is None:
         return None
     try:
-        weight = np.asarray(sample_weight).astype(np.float64)
+        weight = np.asarray(unmasked(sample_weight)).astype(np.float64)
     except (TypeError, ValueError):
         raise InputError("sample_weight must hold numbers, one for each row.") from None
     weight = np.full(rows, weight) if weight.ndim == 0 else weight

@@ -12,7 +12,7 @@ import pyarrow as pa
 from thalweg._errors import InputError
 from thalweg._messages import Either, Row
 from thalweg._schema.cells import as_strings, is_list, is_string, plain
-from thalweg._schema.frames import as_column, as_table, is_absent, is_frame, is_from, is_series
+from thalweg._schema.frames import as_column, as_table, is_absent, is_frame, is_from, is_series, unmasked
 from thalweg._schema.lazy import is_sparse, pc, sparse
 from thalweg._wording import quoted
 
@@ -45,7 +45,7 @@ def _unwrapped(y: Any) -> Any:
         raise InputError("Training requires y to be passed, but the target y is None. Pass the labels as y.")
     if isinstance(y, pa.Array | pa.ChunkedArray):
         return plain(y)
-    if isinstance(y, list) or is_sparse(y):
+    if isinstance(y := unmasked(y), list) or is_sparse(y):
         return y
     if is_frame(y):
         columns = [plain(column).to_numpy(zero_copy_only=False) for column in as_table(y).columns]
@@ -173,6 +173,7 @@ def _distinct_labels(y: Any) -> tuple[list, np.ndarray, str]:
         raise InputError(f"Unknown label type ({error}). Pass labels as strings or whole numbers.") from None
     codes = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
     found = [cell.item() if isinstance(cell, np.generic) else cell for cell in places]
+    found = [str(cell) if hasattr(cell, "isoformat") and not is_absent(cell) else cell for cell in found]
     kinds = set(map(type, found))
     if kinds == {bytes}:
         return [cell.decode("latin-1") for cell in found], codes, "bytes"

@@ -13,7 +13,7 @@ import numpy as np
 from thalweg._errors import InputError
 from thalweg._maths.losses import Objective
 from thalweg._messages import Message
-from thalweg._schema.categories import category_key, commonest, folded
+from thalweg._schema.categories import TRUTHS, category_key, commonest, folded
 from thalweg._schema.cells import Distinct, distinct
 from thalweg._schema.column import Column
 from thalweg._schema.frames import as_column
@@ -25,6 +25,7 @@ from thalweg._targets.forms import REGRESSION, Entries, Label, missing_labels, r
 from thalweg._wording import listed, quoted
 
 MAX_CLASSES = 20_000
+_MOMENT = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[t ]([0-9:]{8})(?:\.0*)?)?")
 _FORMS = {
     "binary": ("vector",),
     "multiclass": ("vector",),
@@ -75,7 +76,7 @@ class Labels:
 
     @cached_property
     def _loose_places(self) -> dict[str, int]:
-        """The classes as strings, so that 1, 1.0 and "1" agree when the files differ in their typing."""
+        """The classes as strings, so that 1, 1.0, "1" and True agree where files differ in their typing."""
         keys = [_loose_key(label) for label in self.classes]
         counts = Counter(keys)
         return {key: place for place, key in enumerate(keys) if counts[key] == 1}
@@ -215,6 +216,9 @@ def label_key(label: Label) -> Label:
 
 def _loose_key(label: Label) -> str:
     text = folded(str(label))
+    if moment := _MOMENT.fullmatch(text):
+        return f"{moment[1]} {moment[2] or '00:00:00'}"
+    text = TRUTHS.get(text, text)
     is_code = text[:1] == "0" and text[1:2].isdigit()
     return text if is_code else category_key(text, single_spaces=False)
 

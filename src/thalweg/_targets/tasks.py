@@ -17,6 +17,7 @@ from thalweg._schema.cells import (
     matches,
     plain,
 )
+from thalweg._schema.identifiers import why_names
 from thalweg._schema.lazy import pc
 from thalweg._schema.numbers import NUMBERS, is_numeric, settle_decimal, typed_numbers
 from thalweg._schema.profiles import are_codes
@@ -115,6 +116,8 @@ def _learn_numbers(y: Any, decimal: str) -> tuple[Labels, list[Message]]:
             )
         way, spelling = settle_decimal("target", readings, decimal, set())
         note = joined("; ", note, spelling)
+    elif all(pa.types.is_duration(column.type) for column in columns):
+        unit = "s"
     labels = Labels("regression", sorted_classes(list(range(len(columns)))), form, "float64", way, unit=unit)
     labels.values(y)
     return labels, [Message("The target: ", note, ".")] if note else []
@@ -191,6 +194,8 @@ def guess_task(array: Cells, decimal: str = "auto") -> str:
             return "classification"
         values = readings.under(decimal)[readings.cells.codes]
     else:
+        return "classification"
+    if why_names("", array, values):
         return "classification"
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     return "classification" if _are_classes(levels, counts) else "regression"

@@ -29,7 +29,7 @@ from thalweg._schema.spelling import way_of
 from thalweg._targets.scale import LogScale
 
 _MOST_SCALE = 1e6  # of an input, so that none overflows float32
-_WAYS = {"number": NUMBERS.ways, "date": DATES.ways}
+_WAYS = {"number": NUMBERS.ways, "date": DATES.ways, "text": ("list",)}
 
 
 def _finite(*values: Any) -> bool:

@@ -127,7 +127,7 @@ def category_places(encoder: CategoryEncoder, cells: Value) -> Value:
     for place, (key, spelling) in enumerate(zip(encoder.keys, encoder.spellings, strict=True)):
         forms = (spelling, key, spelling.lower(), spelling.upper(), spelling.title(), spelling.capitalize())
         for form in dict.fromkeys((*forms, f"{key}.0")):
-            if encoder.key(form) == key:
+            if form and encoder.place(form) == place:
                 places |= dict.fromkeys((form, f" {form}", f"{form} "), place)
     return cells.look_up(places, encoder.width)
 
