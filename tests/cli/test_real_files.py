@@ -117,7 +117,10 @@ def test_labels_come_back_as_written(thalweg, save, reviews, labels):
         ("good", "good.", 3, "'good.' for 'good'"),
         ("good", "ｇｏｏｄ", 2, "one class"),
         ("positive", "postive", 3, "mistyped"),
-        ("1", "NaN", 3, "means no label"),
+        ("1", "NaN", 2, "1 row with 'NaN' for no label"),
+        ("1", "NA", 2, "1 row with 'NA' for no label"),
+        ("EU", "NA", 3, "3 classes"),
+        ("good", "No answer", 2, "for no label"),
     ],
 )
 def test_an_odd_label_is_merged_or_kept_and_never_in_silence(

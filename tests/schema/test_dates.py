@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from thalweg._errors import InputError
+from thalweg._errors import InputError, noting
 from thalweg._schema.column import Column
 from thalweg._schema.dates import DATES, parse_date, read_dates
 from thalweg._schema.matching import match_columns
@@ -45,7 +45,11 @@ def test_every_spelling_gives_the_same_times(spelling, rows):
     cells, expected = [moment.strftime(spelling) for moment in moments], [m.timestamp() for m in moments]
     assert_array_equal(learn(cells), expected)
     for style in ("", "dmy", "mdy"):
-        assert_array_equal(read_dates(pa.array(cells), Column("when", "date", style)), expected)
+        column = Column("when", "date", style)
+        with noting(lambda _: None):
+            assert_array_equal(
+                read_dates(*match_columns(pa.table({"when": cells}), [column]), column), expected
+            )
 
 
 @pytest.mark.parametrize(
@@ -91,8 +95,9 @@ def test_another_column_settles_the_order_in_training_and_in_prediction():
     table = pa.table({"a": ["01/02/2024", "03/04/2024", None], "b": ["13/02/2024", "03/04/2024", None]})
     assert [column.style for column in find_roles(table)] == ["dmy", "dmy"]
     columns = [Column("a", "date", "mdy"), Column("b", "date", "mdy")]
-    read = read_dates(match_columns(table, columns)[0], columns[0])
-    assert_array_equal(read, [seconds(2024, 2, 1), seconds(2024, 4, 3), np.nan])
+    with pytest.warns(UserWarning, match="in row 1, which is read with the day first"):
+        read = read_dates(match_columns(table, columns)[0], columns[0])
+    assert_array_equal(read, [seconds(2024, 2, 1), seconds(2024, 3, 4), np.nan])
 
 
 def test_training_governs_an_ambiguous_cell_and_without_it_none_is_guessed():

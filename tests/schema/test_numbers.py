@@ -149,8 +149,8 @@ def test_a_stray_word_among_many_numbers_is_missing_with_a_note(strays):
     assert "'refused' in row 101" in str(column.note)
     assert "roles={'x': 'category'}" in str(column.note)
     assert np.isnan(read).sum() == strays
-    with pytest.raises(InputError, match=r"'x'.*'twelve' in row 1002"):
-        read_numbers(pa.array([" Refused", "twelve"]), column, first_row=1001)
+    with pytest.raises(InputError, match=r"'x'.*'twelve' in row 2"):
+        read_numbers(pa.array([" Refused", "twelve"]), column)
 
 
 def test_a_word_among_a_few_levels_makes_a_category_with_a_note():
