@@ -11,6 +11,7 @@ from thalweg._engines.interface import Examples, Method, State
 from thalweg._engines.reference import ReferenceEngine
 from thalweg._errors import InputError
 from thalweg._maths.activations import ACTIVATIONS
+from thalweg._maths.losses import Objective
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS, Rule
 
@@ -106,3 +107,53 @@ def test_asking_for_a_gpu_that_is_not_there_is_a_clear_error_before_any_work(mon
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(InputError, match="needs a GPU"):
         thalweg.Classifier(device="cuda").fit("rows that are never read", None)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "hybrid"])
+def test_steps_neither_wait_for_the_device_nor_send_to_it_and_a_state_stays_there(
+    device, optimizer, monkeypatch
+):
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    class Transfers(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
+            name, keywords = operator.overloadpacket.__name__, keywords or {}
+            indices = arguments[1] if name.startswith("index") else ()
+            if (
+                name in ("_local_scalar_dense", "nonzero", "lift_fresh", "masked_select")
+                or (name == "repeat_interleave" and "output_size" not in keywords)
+                or any(index is not None and index.dtype == torch.bool for index in indices)
+            ):
+                seen.append(name)
+            return operator(*arguments, **keywords)
+
+    network = Network((30, 9, 1), "relu", Objective("huber", "linear"), (1, 20, 9), 1, monotone=((0, 1),))
+    method, random = Method(Rule(optimizer, epsilon=1e-4), 8, 0.2, 0.1, 0.1), np.random.default_rng(0)
+    x, y = (
+        sparse.random_array((48, 30), density=0.1, rng=0).tocsr(),
+        sparse.csr_array(random.normal(size=(48, 1))),
+    )
+    start, examples = random.uniform(0.1, 0.5, network.n_parameters), Examples(x, y)
+    engine, state, expected = (
+        tensors.TensorEngine(network, method, examples, resident=True),
+        State.at(start, 0),
+        State.at(start, 0),
+    )
+    for chunk in np.split(np.arange(48), 2):
+        seen, copies = [], []
+        monkeypatch.setattr(torch.Tensor, "cpu", lambda own: copies.append(len(own)) or own.to("cpu"))  # noqa: B023
+        with Transfers():
+            engine.run(state, chunk, np.full(3, 0.03))
+        ReferenceEngine(network, method, examples).run(expected, chunk, np.full(3, 0.03))
+    assert (seen, copies) == (["lift_fresh"], [4])  # the rows' order goes there, and the totals come back
+    for name in ("theta", "first", "second"):
+        np.testing.assert_allclose(getattr(state, name), getattr(expected, name), rtol=1e-4, atol=2e-5)
+
+
+@pytest.mark.parametrize("library", [np, torch])
+def test_a_small_gates_gradient_is_not_lost_beside_a_large_ones_in_float32(library):
+    network, random = Network((40, 1), "linear", HEADS["identity"], gates=(30, 10)), np.random.default_rng(0)
+    x, y = random.normal(size=(16, 40)) * np.repeat([1e3, 1e-2], [30, 10]), np.zeros((16, 1))
+    theta = random.uniform(0.5, 1, network.n_parameters)
+    single = network.backward(*(library.asarray(own.astype(np.float32)) for own in (theta, x, y)))[1]
+    np.testing.assert_allclose(np.asarray(single[-2:]), network.backward(theta, x, y)[1][-2:], rtol=1e-5)

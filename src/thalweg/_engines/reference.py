@@ -9,6 +9,7 @@ from scipy import sparse
 
 from thalweg._engines import noise
 from thalweg._engines.interface import HITS, LEAST_GATE, LOSS, SQUARES, Examples, Method, State
+from thalweg._maths.devices import beside
 from thalweg._maths.losses import Objective
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS, rowwise_adagrad, step
@@ -28,12 +29,7 @@ class ReferenceEngine:
                 batch = self.examples.take(order[index * size : (index + 1) * size])
                 x, masks = self._drop(batch.x, state)
                 y = batch.y.toarray()
-                loss, gradient, z = network.backward(state.theta, x, y, batch.weight, masks)
-                totals[LOSS] += loss * len(batch)
-                totals[HITS] += float(count_hits(network.objective, z, y, batch.weight))
-                totals[SQUARES:] += [
-                    np.sum(w**2) + np.sum(b**2) for w, b in zip(*network.split(gradient), strict=True)
-                ]
+                gradient = tallied_gradient(network, state.theta, x, y, batch.weight, masks, totals)
                 lazy = self.method.lazy and sparse.issparse(x)
                 touched = np.unique(x.indices[x.data != 0]) if lazy else slice(None)
                 state.steps += 1
@@ -57,6 +53,19 @@ class ReferenceEngine:
             return x, None
         hidden = range(1, len(widths) - 1)
         return x, [mask(method.dropout, layer, rows[:, None], np.arange(widths[layer])) for layer in hidden]
+
+
+def tallied_gradient(
+    network: Network, theta: Any, x: Any, y: Any, weight: Any, masks: Any, totals: Any
+) -> Any:
+    """A batch's gradient. Its loss, its hits and each layer's squared gradient are added to `totals`."""
+    xp = array_namespace(theta)
+    loss, gradient, z = network.backward(theta, x, y, weight, masks)
+    totals[LOSS] += loss * y.shape[0]
+    totals[HITS] += count_hits(network.objective, z, y, weight)
+    layers = zip(*network.split(gradient), strict=True)
+    totals[SQUARES:] += xp.stack([xp.sum(w**2) + xp.sum(b**2) for w, b in layers])
+    return gradient
 
 
 def count_hits(objective: Objective, z: Any, y: Any, weight: Any) -> Any:
@@ -111,7 +120,7 @@ def _apply_rule(
         moved = step(
             gates, direction + method.gate_shrinkage, dense_rate * method.gate_rate, method.gate_decay
         )
-        gates[:] = array_namespace(moved).clip(moved, LEAST_GATE)
+        gates[:] = moved.clip(LEAST_GATE)
 
 
 def project(network: Network, theta: Any) -> None:
@@ -119,7 +128,8 @@ def project(network: Network, theta: Any) -> None:
     if not network.monotone:
         return
     xp, gates = array_namespace(theta), network.gate_values(theta)
-    for weights, (rows, sources, targets) in zip(network.split(theta)[0], network.signs, strict=True):
-        wanted = xp.asarray(np.outer(sources, targets), device=theta.device)
-        weights[rows] = xp.where(weights[rows] * wanted <= 0, 0.0, weights[rows])
-    gates[:] = xp.clip(gates, LEAST_GATE)
+    for weights, signs in zip(network.split(theta)[0], network.signs, strict=True):
+        rows, sources, targets = (beside(theta, part) for part in signs)
+        signed = weights[rows]
+        weights[rows] = xp.where(signed * sources[:, None] * targets <= 0, xp.zeros_like(signed), signed)
+    gates[:] = gates.clip(LEAST_GATE)

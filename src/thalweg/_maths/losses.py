@@ -176,9 +176,9 @@ def _sign(e: Array) -> Array:
 
 
 def _clipped(e: Array, objective: Objective) -> Array:
-    xp = array_namespace(e)
-    delta = xp.asarray(objective.huber_delta, dtype=e.dtype, device=e.device)
-    return xp.maximum(xp.minimum(e, delta), -delta)
+    xp, deltas = array_namespace(e), objective.huber_delta
+    delta = xp.asarray(deltas, dtype=e.dtype, device=e.device) if len(deltas) > 1 else deltas[0]
+    return e.clip(-delta, delta)
 
 
 squared_error = _of_error(lambda e, _: e**2 / 2, lambda e, _: e)

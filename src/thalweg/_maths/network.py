@@ -9,6 +9,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from thalweg._maths.activations import ACTIVATIONS, Array
+from thalweg._maths.devices import beside, run_sums
 from thalweg._maths.losses import Objective
 from thalweg._maths.monotone import SignedRows, signed_rows
 
@@ -61,6 +62,14 @@ class Network:
         return np.repeat(np.arange(len(self.gates)), self.gates)
 
     @cached_property
+    def _gate_edges(self) -> Array:
+        return np.cumsum([0, *self.gates])
+
+    def _input_gates(self, theta: Array) -> Array:
+        """A column, with each input's gate."""
+        return self.gate_values(theta)[beside(theta, self.gate_of_input)][:, None]
+
+    @cached_property
     def signs(self) -> list[SignedRows]:
         """What `monotone` asks of each layer's weights. It is empty without that."""
         return list(signed_rows(self.widths, self.monotone, self.linear_units)) if self.monotone else []
@@ -69,7 +78,7 @@ class Network:
         """As `split`, but each input's row of weights is multiplied by its gate."""
         weights, biases = self.split(theta)
         if self.gates:
-            weights[0] = weights[0] * self.gate_values(theta)[self.gate_of_input][:, None]
+            weights[0] = weights[0] * self._input_gates(theta)
         return weights, biases
 
     @property
@@ -94,7 +103,7 @@ class Network:
 
     def loss(self, theta: Array, x: Array, y: Array, weight: Array | None = None) -> float:
         """L, the mean over the rows of weight × ℓ."""
-        return self._mean_loss(self.forward(theta, x)[0][-1], y, weight)
+        return float(self._mean_loss(self.forward(theta, x)[0][-1], y, weight))
 
     def deltas(
         self,
@@ -123,7 +132,7 @@ class Network:
         y: Array,
         weight: Array | None = None,
         masks: Sequence[Array] | None = None,
-    ) -> tuple[float, Array, Array]:
+    ) -> tuple[Array, Array, Array]:
         """Returns L, ∇L laid out like θ, and the last layer's Z. ∂L/∂W = AᵀΔ, and ∂L/∂b sums Δ's rows."""
         xp = array_namespace(theta)
         logits, inputs = self.forward(theta, x, masks)
@@ -133,15 +142,14 @@ class Network:
             weight_gradients[layer][...] = inputs[layer].T @ delta
             bias_gradients[layer][...] = xp.sum(delta, axis=0)
         if self.gates:  # the first layer's gradient is so far that of gate × W
-            totals = xp.cumulative_sum(xp.sum(weight_gradients[0] * self.split(theta)[0][0], axis=1))
-            ends = totals[np.cumsum(self.gates) - 1]
-            self.gate_values(gradient)[...] = xp.concat([ends[:1], ends[1:] - ends[:-1]])
-            weight_gradients[0] *= self.gate_values(theta)[self.gate_of_input][:, None]
+            by_input = xp.sum(weight_gradients[0] * self.split(theta)[0][0], axis=1)
+            self.gate_values(gradient)[...] = run_sums(by_input, self._gate_edges)
+            weight_gradients[0] *= self._input_gates(theta)
         return self._mean_loss(logits[-1], y, weight), gradient, logits[-1]
 
-    def _mean_loss(self, z: Array, y: Array, weight: Array | None) -> float:
+    def _mean_loss(self, z: Array, y: Array, weight: Array | None) -> Array:
         losses = self.objective.value(z, y)
-        return float(array_namespace(z).mean(losses if weight is None else weight * losses))
+        return array_namespace(z).mean(losses if weight is None else weight * losses)
 
 
 def propagate(

@@ -30,4 +30,4 @@ def trace_layers(network: Network, theta: Array, x: Array, y: Array) -> tuple[fl
     loss, gradient, _ = network.backward(theta, x, y)
     deltas = network.deltas(theta, logits, y)
     columns = inputs, *network.split(theta), logits, outputs, deltas, *network.split(gradient)
-    return loss, [Layer(*layer) for layer in zip(*columns, strict=True)]
+    return float(loss), [Layer(*layer) for layer in zip(*columns, strict=True)]

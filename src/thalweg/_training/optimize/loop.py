@@ -80,7 +80,8 @@ def descend(
         totals = runner.run_chunk(
             state.members, state.epoch, state.chunk, partial(_rates, state, problem, runner)
         )
-        for member in state.members:  # a runner that merges several descents may have overshot
+        # A runner that merges several descents may have overshot.
+        for member in state.members if problem.network.monotone else ():
             project(problem.network, member.theta)
         state.chunk += 1
         state.totals = (totals + (state.totals or 0)).tolist()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -36,11 +37,12 @@ class Runner(Protocol):
         ...
 
 
-def engine_for(recipe: Recipe) -> type[Engine]:
+def engine_for(recipe: Recipe, resident: bool = False) -> Callable[..., Engine]:
+    """`resident` lets states stay on a GPU between runs, for a caller that never writes to them."""
     if recipe.device == "cuda":
         from thalweg._engines.tensors import TensorEngine
 
-        return TensorEngine
+        return partial(TensorEngine, resident=resident)
     return FusedEngine if recipe.engine == "fused" else ReferenceEngine
 
 
@@ -76,7 +78,7 @@ class MemoryRunner:
         self.chunks = self.stride * averages
         self.threads = problem.threads if cost / self.chunks > THREAD_COST else 1
         own = problem.threads if recipe.members == 1 else 0
-        make = engine_for(recipe)
+        make = engine_for(recipe, resident=True)
         self.engines = [make(network, recipe.method(), problem.examples, own) for _ in range(recipe.members)]
         self._orders: dict[int, tuple[int, NDArray[Any]]] = {}
 
