@@ -59,3 +59,14 @@ def test_ctrl_c_keeps_the_best_so_far(monkeypatch):
 def test_what_the_caller_set_is_obeyed():
     model = thalweg.Regressor(effort="thorough", dropout=0.2, epochs=5, random_state=0).fit(X[:150], Y[:150])
     assert (model.recipe_["dropout"], model.recipe_["epochs"]) == (0.2, 5)
+
+
+def test_a_network_taught_by_trees_gets_a_share_where_the_target_has_sharp_steps():
+    random = np.random.default_rng(0)
+    x = random.random((1500, 6))
+    x[::9, 5] = np.nan
+    steps = (x[:, 0] > 0.37) * (x[:, 1] < 0.81) + (x[:, 2] > 0.62) * (x[:, 3] > 0.13)
+    model = thalweg.Regressor(effort="thorough", epochs=4, random_state=0).fit(x[:500], steps[:500])
+    assert "taught by boosted trees" in model.recipe_["reasons"]["hidden"]
+    assert model.info()["rows"] == 500
+    assert model.score(x[500:], steps[500:]) > 0.75

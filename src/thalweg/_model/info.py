@@ -41,7 +41,7 @@ def info(model: Model) -> Record:
         ],
         "ignored": [own.name for own in model.encoder.columns if own.role == "ignore"],
         "rule": rule_record(model),
-        "constraints": given.get("monotone") or {},
+        "constraints": model.encoder.directions,
         "rows": summary.rows,
         "score": _score(model),
         "network": {

@@ -56,6 +56,7 @@ class Recipe:
     gate_decay: NotNegative = 0.0
     gate_shrinkage: NotNegative = 0.0
     linear_units: Count = 0  # of each hidden layer, which make a linear path from the inputs to the outputs
+    tree_rows: Count = 0  # made-up rows, labelled by boosted trees, to train on in place of the real ones
 
     @property
     def textbook(self) -> bool:

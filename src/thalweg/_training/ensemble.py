@@ -60,19 +60,22 @@ def train_ensemble(source: DataSource, first: TrainedRun, folds: list[Split], lo
 
 
 def _select(candidates: list[_Candidate]) -> tuple[list[_Candidate], NDArray[np.float64]]:
-    """Those with a share of the logits, the largest first. Each pick is the one that lowers the loss most."""
+    """Those with a share of the logits, the largest first. Each pick is the one that lowers the loss most.
+
+    The first gives the model its history, so it is one that was trained on the real rows.
+    """
+    taught = np.array([bool(own.run.problem.recipe.tree_rows) for own in candidates])
     held, dataset = candidates[0].held_out, candidates[0].run.dataset
     weight, y = dataset.targets.weight, held.y.toarray()
     objective = fitted_recipe(candidates[0].run, None).objective
     picks, total = np.zeros(len(candidates)), np.zeros_like(held.logits)
     for count in range(1, _PICKS + 1):
         each = (objective.value((total + own.held_out.logits) / count, y) for own in candidates)
-        best = np.argmin(
-            [np.average(losses, 0, None if weight is None else weight[held.rows]) for losses in each]
-        )
+        means = [np.average(losses, 0, None if weight is None else weight[held.rows]) for losses in each]
+        best = np.argmin(np.where(taught & (count == 1), np.inf, means))
         picks[best] += 1
         total += candidates[best].held_out.logits
-    order = np.argsort(-picks, kind="stable")[: np.count_nonzero(picks)]
+    order = np.lexsort((-picks, taught, picks == 0))[: np.count_nonzero(picks)]
     return [candidates[place] for place in order], picks[order] / _PICKS
 
 

@@ -98,11 +98,10 @@ GATE_DECAY = 0.06
 MOST_GATED_ENTRIES = 5000  # a row; past that a batch from disk may be summed in pieces, which know no gates
 MOST_LINEAR_UNITS = 16  # one for each output, or else there is no linear path
 
-# Unlike members for a thorough fit. Each changes the default's settings, and keeps its depth and activation.
-_UNGATED = {"gate_rate": 0.0, "linear_units": 0, "weight_decay": 0.1}
+# Unlike members for a thorough fit. Each changes the default's settings, and keeps its shape and activation.
+_UNGATED = {"gate_rate": 0.0, "weight_decay": 0.1}
 TABLE_VARIATIONS: dict[str, dict[str, Any]] = {
     "usual": {},
-    "no gates": _UNGATED,
     "more dropout": {"dropout": 0.3, "input_dropout": 0.1},
     "fast and unregularised": {
         "learning_rate": 0.012,
@@ -113,6 +112,18 @@ TABLE_VARIATIONS: dict[str, dict[str, Any]] = {
     "shrunk gates": {"gate_rate": 30.0, "gate_shrinkage": 0.4, "dropout": 0.0},
     "no gates and more dropout": _UNGATED | {"dropout": 0.25, "input_dropout": 0.2},
 }
+# Trees' outputs have no noise, so the network that learns them needs no dropout and no early stop.
+TREE_STUDENT: dict[str, Any] = {
+    "members": 1,
+    "epochs": 8,
+    "batch_size": 128,
+    "learning_rate": 0.008,
+    "gate_rate": 10.0,
+    "weight_decay": 0.02,
+    "dropout": 0.0,
+}
+TREE_ROWS = 16_000  # made up, at least
+MOST_TREE_ROWS, MOST_TREE_COLUMNS, MOST_TREE_CLASSES = 100_000, 100, 5  # each class has trees of its own
 TEXT_VARIATIONS: dict[str, dict[str, Any]] = {
     "usual": {},
     "more words dropped": {"input_dropout": 0.6},

@@ -37,6 +37,7 @@ class DataTraits:
     long_texts: bool = False
     vector_length: float = 1.0  # of a sentence encoder's inputs, where they outweigh the words
     floor: bool = False  # whether a layer of ReLUs will follow the trained ones
+    suits_trees: bool = False  # whether boosted trees could learn the same loss from the same rows, quickly
     variation: dict[str, Any] = field(default_factory=dict)  # settings in place of the default's
 
     @property
@@ -91,13 +92,16 @@ def resolve(options: Options, traits: DataTraits) -> Recipe:
             f"The network would have {parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
             "Choose narrower hidden layers."
         )
-    return Recipe(**(settings | ({} if options.epochs is not None else _length(traits, settings))))
+    return Recipe(**(settings | ({} if "epochs" in settings else _length(traits, settings))))
 
 
 def variations(options: Options, traits: DataTraits) -> dict[str, dict[str, Any]]:
     """The changes to the default recipe that give unlike members. What the caller set stays as it is."""
     found: dict[Recipe, str] = {}
     listed = presets.TEXT_VARIATIONS if traits.is_text else presets.TABLE_VARIATIONS
+    if traits.suits_trees:
+        made_up = max(presets.TREE_ROWS, 2 * traits.rows)
+        listed = listed | {"taught by boosted trees": presets.TREE_STUDENT | {"tree_rows": made_up}}
     usual = resolve(options, replace(traits, variation={}))
     for name, settings in listed.items():
         if usual.gate_rate or not settings.get("gate_rate"):
@@ -135,6 +139,8 @@ def _standard(options: Options, traits: DataTraits) -> dict[str, Any]:
         # With its biases still, a network gives an empty text exactly the classes' priors.
         "fixed_biases": ours and traits.kind == "text" and traits.scaled,
     }
+    if options.effort and traits.kind == "table":  # several recipes are mixed, so each needs fewer members
+        settings["members"] = max(shape.members // 2, 2)
     if options.schedule is None and (options.epochs is None or options.learning_rate is None):
         settings["averaging"] = preset.averaging
     if ours and not traits.is_text and options.hidden is None and options.activation in (None, "relu"):

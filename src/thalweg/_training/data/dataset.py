@@ -24,6 +24,7 @@ from thalweg._model.summary import StoredScale
 from thalweg._targets.encoded import Targets, check_domain, mean_one
 from thalweg._targets.labels import Labels
 from thalweg._targets.scale import LogScale, TargetScale, is_outlier, outlier_limits
+from thalweg._training.config import presets
 from thalweg._training.config.objective import choose_objective
 from thalweg._training.config.options import Options
 from thalweg._training.config.resolve import DataTraits, most_terms, variations
@@ -135,8 +136,17 @@ class Dataset:
             long_texts=kind != "table" and not matrix and words_alone and words > _LONG_TEXT,
             vector_length=embedding.length if embedding else 1.0,
             floor=bool(self.scale and self.scale.floor),
+            suits_trees=self._suits_trees(),
             variation=self.variation,
         )
+
+    def _suits_trees(self) -> bool:
+        roles, objective = [column.role for column in self.encoder.used], _objective(self)
+        plain = not (self.encoder.matrix or self.start or self.total_rows or "text" in roles)
+        small = self.rows.sum() <= presets.MOST_TREE_ROWS and len(roles) <= presets.MOST_TREE_COLUMNS
+        most_outputs = presets.MOST_TREE_CLASSES if self.labels.task == "multiclass" else 1
+        usual_loss = objective.loss == ("squared_error" if self.regression else "cross_entropy")
+        return bool(plain and small and usual_loss and self.labels.outputs <= most_outputs)
 
     def on_log_scale(self, log: LogScale | None = None) -> "Dataset":
         """These rows with their targets on a log scale: the given one, or else one that suits them."""

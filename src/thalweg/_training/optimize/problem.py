@@ -19,6 +19,7 @@ from thalweg._maths.table import CUSTOM, Custom
 from thalweg._maths.vanishing import idle_units
 from thalweg._model.recipe import Recipe
 from thalweg._training.data.dataset import Dataset
+from thalweg._training.data.distillation import rows_from_trees
 from thalweg._training.optimize.validation import Validator
 
 _SAMPLE_ROWS = 256
@@ -106,6 +107,9 @@ def set_up(dataset: Dataset, recipe: Recipe, level: bool = False) -> Problem:
     network = replace(network, monotone=dataset.encoder.signed_inputs)
     regression = dataset.labels.task == "regression"
     centre = _constant_guess(recipe.objective, examples, dataset.rows, regression)
+    if count := recipe.tree_rows:
+        examples = rows_from_trees(dataset.encoder, examples.take(rows), regression, count, recipe.seed)
+        rows = np.arange(count)
     if start := dataset.start:
         state = partial(start.state, recipe, network, dataset.encoder, dataset.labels, dataset.scale)
         initial_state: Callable[[int], State] = lambda _: state()  # noqa: E731
