@@ -182,6 +182,15 @@ def test_a_text_that_outgrows_the_working_space_has_the_same_terms(monkeypatch, 
     assert compiled(texts, grams) == [reference(text, grams) for text in texts]
 
 
+def test_only_a_texts_distinct_terms_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr("thalweg._features.text.tokens.USUAL_ROOM", 64)
+    monkeypatch.setattr("thalweg._features.text.counting._MOST_ROOM", 128)
+    repetitive = "a b c d " * 1000
+    assert compiled([repetitive], Grams(3)) == [reference(repetitive, Grams(3))]
+    with pytest.raises(ValueError, match="text in row 2 has more distinct words"):
+        compiled(["short", " ".join(map(str, range(100)))], Grams(3))
+
+
 def test_threads_change_nothing():
     chance = random.Random(0)
     texts = [f"{n % 97} {n} " + "x" * 400 + chance.choice(AWKWARD) for n in range(1000)]

@@ -13,7 +13,7 @@ from thalweg._reading.options import ReadOptions
 
 # Commas come last: a tab or a semicolon in every line is no accident, but a decimal comma may be there too.
 _DELIMITERS = "\t;|,"
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _SAMPLE_CELL = 200, 2**16
 _EXCEL_LINE = re.compile(r'\s*"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 # A table of one column has no separator, and the parsers need one that the text will not hold.
@@ -88,9 +88,19 @@ def _is_spaced(lines: list[str], rival: Sample, named: bool, options: ReadOption
     return (aligned and not rival.regularity) or sum(map(is_number, last)) >= max(len(last) / 4, 2)
 
 
+def _clipped(line: str, delimiter: str) -> str:
+    """A huge line without its cells past the limit, or the middles of long ones. Quotes still pair up."""
+    cells, end = line.split(delimiter, MAX_COLUMNS + 1)[: MAX_COLUMNS + 1], _SAMPLE_CELL // 2
+    if len(line) > _SAMPLE_CELL:
+        cells = [
+            cell[:end] + '"' * (cell.count('"', end, -end) % 2) + cell[-end:] if len(cell) > 2 * end else cell
+            for cell in cells
+        ]
+    return delimiter.join(cells)
+
+
 def _split(lines: list[str], delimiter: str, quotes: bool, skipped: int = 0) -> Sample:
-    # One line of millions of separators must not become millions of cells.
-    clipped = (delimiter.join(line.split(delimiter, MAX_COLUMNS + 1)[: MAX_COLUMNS + 1]) for line in lines)
+    clipped = (_clipped(line, delimiter) for line in lines)
     if delimiter == " ":
         clipped = (line.replace("\t", " ").strip() for line in clipped)
     reader = csv.reader(

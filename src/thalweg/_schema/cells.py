@@ -53,6 +53,13 @@ def few_cells(cells: Sequence[object]) -> pa.Array | None:
     return pa.Array.from_buffers(kind, len(cells), [valid, *map(pa.py_buffer, parts)])
 
 
+def from_numpy(values: np.ndarray, missing: np.ndarray | None = None) -> pa.Array:
+    """Integers or floats, built from their buffer since `pa.array` imports pandas."""
+    valid = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    buffers = [valid, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
 def plain(array: Cells) -> pa.Array:
     """The cells in one piece, with dictionaries, views, extension types and UTF-8 bytes unwrapped."""
     if isinstance(array, pa.ChunkedArray):
@@ -115,11 +122,22 @@ def as_list(array: Cells) -> list[str]:
 def read_text(array: Cells) -> pa.LargeStringArray:
     """The cells as text. A missing cell is the empty text."""
     strings = as_strings(array)
-    if 0 < len(strings) <= FEW and (strings.null_count or not pa.types.is_large_string(strings.type)):
-        return few_cells([cell or "" for cell in strings.to_pylist()])
     if strings.null_count:
-        strings = strings.fill_null("")
-    return strings if pa.types.is_large_string(strings.type) else strings.cast(pa.large_string())
+        return (
+            few_cells([cell or "" for cell in strings.to_pylist()])
+            if len(strings) <= FEW
+            else _wide(strings.fill_null(""))
+        )
+    return _wide(strings)
+
+
+def _wide(strings: pa.Array) -> pa.LargeStringArray:
+    """Strings with no gaps, under 64-bit offsets. Arrow's `cast` would import its compute module."""
+    if pa.types.is_large_string(strings.type) or not len(strings):
+        return strings if len(strings) else pa.nulls(0, pa.large_string())
+    _, offsets, data = strings.buffers()
+    wide = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset).astype(np.int64)
+    return pa.LargeStringArray.from_buffers(len(strings), pa.py_buffer(wide), data or pa.py_buffer(b""))
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._compiled.threads import in_parallel, row_spans
+from thalweg._errors import InputError
 from thalweg._features.rows import Rows, stack
 from thalweg._features.text import row_kernels
 from thalweg._features.text import table_kernels as kernels
-from thalweg._features.text.tokens import USUAL_ROOM, Grams, characters, most_terms, scratch_for
+from thalweg._features.text.tokens import USUAL_ROOM, Grams, Scratch, characters, most_terms, scratch_for
+from thalweg._messages import Row
 
 _CALL_BYTES = 4_000_000  # of text per kernel call, so that Ctrl-C is answered
+_MOST_ROOM = 1 << 22  # for one text's terms, at 32 bytes each. It is full at two thirds
 
 
 def buffers(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
@@ -51,7 +54,7 @@ def look_up(
                 *(data, _next_call(offsets, row), characters(), grams, scratch, slots),
                 *(counts.indptr[row:], counts.indices, counts.values, lengths[span[0] + row :]),
             )
-            scratch, row = scratch if done else scratch_for(longest, grams, scratch), row + done
+            scratch, row = scratch if done else _larger(scratch, longest, grams, span[0] + row), row + done
         return Rows(counts.indptr, counts.indices[: counts.indptr[-1]], counts.values[: counts.indptr[-1]])
 
     return stack(in_parallel(look_up_span, row_spans(all_offsets, threads), threads)), lengths
@@ -141,8 +144,9 @@ class Corpus:
 def count(texts: pa.Array, grams: Grams, threads: int) -> Corpus:
     """Find and count every term of `texts`."""
     data, offsets = buffers(texts)
-    runs = [offsets[first : last + 1] for first, last in row_spans(offsets, threads)]
-    counted = in_parallel(lambda run: _count_run(data, run, grams), runs, threads)
+    counted = in_parallel(
+        lambda span: _count_run(data, offsets, span, grams), row_spans(offsets, threads), threads
+    )
     terms, numberings = counted[0][0], [np.arange(counted[0][0].known, dtype=np.int32)]
     numberings += [terms.absorb(other, threads) for other, _ in counted[1:]]
     spans = terms.spans[: 2 * terms.known].reshape(-1, 2)
@@ -201,7 +205,18 @@ def _room(slots: NDArray[np.uint64]) -> int:
     return len(slots) * 3 // 8
 
 
-def _count_run(data: NDArray[np.uint8], offsets: NDArray[np.int64], grams: Grams) -> tuple[_Terms, Rows]:
+def _larger(scratch: Scratch, longest: int, grams: Grams, row: int) -> Scratch:
+    """More working space, for the text at position `row`, which has outgrown `scratch`."""
+    if len(scratch.keys) >= _MOST_ROOM:
+        cause = f" has more distinct words and phrases than the limit of {_MOST_ROOM * 2 / 3e6:.1f} million."
+        raise InputError("The text in ", Row(row + 1), cause, " Split it into several rows, or shorten it.")
+    return scratch_for(longest, grams, scratch)
+
+
+def _count_run(
+    data: NDArray[np.uint8], offsets: NDArray[np.int64], span: tuple[int, int], grams: Grams
+) -> tuple[_Terms, Rows]:
+    offsets = offsets[span[0] : span[1] + 1]
     longest, counts = _start(offsets, grams)
     scratch, row = scratch_for(longest, grams), 0
     terms = _Terms(data, _expected_terms(int(offsets[-1] - offsets[0]), grams))
@@ -213,7 +228,8 @@ def _count_run(data: NDArray[np.uint8], offsets: NDArray[np.int64], grams: Grams
             *(counts.indptr[row:], counts.indices, counts.values),
         )
         terms.make_room(wanted)
-        scratch, row = scratch if wanted >= 0 else scratch_for(longest, grams, scratch), row + done
+        row += done
+        scratch = scratch if wanted >= 0 else _larger(scratch, longest, grams, span[0] + row)
     return terms, counts
 
 

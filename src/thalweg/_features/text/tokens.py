@@ -20,7 +20,7 @@ VALUE = (1 << 30) - 1
 BASE = np.uint64(0x9E3779B97F4A7C15)
 ODD = np.uint64(0xD6E8FEB86659FD93)
 EDGE = np.uint64(32)
-USUAL_ROOM = 1 << 21  # for the terms of one text
+USUAL_ROOM = 1 << 21  # for the distinct terms of one text
 
 
 class Grams(NamedTuple):
@@ -186,24 +186,43 @@ def _merge_repeats(scratch: Scratch, found: int) -> int:
 
 
 @helper
+def _add_phrases(first: int, tokens: int, owned: int, grams: Grams, scratch: Scratch, found: int) -> int:
+    """Append the words and phrases of a run of tokens. Those that begin past the first `owned` count as 0."""
+    words, shorter = scratch.keys[found:], found
+    for length in range(1, grams.words + 1):
+        terms = max(tokens - length + 1, 0)
+        made, counts, origins = scratch.keys[found:], scratch.counts[found:], scratch.origins[found:]
+        if length == 1:
+            hashes = scratch.hashes[first + 1 :]
+            for token in range(terms):
+                made[token] = _key(hashes[token], WORD)
+        else:
+            heads, tails = scratch.keys[shorter:], words[length - 1 :]
+            for token in range(terms):
+                made[token] = _key(heads[token] * BASE + tails[token], PHRASE)
+        for token in range(terms):
+            counts[token], origins[token] = token < owned, 4 * (first + token + 1) + length
+        shorter, found = found, found + terms
+    return found
+
+
+@helper
 def find_terms(text: ReadBytes, table: ReadUInt32s, grams: Grams, scratch: Scratch) -> int:
-    """Leave the distinct terms of `text` in `scratch`, and count them. −1 if it is too small."""
+    """Leave the distinct terms of `text` in `scratch`, and count them. −1 if it is too small.
+
+    A long text is taken in runs of tokens, which overlap by a phrase, so only its distinct terms need room.
+    """
     tokens = _split(text, table, scratch)
-    keys, origins = scratch.keys, scratch.origins
-    if tokens * grams.words > len(keys):
-        return -1
-    for token in range(tokens):
-        keys[token], origins[token] = _key(scratch.hashes[token + 1], WORD), 4 * token + 5
-    found, shorter = tokens, 0
-    for length in range(2, grams.words + 1):
-        phrases = max(tokens - length + 1, 0)
-        heads, tails, made, places = keys[shorter:], keys[length - 1 :], keys[found:], origins[found:]
-        for token in range(phrases):
-            made[token] = _key(heads[token] * BASE + tails[token], PHRASE)
-            places[token] = 4 * token + 4 + length
-        shorter, found = found, found + phrases
-    for term in range(found):
-        scratch.counts[term] = 1
+    first = found = 0
+    while first < tokens:
+        run = min((len(scratch.keys) - found) // grams.words, tokens - first)
+        owned = run if first + run == tokens else run - grams.words + 1
+        found = _add_phrases(first, run, owned, grams, scratch, found)
+        first += owned
+        if first < tokens:
+            found = _merge_repeats(scratch, found)
+            if 3 * found > 2 * len(scratch.keys):
+                return -1
     if grams.longest:
         for token in range(1, tokens + 1):
             word = text[scratch.starts[token] : scratch.stops[token]]
