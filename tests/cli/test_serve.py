@@ -1,5 +1,6 @@
 """The server, as a process on 127.0.0.1 that each test starts."""
 
+import asyncio
 import json
 import re
 import shutil
@@ -7,7 +8,10 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
+import urllib.error
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -216,3 +220,50 @@ def test_what_would_stop_it_serving_is_said_at_the_start(thalweg, models, monkey
         assert thalweg(f"serve --port {port} --label ugly", model).refuses("--label", "'good'")
         monkeypatch.setitem(sys.modules, "uvicorn", None)
         assert thalweg(f"serve --port {port}", model).refuses("thalweg[serve]")
+
+
+def test_null_turns_any_option_off(texts):
+    (row,) = ask(texts, TEXTS[:1], top=None, probabilities=None, supporting=None)
+    assert list(row) == ["prediction", "probability"]
+
+
+def test_a_client_that_sends_all_of_a_large_body_before_it_reads_gets_the_413(texts):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with pytest.raises(urllib.error.HTTPError, match="413") as refusal:
+        opener.open(f"{texts.base_url}/predict", b" " * 30_000_000)
+    assert "limit" in json.load(refusal.value)["error"]
+
+
+def test_stalled_connections_are_closed_and_do_not_hold_up_sigterm(models):
+    with serving(models / "two.thalweg") as client:
+        in_headers = socket.create_connection(("127.0.0.1", client.base_url.port), timeout=120)
+        in_headers.sendall(b"POST /predict HTTP/1.1\r\nHost: loc")
+        with in_headers, raw_request(client, "Content-Length: 100", b"{") as in_body:
+            assert (in_headers.recv(100), in_body.recv(12)) == (b"", b"HTTP/1.1 408")
+        with raw_request(client, "Content-Length: 100\r\nExpect: 100-continue") as stalled:
+            assert b"100 Continue" in stalled.recv(100)
+            client.process.send_signal(signal.SIGTERM)
+            assert stalled.recv(12) == b"HTTP/1.1 408"
+        assert (client.process.wait(), "timeout graceful" in client.process.stderr.read()) == (0, False)
+
+
+def test_a_light_request_does_not_wait_for_a_heavy_one():
+    from thalweg._server.batching import Batcher
+
+    begun, released = threading.Event(), threading.Event()
+
+    def answer(items):
+        if items == ["heavy"]:
+            begun.set()
+            return [released.wait(60)]
+        return items
+
+    async def both():
+        batcher = Batcher(answer)
+        heavy = asyncio.create_task(batcher.submit("heavy", "key", 5_000_000, slow=True))
+        await asyncio.to_thread(begun.wait)
+        light = [await batcher.submit("light", "key", 100, slow) for slow in (False, True)]
+        released.set()
+        return light, await heavy
+
+    assert asyncio.run(both()) == (["light", "light"], True)

@@ -17,6 +17,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from thalweg._errors import InputError
+from thalweg._server.connections import EarlyResponse, WatchedConnection
 from thalweg._server.metrics import Metrics
 from thalweg._server.openapi import describe
 from thalweg._server.requests import Malformed, TooLarge
@@ -43,6 +44,7 @@ class Server:
             access_log=False,  # it would hold the query strings
             log_config=None,
             proxy_headers=False,
+            http=WatchedConnection,
             ws="none",
             timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         )
@@ -55,9 +57,13 @@ class Server:
         watcher.cancel()
 
     async def _predict(self, request: Request) -> Response:
-        started, metrics = time.perf_counter(), self._metrics
+        started, metrics, more = time.perf_counter(), self._metrics, True
         try:
-            body = await self._body(request)
+            body, more = await self._body(request)
+            if body is None:
+                raise TooLarge(
+                    f"The body has over {self._most_bytes:,} bytes, which is the limit. Send it in parts."
+                )
             predictions = await self._file.current.answer(body)
             response = _json({"predictions": predictions})
             metrics.rows.inc(len(predictions))
@@ -65,7 +71,9 @@ class Server:
         except InputError as error:
             facts = {"error": str(error), "row": error.message.row, "column": error.message.column}
             response = _json(
-                {k: v for k, v in facts.items() if v is not None}, _STATUSES.get(type(error), 422)
+                {k: v for k, v in facts.items() if v is not None},
+                _STATUSES.get(type(error), 422),
+                EarlyResponse if more else Response,
             )
         except ClientDisconnect:
             response = _json({"error": "The body was cut short."}, 400)
@@ -77,16 +85,17 @@ class Server:
         metrics.seconds.observe(time.perf_counter() - started)
         return response
 
-    async def _body(self, request: Request) -> bytearray:
-        body = bytearray()
-        if int(request.headers.get("content-length", 0)) <= self._most_bytes:
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > self._most_bytes:
-                    break
-            else:
-                return body
-        raise TooLarge(f"The body has over {self._most_bytes:,} bytes, which is the limit. Send it in parts.")
+    async def _body(self, request: Request) -> tuple[bytearray | None, bool]:
+        """The body, or None if it is too large, and whether more of it is still to come."""
+        body, more, declared = bytearray(), True, int(request.headers.get("content-length", 0))
+        while max(declared, len(body)) <= self._most_bytes:
+            if not more:
+                return body, more
+            if (message := await request.receive())["type"] == "http.disconnect":
+                raise ClientDisconnect
+            body += message.get("body", b"")
+            more = message.get("more_body", False)
+        return None, more
 
     async def _health(self, _: Request) -> Response:
         return _json({"status": "ok", "reloads": self._file.reloads, "reload_error": self._file.fault})
@@ -111,5 +120,5 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _json(document: Any, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(document), status, media_type="application/json")
+def _json(document: Any, status: int = 200, kind: type[Response] = Response) -> Response:
+    return kind(msgspec.json.encode(document), status, media_type="application/json")

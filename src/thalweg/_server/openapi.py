@@ -38,6 +38,8 @@ def describe(served: ServedModel, most_bytes: int) -> Schema:
     ]
     options = msgspec.json.schema(AnswerOptions)["$defs"]["AnswerOptions"]["properties"]
     for name, option in options.items():
+        if option.get("type") == "boolean":
+            option["type"] = ["boolean", "null"]
         option["default"] = getattr(served.defaults, name)
     rows = {"type": "array", "maxItems": MOST_ROWS, "items": {"anyOf": forms}}
     request = {"type": "object", "required": ["rows"], "properties": {"rows": rows, **options}}

@@ -50,10 +50,12 @@ def read_body(body: bytes | bytearray, defaults: AnswerOptions) -> tuple[list[An
     if type(document.get("label")) in (int, float, bool):
         document["label"] = json.dumps(document["label"])
     try:
-        given = msgspec.convert(document, AnswerOptions)
+        given = msgspec.convert({key: own for key, own in document.items() if own is not None}, AnswerOptions)
     except msgspec.ValidationError as error:
         raise InputError(f"An option is of the wrong type: {error}.") from None
-    return rows, replace(defaults, **{name: getattr(given, name) for name in document})
+    # With the reasons turned off, so is the server's choice among them.
+    names = [*document, *["supporting"] * ("reasons" in document and not given.reasons)]
+    return rows, replace(defaults, **{name: getattr(given, name) for name in names})
 
 
 @dataclass(frozen=True)

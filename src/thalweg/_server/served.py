@@ -23,6 +23,7 @@ from thalweg._server.requests import RowReader, look_up, read_body
 log = logging.getLogger("thalweg.serve")
 
 _POLL_SECONDS = 0.25
+_ROW_COST, _SLOWNESS = 20, 100  # a row in bytes of text, and how much reasons or an encoder add to both
 
 Record = dict[str, Any]
 
@@ -60,8 +61,8 @@ class ServedModel:
         records = self.reader.records(rows)
         cells = self.reader.cells(records)
         key = options if self.reader.are_unambiguous(cells) else object()
-        cost = len(body) + len(rows) * self.model.labels.outputs
         slow = options.reasons or self.model.encoder.embedding
+        cost = (len(body) + len(rows) * (self.model.labels.outputs + _ROW_COST)) * (_SLOWNESS if slow else 1)
         answers = await self._batcher.submit(_Job(cells, options), key, cost, bool(slow))
         if not self.kept:
             return answers
