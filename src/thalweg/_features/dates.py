@@ -8,6 +8,7 @@ import pyarrow as pa
 from thalweg._features import scaling
 from thalweg._features.interface import ColumnEncoder, FitContext
 from thalweg._features.numeric import (
+    LONG_REACH,
     REACH,
     Floats,
     NumberEncoder,
@@ -70,11 +71,16 @@ class DateFitter(NumberFitter):
             varied.clear()
         if "hour" not in varied:
             varied.discard("day")
-        parts = tuple(part for part in DATE_PARTS if part in varied or part == "time")
         # Every later row is past the training range, so a season must not pass for a trend.
         known = scaling.sample_of(np.flatnonzero(context.rows & ~np.isnan(self.values)))
         steady = scaling.is_monotone(self.values[known], context.classes[known])
         reaches = dict.fromkeys(("time", "day"), REACH if steady else 0.0)
+        if steady and context.y is not None and not context.plain:
+            reaches = dict.fromkeys(reaches, LONG_REACH)
+            # The month would learn a part of the trend, and take it back each January.
+            if not scaling.is_seasonal(self.values[known], values["month"][known], context.y[known]):
+                varied.discard("month")
+        parts = tuple(part for part in DATE_PARTS if part in varied or part == "time")
         encoders = (NumberEncoder.fit(values[part], context, reaches.get(part, 0.0)) for part in parts)
         encoder = DateEncoder(parts, tuple(encoders))
         return encoder, Repeated(encoder.rows(times), codes)

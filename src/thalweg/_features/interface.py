@@ -25,6 +25,7 @@ class FitContext:
     most_terms: int  # for each text column
     scale: float = 1.0  # by which all the column's inputs are multiplied
     rising: bool = False  # whether no input may fall as the column's value rises
+    y: NDArray[np.float64] | None = None  # a regression's first target, which may be read only in `rows`
 
 
 class ColumnEncoder(ABC):

@@ -28,6 +28,8 @@ class Bins(NamedTuple):
     exact: ReadFloat64s
     exact_scale: float
     scale: float
+    lowest: float  # of the values that the score follows by itself
+    highest: float
 
 
 class Trends(NamedTuple):
@@ -77,16 +79,18 @@ def _append_number(
 ) -> int:
     knots, starts, scale, levels = bins.knots, bins.starts, bins.scale, len(bins.bin_scales)
     width = 3 + len(knots)
-    z = min(max((value - bins.centre) / bins.spread, -1e6), 1e6)
+    z = min(max((min(max(value, bins.lowest), bins.highest) - bins.centre) / bins.spread, -1e6), 1e6)
     score = z / np.sqrt(1 + (z / CLIP) * (z / CLIP)) * (SCORE_SCALE if levels else 1.0)
-    end = _append(0, scale * score, indices, entries, end)
     for k in range(len(trends.edges)):
         steps = (value - trends.edges[k]) / trends.steps[k]
         if steps > 0 and steps < OUTLIER_STEPS:
+            rise = min(steps, trends.reach) * trends.slopes[k * width]
+            end = _append(0, scale * score + rise, indices, entries, end)
             for index in range(1, width):
                 rise = min(steps, trends.reach) * trends.slopes[k * width + index]
                 end = _append(index, trends.at_edge[k * width + index] + rise, indices, entries, end)
             return end
+    end = _append(0, scale * score, indices, entries, end)
     if levels:
         finest = knots[starts[levels - 1] :]
         left, share = _between_knots(finest, value)

@@ -24,6 +24,7 @@ from thalweg._schema.numbers import read_numbers
 Floats = NDArray[np.float64]
 
 REACH = 2.0  # which for even values is half the training range
+LONG_REACH = 16.0  # of a plain trend
 _RAMP_SCALE = 1.5  # over the root of the number of bins
 _RAMP_ROWS = 8192  # at a time, since they are dense until they are made
 _BINS = (4, 16, 64)
@@ -65,7 +66,8 @@ class NumberEncoder(ColumnEncoder):
 
     At each level a number is shared between the two knots on either side of it, so that the network can
     draw any broken line. A value that recurs often, such as a price point or a code, has an input as well.
-    Past the outer knots, the inputs go on changing as they did across the outer coarse bin.
+    Past the outer knots, the inputs go on changing as they did across the outer coarse bin. The score
+    levels off there, unless the target follows the number in a `straight` line.
 
     If `rising`, `ramps` follow the score and the flag instead, so no input falls as the number rises.
     """
@@ -80,6 +82,7 @@ class NumberEncoder(ColumnEncoder):
     scale: float  # of all the inputs
     reach: float = 0.0  # how far a trend carries on, in steps as wide as the outer coarse bin
     rising: bool = False
+    straight: bool = False
 
     @property
     def width(self) -> int:
@@ -88,11 +91,15 @@ class NumberEncoder(ColumnEncoder):
         return 3 + sum(map(len, self.knots)) + len(self.exact)
 
     @classmethod
-    def fit(cls, values: Floats, context: FitContext, reach: float = REACH) -> NumberEncoder:
+    def fit(cls, values: Floats, context: FitContext, reach: float | None = None) -> NumberEncoder:
+        """Unless `reach` is given, it is long where a numeric target follows the values in a line."""
         known = np.flatnonzero(context.rows & ~np.isnan(values))
         ordered, rows = np.sort(values[known]), scaling.sample_of(known)
         knots, exact = ((), ordered[:0]) if context.plain else _knots(ordered)
         gaps = len(known) < np.count_nonzero(context.rows)
+        if reach is None:
+            plain = knots and context.y is not None and scaling.is_straight(values[rows], context.y[rows])
+            reach = LONG_REACH if plain else REACH
         if context.rising:
             scales = tuple(_RAMP_SCALE / (len(level) - 1) ** 0.5 for level in knots)
             fields = knots, scales, exact[:0], 0.0, context.scale, reach, True
@@ -112,6 +119,7 @@ class NumberEncoder(ColumnEncoder):
             exact_scale,
             context.scale,
             reach,
+            straight=bool(knots) and reach == LONG_REACH,
         )
 
     def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows | Repeated:
@@ -137,25 +145,40 @@ class NumberEncoder(ColumnEncoder):
 
     @cached_property
     def trends(self) -> Trends:
-        """How the inputs go on below and above the knots. The score needs no trend, since it has no end."""
+        """How the inputs go on below and above the knots."""
         if not (self.knots and self.reach):
             return _NO_TRENDS
         points = self.knots[0][[0, -1, 1, -2]]
         indptr, indices, entries = self._inputs(points, _NO_TRENDS)
         inputs = np.zeros((4, self.width))
         inputs[np.repeat(np.arange(4), np.diff(indptr)), indices] = entries
-        inputs[:, 0] = 0
+        inputs[:, 0] *= self.straight
         outer, inner = np.split(inputs[:, : self.width - len(self.exact)], 2)
         with np.errstate(over="ignore"):
             return Trends(
                 self.reach, points[:2], points[:2] - points[2:], outer.ravel(), (outer - inner).ravel()
             )
 
+    @property
+    def score_range(self) -> tuple[float, float]:
+        """The values that the score follows. Past them, a straight trend carries it on."""
+        return (self.knots[0][0], self.knots[0][-1]) if self.straight and self.knots else (-np.inf, np.inf)
+
     @cached_property
     def _bins(self) -> Bins:
         levels = np.concatenate([[], *self.knots]), np.cumsum([0, *map(len, self.knots)], dtype=np.int64)
         scales, exact = np.array(self.bin_scales, np.float64), np.ascontiguousarray(self.exact)
-        return Bins(self.centre, self.spread, self.gaps, *levels, scales, exact, self.exact_scale, self.scale)
+        return Bins(
+            self.centre,
+            self.spread,
+            self.gaps,
+            *levels,
+            scales,
+            exact,
+            self.exact_scale,
+            self.scale,
+            *self.score_range,
+        )
 
     def _inputs(self, values: Floats, trends: Trends) -> tuple[NDArray[np.int64], NDArray[np.int32], Floats]:
         """The CSR arrays of the values' inputs, before they are rounded to float32."""

@@ -18,6 +18,8 @@ _PER_F_RATIO = 0.06
 _COLUMN_FLOOR, _CLEAR_F_RATIO = 0.15, 16.0
 _EXACT_F_RATIO = 3.0
 _STRETCHES = 5
+_STRAIGHT = 0.97  # the correlation of the stretches' mean values with their mean targets
+_SEASONAL = 0.003  # of the target's variance
 
 
 def sample_of(rows: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -55,6 +57,35 @@ def is_monotone(values: NDArray[np.float64], classes: sparse.csr_array) -> bool:
     ordered = (classes @ np.arange(classes.shape[1]))[np.argsort(values, kind="stable")]
     steps = np.diff([stretch.mean() for stretch in np.array_split(ordered, _STRETCHES)])
     return bool((steps > 0).all() or (steps < 0).all())
+
+
+def is_straight(values: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
+    """Whether y's mean follows the values in a straight line from fifth to fifth, far beyond chance."""
+    if len(values) < 10 * _STRETCHES:
+        return False
+    pairs = np.array([_in_units(values), _in_units(y)])[:, np.argsort(values, kind="stable")]
+    means = np.array([own.mean(axis=1) for own in np.array_split(pairs, _STRETCHES, axis=1)])
+    clear = means[:, 1].var() * len(y) > _CLEAR_F_RATIO * _STRETCHES * pairs[1].var()
+    return bool(clear and np.ptp(means[:, 0]) and abs(np.corrcoef(means.T)[0, 1]) > _STRAIGHT)
+
+
+def is_seasonal(times: NDArray[np.float64], months: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
+    """Whether the month tells of y, beyond a smooth trend. It takes more than a year to show that."""
+    if np.ptp(times) < 380 * 86400:
+        return False
+    y, place = _in_units(y), months.astype(np.intp)
+    trend = np.polynomial.legendre.legvander(2 * (times - times.min()) / np.ptp(times) - 1, 3)
+    alone, both = (
+        np.var(y - inputs @ np.linalg.lstsq(inputs.T @ inputs, inputs.T @ y)[0])
+        for inputs in (trend, np.hstack([trend, np.eye(13)[place]]))
+    )
+    return bool(alone - both > max(_SEASONAL * y.var(), 3 * 11 * both / len(y)))
+
+
+def _in_units(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From −1 to 1 about the first, since squares of values near 1e200 would overflow."""
+    offsets = values / 2 - values[0] / 2
+    return offsets / (abs(offsets).max() or 1)
 
 
 def bin_scales(ratios: list[float]) -> tuple[float, ...]:

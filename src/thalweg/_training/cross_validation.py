@@ -27,7 +27,8 @@ from thalweg._training.progress import Log, Observer
 from thalweg._wording import counted
 
 USUAL_FOLDS = 5
-_CHECKS, _CHECKED_ROWS, _FEWEST_CHECKED = 3, 20_000, 10
+_PERIODS, _CHECKS = 7, 3  # that the training rows are cut into after the first, and of those, the latest
+_CHECKED_ROWS, _FEWEST_CHECKED = 20_000, 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -132,8 +133,8 @@ def rolling_checks(source: DataSource, run: TrainedRun, log: Log) -> HeldOut | N
         np.random.default_rng([data.options.seed, 7]).random(len(data.rows)) < _CHECKED_ROWS / data.rows.sum()
     )
     usable, period = data.rows & kept, np.full(len(data.rows), -1)
-    period[usable] = time_folds(data.times[usable], 2 * _CHECKS)
-    splits = [Split(usable & (period < own), period == own) for own in range(_CHECKS, 2 * _CHECKS)]
+    period[usable] = time_folds(data.times[usable], _PERIODS)
+    splits = [Split(usable & (period < own), period == own) for own in range(_PERIODS - _CHECKS, _PERIODS)]
     splits = [own for own in splits if min(own.training.sum(), own.validation.sum()) >= _FEWEST_CHECKED]
     if not splits:
         return None
@@ -166,5 +167,5 @@ def _predict_folds(source: DataSource, run: TrainedRun, splits: list[Split], log
 def _predict_fold(run: TrainedRun, split: Split, threads: int, observer: Observer) -> tuple[Floats, ...]:
     data, log, rows = run.dataset, Log(observer, Row), np.flatnonzero(split.validation)
     fold = train_fold(DataSource(data.X, None, data.regression), run, split, threads, log)
-    logits, unknown = finished(run, threads, fold), unknown_terms(data, fold.dataset.encoder, data.X, rows)
+    logits, unknown = finished(run, threads, fold), unknown_terms(fold.dataset.encoder, data.X, rows)
     return logits(fold.dataset.examples.x[rows]), unknown, learned_logits(logits, fold.dataset)

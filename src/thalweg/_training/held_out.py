@@ -95,10 +95,9 @@ def groups_of(data: Dataset, rows: NDArray[np.intp], count: int | None = None) -
     return None if data.groups is None else read_groups(as_column(data.groups).take(rows))
 
 
-def unknown_terms(data: Dataset, encoder: Encoder, X: Any, rows: NDArray[np.intp]) -> Floats:
-    """Of `rows`, or of an even sample of them, as `measured_rows` picks it."""
+def unknown_terms(encoder: Encoder, X: Any, rows: NDArray[np.intp]) -> Floats:
+    """For each of `rows`, each text's share of terms that the encoder lacks."""
     texts = [column.role == "text" for column in profiled_columns(encoder)]
-    rows = rows[measured_rows(data, len(rows))]
     return measure(encoder, take(X, rows), ("text",))[:, texts] if any(texts) else np.empty((len(rows), 0))
 
 
@@ -127,7 +126,10 @@ def predict_validation(run: TrainedRun) -> HeldOut | None:
     )
     if dataset.X_val is not None:
         X, weight, (y, rows) = read_input(dataset.X_val), None, validation_targets(dataset)
-    logits, unknown = finished(run, dataset.options.threads), unknown_terms(dataset, dataset.encoder, X, rows)
+    logits, unknown = (
+        finished(run, dataset.options.threads),
+        unknown_terms(dataset.encoder, X, rows[measured_rows(dataset, len(rows))]),
+    )
     weight = None if weight is None else weight[rows]
     return HeldOut(
         X, rows, logits(dataset.validation.x), y[rows], weight, unknown, learned_logits(logits, dataset)[None]

@@ -52,7 +52,8 @@ def number_product(encoder: NumberEncoder, cells: Value, weights: Weights) -> Va
     gap = gaps(x)
     if encoder.rising:
         return product(_rising_inputs(encoder, x, gap).astype(np.float32), weights)
-    score = _standardised(x, encoder.centre, encoder.spread) * (SCORE_SCALE if encoder.knots else 1)
+    scored = x.op("Clip", *encoder.score_range) if encoder.straight else x
+    score = _standardised(scored, encoder.centre, encoder.spread) * (SCORE_SCALE if encoder.knots else 1)
     levels, rank = [], x - x
     for knots, scale in zip(encoder.knots, encoder.bin_scales, strict=True):
         passed = stretches_passed(x, knots)

@@ -127,12 +127,14 @@ class Extrapolation:
     slopes: Floats
 
     @classmethod
-    def fit(cls, values: Floats, y: Floats, low: Floats, high: Floats) -> "Extrapolation | None":
-        """From some training rows' `values`, as `measure` gives them. A column with no range is left out."""
+    def fit(
+        cls, values: Floats, y: Floats, low: Floats, high: Floats, doubts: Floats
+    ) -> "Extrapolation | None":
+        """From some training rows' `values`, as `measure` gives them. `doubts` multiply the slopes."""
         slopes = np.zeros(len(low))
         with np.errstate(all="ignore"):
-            for place in np.flatnonzero(high > low):
-                slopes[place] = _rise(values[:, place], y) / (high[place] - low[place])
+            for place in np.flatnonzero((high > low) & (doubts > 0)):
+                slopes[place] = doubts[place] * _rise(values[:, place], y) / (high[place] - low[place])
         places = np.flatnonzero(np.isfinite(slopes) & (slopes > 0)).astype(np.int64)
         return cls(places, low[places], high[places], slopes[places]) if len(places) else None
 

@@ -250,7 +250,8 @@ def _context(data: Dataset, rows: NDArray[np.bool_]) -> FitContext:
     else:
         plain, terms = data.options.textbook, most_terms(data.options.hidden, outputs, texts)
     classes = data.targets.classes(rows) if data.fitter.reads_targets else sparse.csr_array((len(rows), 1))
-    return FitContext(rows, classes, plain, terms)
+    y = data.targets.y[:, [0]].toarray()[:, 0] if data.regression and data.fitter.reads_targets else None
+    return FitContext(rows, classes, plain, terms, y=y)
 
 
 def validation_targets(data: Dataset) -> tuple[sparse.csr_array, NDArray[np.intp]]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from thalweg._features.dates import DateEncoder
 from thalweg._model.model import Model
 from thalweg._model.trust.conformal import USUAL_COVERAGE, Extrapolation, IntervalModel, SetModel
 from thalweg._model.trust.groups import Floats
@@ -119,9 +120,7 @@ def _with_intervals(
         widening = _widening(own, [(p[:, place], t[:, place]) for p, t in periods])
         if data.start and data.times is not None and data.start.model.intervals:
             widening = max(widening, data.start.model.intervals[place].widening)
-        extrapolation = Extrapolation.fit(
-            sample.values, targets[sample.rows, place], *_checked_range(model, data, held)
-        )
+        extrapolation = _extrapolation(model, sample, targets[:, place])
         intervals.append(
             replace(own, spreads=own.spreads * widening, widening=widening, extrapolation=extrapolation)
         )
@@ -137,18 +136,12 @@ def _widening(intervals: IntervalModel, periods: list[tuple[Floats, Floats]]) ->
     return max(float(np.quantile(scores, USUAL_COVERAGE, method="higher")) / usual, 1.0) if usual else 1.0
 
 
-def _checked_range(model: Model, data: Dataset, held: HeldOut) -> tuple[Floats, Floats]:
-    """Of each number and date. Time may go on for one held-out period, which the scores allow for."""
-    profile, columns = model.profile, profiled_columns(model.encoder)
+def _extrapolation(model: Model, sample: Sample, y: Floats) -> Extrapolation | None:
+    """Where the network follows a straight trend, an interval allows for half as much doubt."""
+    profile, columns, owns = model.profile, profiled_columns(model.encoder), model.encoder.encoders
     assert profile
-    low, high = (
-        np.where([own.role in ("number", "date") for own in columns], end, np.nan)
-        for end in (profile.low, profile.high)
-    )
-    if data.times is not None and not data.split.validation.any():
-        last = held.rows[held.folds[-1]] if held.folds else held.rows
-        ticking = np.array(
-            [own.role == "date" or place in profile.clocks for place, own in enumerate(columns)], bool
-        )
-        high = high + ticking * (high - low) * np.ptp(data.times[last]) / np.ptp(data.times)
-    return low, high
+    doubts = np.array([column.role in ("number", "date") for column in columns], float)
+    for place, own in enumerate(owns):
+        number = own.encoders[0] if isinstance(own, DateEncoder) else own
+        doubts[place] *= 0.5 if getattr(number, "straight", False) else 1
+    return Extrapolation.fit(sample.values, y[sample.rows], profile.low, profile.high, doubts)
