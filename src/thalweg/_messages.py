@@ -39,6 +39,17 @@ class ColumnName:
 
 
 @dataclass(frozen=True)
+class Cell:
+    """Something that a row holds. A stored note has `stand_in` in its place."""
+
+    written: str
+    stand_in: str = "a cell"
+
+    def text(self, command: bool) -> str:
+        return quoted(self.written)
+
+
+@dataclass(frozen=True)
 class Parameter:
     """An estimator's parameter, which the command spells as a flag, and perhaps a value for it."""
 
@@ -65,7 +76,7 @@ class Either:
         return self.command if command else self.python
 
 
-Part = str | Row | ColumnName | Parameter | Either
+Part = str | Row | ColumnName | Cell | Parameter | Either
 
 
 class Message:
@@ -95,6 +106,11 @@ class Message:
             for part in self.parts
         )
         return Message(*parts, kind=self.kind)
+
+    def without_cells(self) -> "Message":
+        return Message(
+            *(part.stand_in if isinstance(part, Cell) else part for part in self.parts), kind=self.kind
+        )
 
     def text(self, command: bool = False) -> str:
         return "".join(part if isinstance(part, str) else part.text(command) for part in self.parts)

@@ -21,6 +21,7 @@ from thalweg._model.model import Model
 
 LEVEL = 0.05  # the share of the verdicts of evidence that may be expected to be coincidences
 _CHUNK = 2000
+_FEW_ROWS = 200  # below which a word from one row is a finding, until saving drops its spelling
 
 
 class _Group(NamedTuple):
@@ -67,6 +68,7 @@ def _records(model: Model, classes: list[int] | None, most: int | None) -> list[
     bar = _highest_p_value(model, counts, links)
     if classes:
         links = _strongest_first(counts, own)
+    links = links[:, [bool(names[int(place)]) for place in links[0]]]  # one row's words have no name
     lists = [links[:, links[1] == side][:, :most] for side in classes] if classes else [links[:, :most]]
     proven = iter(_p_values(counts, np.hstack(lists), bar) <= bar)
     return [
@@ -134,11 +136,17 @@ def _inputs(baseline: Baseline) -> Iterator[_Group]:
             change = sizes * baseline.weights[start + local]
             if isinstance(own, TextEncoder):
                 change += sizes * _letters(baseline, column, own, local)
-                names = [in_column(model, column, words) for words in own.spellings.take(local).to_pylist()]
+                wanted = counts.totals[places] > (counts.rows[0] >= _FEW_ROWS)
+                spelled = zip(own.spellings.take(local).to_pylist(), wanted, strict=True)
+                names = [
+                    in_column(model, column, words) if words and listed else "" for words, listed in spelled
+                ]
             elif isinstance(own, CategoryEncoder):
                 change -= baseline.share(start, stop)
-                endings = [f"= {spelling}" for spelling in own.spellings] + ["is missing"]
-                names = [f"{column_name(model, column)} {endings[place]}" for place in local]
+                endings = [spelling and f"= {spelling}" for spelling in own.spellings] + ["is missing"]
+                names = [
+                    endings[place] and f"{column_name(model, column)} {endings[place]}" for place in local
+                ]
             else:
                 ending = " above average" if counts.is_dense(encoder) else ""
                 names = [column_name(model, place) + ending for place in local.tolist()]

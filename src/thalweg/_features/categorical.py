@@ -86,7 +86,7 @@ class CategoryEncoder(ColumnEncoder):
 
 
 class CategoryFitter:
-    fewest_rows = 1  # that a category needs, since a model's file must not give away any one row's
+    fewest_rows = 2  # that a category needs, since a model's file must not give away any one row's
 
     def __init__(self, cells: Cells) -> None:
         self.codes, self.keys, self.spellings = read_categories(cells, apart=None)

@@ -134,7 +134,7 @@ class LabelledFile:
             raise InputError(cure, Parameter("target"), ". ", describe_columns(source))
         separator = (self.label_separator or labels.separator or "|") if several else None
         rows = LabelledRows(
-            source, column_named(source, name, "target"), separator, labels.task == "regression"
+            source, column_named(source, name, "target"), separator, labels.task == "regression", known=labels
         )
         self.weight = self.weight and column_named(source, self.weight, "weight")
         self.group = column_named(source, self.group, "group") if self.group else None

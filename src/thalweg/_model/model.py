@@ -1,7 +1,7 @@
 """A trained model: an encoder, an ensemble of networks, and the labels that its outputs stand for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from thalweg._maths.vanishing import diagnosis
 from thalweg._messages import Row
 from thalweg._model.counts.feature_counts import FeatureCounts
 from thalweg._model.ensemble import Ensemble, Layers
+from thalweg._model.privacy import for_storage
 from thalweg._model.recipe import FittedRecipe
 from thalweg._model.summary import History, LossSurface, TrainingSummary
 from thalweg._model.trust.conformal import IntervalModel, SetModel
@@ -107,8 +108,12 @@ class Model:
         """The last layer's Z for encoded rows."""
         return self.ensemble.logits(x, threads)
 
+    def for_storage(self) -> "Model":
+        """This model, spelling nothing that came from a single training row."""
+        return replace(self, encoder=for_storage(self.encoder, self.counts))
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_merged"}
+        return vars(self.for_storage())
 
 
 @dataclass(frozen=True, eq=False)

@@ -144,7 +144,7 @@ def _of_numbers(name: str, array: pa.Array, found: Profile) -> Profile:
     words = _of_words(name, distinct(array))
     if words.role == "category":
         cure = Message("; for amounts, use ", role_setting(name, "number"))
-        return Profile("category", Message(f"read as categories, since {reason}", cure))
+        return Profile("category", Message(f"read as categories, since {reason}", cure, kind="names"))
     return (
         words if words.note == CONSTANT else replace(found, role="ignore", note=IDENTIFIER, fallback="number")
     )

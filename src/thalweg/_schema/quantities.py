@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from thalweg._messages import Message, joined
+from thalweg._messages import Cell, Message, joined
 from thalweg._schema.durations import parse_duration
 from thalweg._schema.numerals import CURRENCY, NUMBERS, in_plain_signs, parse_number
 from thalweg._schema.spelling import UNREADABLE, Notation, Pair, Readings
@@ -144,7 +144,13 @@ def read_quantities(plain: Readings) -> Quantities | None:
     lost = [word for word in words if math.isnan(_conversion(word, unit)[0])]
     clash = Message()
     if lost and (kept := next((word for word in words if word not in lost), "")):
-        clash = Message(f"its units {quoted(kept)} and {quoted(lost[0])} cannot be put on one scale")
+        clash = Message(
+            "its units ",
+            Cell(kept, "in some cells"),
+            " and ",
+            Cell(lost[0], "in others"),
+            " cannot be put on one scale",
+        )
     codes = 2 * cells.counts[dashed].sum() > cells.counts.sum() and _are_codes(plain.words(dashed))
     return Quantities(
         readings, unit, _note(readings, unit, bare, gained & ~ranged, gained & ranged), clash, codes

@@ -12,11 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from thalweg._errors import InputError
-from thalweg._messages import ColumnName, Message, Parameter, Row, joined
+from thalweg._messages import Cell, ColumnName, Message, Parameter, Row, joined
 from thalweg._schema.categories import TRUTHS, folded, hashed
 from thalweg._schema.cells import FEW, Cells, Distinct, as_list, distinct
 from thalweg._schema.column import Column
-from thalweg._wording import quoted
 
 Pair = tuple[float, float]
 UNREADABLE: Pair = (math.nan, math.nan)
@@ -88,7 +87,7 @@ class Readings:
         """The first cell under `mask`, with its row, for a message."""
         index = int(np.argmax(mask))
         row = Row(self.cells.first_row(index) + 1)
-        return Message(f"{quoted(self.cells.values[index].as_py())} in ", row)
+        return Message(Cell(self.cells.values[index].as_py()), " in ", row)
 
     def words(self, mask: np.ndarray) -> list[str]:
         return self.cells.values.filter(mask).to_pylist()

@@ -9,7 +9,7 @@ from functools import partial
 
 from thalweg._compiled.ahead import compile_ahead
 from thalweg._compiled.threads import serial_blas
-from thalweg._errors import InputError, locating_rows
+from thalweg._errors import InputError, locating_rows, noting
 from thalweg._interrupts import Interrupted
 from thalweg._messages import Parameter
 from thalweg._model.model import Model
@@ -50,7 +50,7 @@ def fit(
     """Ctrl-C after the first step raises `Interrupted`, with the best model so far."""
     log = Log(observer, source.locate)
     compile_ahead(ENGINE, options.threads)
-    with serial_blas(), locating_rows(source.locate):
+    with serial_blas(), noting(log.warn), locating_rows(source.locate):
         data = prepare(source, options, log, start)
         costs_rule(data)  # which refuses a senseless rule before any training
         split = split_rows(data, log)
@@ -97,7 +97,7 @@ def _learn(
 
 def cross_validate(source: DataSource, options: Options, observer: Observer, folds: int) -> Folds:
     log = Log(observer, source.locate)
-    with serial_blas(), locating_rows(source.locate):
+    with serial_blas(), noting(log.warn), locating_rows(source.locate):
         data = prepare(source, replace(options, folds=checked_folds(folds)), log)
         splits = fold_splits(data)
         run = on_better_scale(source, train(source, encode(data, split_rows(data, log), log), log), log)
@@ -113,7 +113,7 @@ def partial_fit(
             cure = " needs all the rows at once. Call fit, or set it to None."
             raise InputError("partial_fit cannot be used, since ", Parameter(name), cure, kind="parameter")
     options, log = replace(options, validation_fraction=0.0), Log(observer, source.locate)
-    with serial_blas(), locating_rows(source.locate):
+    with serial_blas(), noting(log.warn), locating_rows(source.locate):
         if start is None:
             data = prepare(source, options, log)
             run = initialise(encode(data, split_rows(data, log), log), log)

@@ -102,9 +102,12 @@ class Log:
 
     def note(self, message: Message, warning: bool = False) -> None:
         message = message.renumbered(self.locate)
-        if (text := message.text(self.observer.command)) not in self.notes:
+        if (text := message.without_cells().text(self.observer.command)) not in self.notes:
             self.notes.append(text)
             (self.observer.warn if warning else self.observer.note)(message)
+
+    def warn(self, message: Message) -> None:
+        self.note(message, warning=True)
 
     def within(self, part: str) -> "Log":
         log = Log(_Within(self.observer, part), self.locate)

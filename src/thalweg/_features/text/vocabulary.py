@@ -13,7 +13,7 @@ from thalweg._features.interface import ColumnEncoder, FitContext
 from thalweg._features.rows import Rows
 from thalweg._features.text import row_kernels
 from thalweg._features.text.counting import Corpus, buffers, count, key_table, look_up
-from thalweg._features.text.table_kernels import find_keys
+from thalweg._features.text.table_kernels import copy_spans, find_keys
 from thalweg._features.text.tokens import LETTERS, WORD, Grams, term_kinds
 from thalweg._schema.cells import read_text
 from thalweg._schema.column import Column
@@ -40,7 +40,7 @@ class TextEncoder(ColumnEncoder):
     keys: NDArray[np.uint64]
     scales: NDArray[np.float32]  # negative for runs of letters
     rows: NDArray[np.int32]  # how many training rows hold the term
-    spellings: pa.Array  # large strings, empty for runs of letters
+    spellings: pa.Array  # large strings, empty for runs of letters and for what `spelling_only` left out
 
     @property
     def width(self) -> int:
@@ -74,6 +74,20 @@ class TextEncoder(ColumnEncoder):
             in_parallel(weigh_span, row_spans(counts.indptr, threads), threads)
         return counts
 
+    def spelling_only(self, terms: NDArray[np.int64]) -> "TextEncoder":
+        """This encoder, without the spellings of any other terms."""
+        data, offsets = buffers(self.spellings)
+        spans = np.zeros((self.width, 2), np.int64)
+        spans[terms] = np.column_stack([offsets[terms], offsets[terms + 1]])
+        return replace(self, spellings=strings_at(data, spans))
+
+    def spelled_by(self, other: "TextEncoder") -> "TextEncoder":
+        """This encoder, with the spellings that it lacks taken from `other`."""
+        places, lacking = np.empty(self.width, np.int32), np.diff(buffers(self.spellings)[1]) == 0
+        find_keys(other._slots, self.keys, places)
+        chosen = np.where(lacking & (places >= 0), self.width + places, np.arange(self.width))
+        return replace(self, spellings=pa.concat_arrays([self.spellings, other.spellings]).take(chosen))
+
     def extended(self, cells: pa.Array, context: FitContext, threads: int) -> "TextEncoder":
         """This encoder with the new terms of some more texts after its own, as far as there is room."""
         seen, _ = TextFitter(cells, threads, self.grams).fit(replace(context, plain=not self.gain))
@@ -89,7 +103,7 @@ class TextEncoder(ColumnEncoder):
                 [self.scales, np.copysign(np.maximum(abs(seen.scales[new]), 1), seen.scales[new])]
             ),
             rows=np.concatenate([rows, seen.rows[new]]),
-            spellings=pa.concat_arrays([self.spellings, seen.spellings.take(new)]),
+            spellings=pa.concat_arrays([self.spelled_by(seen).spellings, seen.spellings.take(new)]),
         )
 
 
@@ -133,8 +147,17 @@ class TextFitter:
             words, letters = _GAINS if self.grams.longest else (1.0, 0.0)
             gains = words * context.scale, letters * context.scale
             scales = term_scales(keys, class_counts(counts, len(terms), context.classes, threads))
-        encoder = TextEncoder(self.grams, *gains, keys, scales, rows.take(terms), corpus.spellings(terms))
+        spellings = strings_at(corpus.data, corpus.spans.take(terms, axis=0))
+        encoder = TextEncoder(self.grams, *gains, keys, scales, rows.take(terms), spellings)
         return encoder, encoder.weigh(counts, corpus.lengths(), threads)
+
+
+def strings_at(data: NDArray[np.uint8], spans: NDArray[np.int64]) -> pa.Array:
+    """The strings between each pair of byte positions."""
+    offsets = np.append(0, np.cumsum(spans[:, 1] - spans[:, 0], dtype=np.int64))
+    joined = np.empty(offsets[-1], np.uint8)
+    copy_spans(data, spans.ravel(), joined)
+    return pa.LargeStringArray.from_buffers(len(spans), pa.py_buffer(offsets), pa.py_buffer(joined))
 
 
 def choose_grams(texts: pa.Array) -> Grams:

@@ -22,7 +22,7 @@ KINDS = {name: kind.cls for name, kind in COLUMN_ENCODERS.items()}
 def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     """The same model gives the same bytes. One that could not be read back never replaces a file."""
     model.check_storable()
-    tree, tensors = to_tree(model, KINDS), Tensors()
+    tree, tensors = to_tree(model.for_storage(), KINDS), Tensors()
     try:
         _checked(tree)
         document = {"model": detach(tree, tensors, narrow=True)}
@@ -33,7 +33,7 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
 
 def stored_size(part: Any) -> int:
     """The bytes of a file that held only this model, or this part of one."""
-    tensors = Tensors()
+    tensors, part = Tensors(), part.for_storage() if isinstance(part, Model) else part
     document = {"model": detach(to_tree(part, KINDS), tensors, narrow=True)}
     return sum(map(len, MODEL_FILE.parts(document, tensors)))
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from thalweg._features.categorical import UNKNOWN
 from thalweg._model.model import Model
 from thalweg._model.trust.prediction import Prediction, lacking
 from thalweg._model.trust.profile import (
-    UNKNOWN,
     Floats,
     cells_of,
     count_below,
@@ -158,7 +158,8 @@ class DriftMonitor:
         expected = 0.0
         if role == "category":  # a new row's is unknown as often as a training row's, or group's, was unique
             unique = np.count_nonzero(self._trained[place] == 1) / rows
-            expected = profile.grouping.unknown[place] if profile.grouping else unique
+            left_out = max(1 - profile.gaps[place] - self._trained[place].sum() / rows, 0)  # for being unique
+            expected = min(left_out + (profile.grouping.unknown[place] if profile.grouping else unique), 1)
         if not self._has_risen(odd, expected, place):
             now, then = self._evidence(place)
             if max(gaps, usual) < 1 and not self._clocks[place]:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from thalweg._features.encoder import Encoder, matrix_as_table, numbered_columns
 from thalweg._model.trust.rule import choose
-from thalweg._schema.categories import read_categories
 from thalweg._schema.column import Column
 from thalweg._schema.dates import read_dates
 from thalweg._schema.matching import match_columns
@@ -18,7 +17,6 @@ from thalweg._schema.numbers import read_numbers
 
 Floats = NDArray[np.float64]
 
-UNKNOWN = -1  # the value of a category that the encoder lacks
 _LEVELS = np.linspace(0.05, 0.95, 11)
 # A wider matrix is not profiled. Few rows have a value in any one column of a sparse matrix, and wide raw
 # inputs are often sparse too.
@@ -64,8 +62,8 @@ def _measure_column(cells: pa.Array, column: Column, own: Any) -> Floats:
     if column.role == "text":
         return own.unknown_shares(cells)
     if column.role == "category":
-        codes, keys, _ = read_categories(cells, own.single_spaces)
-        return np.array([*(own._places.get(key, UNKNOWN) for key in keys), np.nan])[codes]
+        codes = own.codes(cells, column)
+        return np.where(codes == len(own.keys), np.nan, codes)
     return (read_dates if column.role == "date" else read_numbers)(cells, column)
 
 

@@ -38,6 +38,7 @@ def with_identifiers(
             note = Message(
                 "read as categories, since held-out rows show that each number has an effect of its own, "
                 "unlike those next to it; for amounts, use ", role_setting(column.name, "number"),
+                kind="names",
             )  # fmt: skip
             columns[columns.index(column)] = replace(column, role="category", style="", note=note)
             fitters[place] = CategoryFitter(X[column.name])

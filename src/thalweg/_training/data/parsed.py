@@ -1,5 +1,6 @@
 """Parsing and tokenising the rows, once for however many splits of them follow."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -22,6 +23,7 @@ from thalweg._training.config.options import Options
 from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.data.dataset import Dataset, Split
 from thalweg._training.data.embedded import embedded
+from thalweg._training.data.identifiers import with_identifiers
 from thalweg._training.data.source import DataSource
 from thalweg._training.progress import Log
 
@@ -74,6 +76,10 @@ def _parse(source: DataSource, X: Any, options: Options, log: Log) -> tuple[Tabl
         decimal = shown_decimal(X, fitter.columns)
     labels, notes = learn_labels(source.y, source.regression, source.classes, decimal)
     targets = Targets.read(labels, source.y, X.shape[0], source.sample_weight, options.class_weight)
+
+    if fitter.named and not options.textbook:
+        asked = [*(options.roles if isinstance(options.roles, Mapping) else ()), *(options.monotone or ())]
+        fitter = with_identifiers(fitter, X, targets, source.groups, asked)
 
     log.observer.found(fitter.columns)
     for column in fitter.columns:

@@ -20,10 +20,16 @@ from thalweg._atomic import sweep
 from thalweg._errors import InputError
 from thalweg._features.matrices import MatrixFitter, stored_as
 from thalweg._messages import Message
+from thalweg._model.privacy import for_storage, spelled_by
 from thalweg._model.recipe import Recipe
 from thalweg._training.data.dataset import Dataset, assemble
 from thalweg._training.optimize.checkpoint_file import SavedRun, SavedStage, read_checkpoint, write_checkpoint
-from thalweg._training.optimize.checkpoint_migration import as_in_format_1, fits_format_1, in_order
+from thalweg._training.optimize.checkpoint_migration import (
+    as_in_format_1,
+    fits_format_1,
+    in_order,
+    with_roles,
+)
 from thalweg._training.optimize.loop import TrainState
 from thalweg._training.progress import Log, Observer
 
@@ -75,7 +81,7 @@ class Checkpoint:
         for name, (dataset, recipe, latest) in self._unwritten.items():
             saved = self._run.stages.get(name)
             digest = saved.digest if saved and saved.encoder else _digest(dataset)
-            encoder = dataset.encoder.without_cache()
+            encoder = for_storage(dataset.encoder.without_cache())
             self._run.stages[name] = SavedStage(
                 latest, digest, recipe, encoder, dataset.split.validation, dataset.scale
             )
@@ -127,12 +133,17 @@ class Checkpoint:
         """The rows as the stored encoder and split have them, where this release's differ."""
         encoder, held = saved.encoder, saved.validation
         if encoder and held is not None and held.shape == dataset.rows.shape:
-            dataset = in_order(dataset, {column.name: column.order for column in encoder.columns})
+            roles = {column.name: column.role for column in encoder.columns}
+            dataset = in_order(
+                with_roles(dataset, roles), {column.name: column.order for column in encoder.columns}
+            )
             split = replace(dataset.split, training=dataset.targets.counted() & ~held, validation=held)
             x = stored_as(
                 encoder.transform(dataset.X, dataset.options.threads), sparse.issparse(dataset.examples.x)
             )
-            dataset = assemble(dataset, split, encoder, x, saved.scale, dataset.balance, log)
+            dataset = assemble(
+                dataset, split, spelled_by(encoder, dataset.encoder), x, saved.scale, dataset.balance, log
+            )
         if saved.digest != _digest(dataset):
             raise self._changed("the data")
         return dataset

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -28,7 +29,15 @@ _ROUNDING = 3e-5  # of the held-out loss
 
 
 def as_in_format_1(stage: str, dataset: Dataset, recipe: Recipe, log: Log) -> tuple[Dataset, Recipe]:
-    """Without what has come since: columns in order of name, trends, gates, a linear path and a floor."""
+    """The stage as format 1's release had it: with every category, numbers for identifiers, and columns in
+    the table's order, but no trends, gates, linear path or floor."""
+    named = {column.name: "number" for column in dataset.fitter.columns if column.note.kind == "names"}
+    data = with_roles(dataset, named)
+    rare = [own for own in getattr(data.fitter, "fitters", ()) if getattr(own, "fewest_rows", 1) > 1]
+    for own in rare:
+        own.fewest_rows = 1
+    if rare or named:
+        dataset = encode(data, split_rows(data, log) if stage == "Training" else data.split, log)
     if stage == "Training" and (data := in_order(dataset, {})) is not dataset:
         dataset = encode(data, split_rows(data, log), log)
     x = dataset.examples.x
@@ -42,6 +51,19 @@ def as_in_format_1(stage: str, dataset: Dataset, recipe: Recipe, log: Log) -> tu
             dataset.options, replace(dataset.traits, variation=_TABLE_RECIPE if recipe.gate_rate else {})
         )
     return dataset, replace(recipe, linear_units=0)
+
+
+def with_roles(data: Dataset, roles: dict[str, str]) -> Dataset:
+    """The dataset parsed again, if an earlier release gave its columns other roles than this one does."""
+    fitter, options = data.fitter, data.options
+    found = {column.name: column.role for column in fitter.columns}
+    if not isinstance(fitter, TableFitter) or roles.items() <= found.items():
+        return data
+    changed = {name: role for name, role in roles.items() if found.get(name) != role}
+    asked = (dict(options.roles) if isinstance(options.roles, Mapping) else {}) | changed
+    spelling = options.decimal or "auto", options.date_order or "auto"
+    parsed = TableFitter.parse(data.X, asked, options.textbook, options.threads, *spelling)
+    return replace(data, fitter=replace(parsed, embedding=fitter.embedding))
 
 
 def in_order(data: Dataset, orders: dict[str, int]) -> Dataset:
