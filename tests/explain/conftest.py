@@ -37,33 +37,49 @@ def chromium_only():
     pass
 
 
+def watched_page(browser, faults, **emulated):
+    """A new page, whose errors, dialogs and requests for anything but itself go into `faults`."""
+    page = browser.new_page(offline=True, **emulated)
+
+    def on_request(request):
+        if not (request.is_navigation_request() or request.url.startswith(("data:", "blob:"))):
+            faults.append(f"request: {request.url}")
+
+    def on_dialog(dialog):
+        faults.append(f"dialog: {dialog.message}")
+        dialog.dismiss()
+
+    page.on("request", on_request)
+    page.on("dialog", on_dialog)
+    page.on("pageerror", lambda error: faults.append(f"exception: {error}"))
+    page.on("console", lambda line: line.type == "error" and faults.append(f"console: {line.text}"))
+    return page
+
+
+@pytest.fixture(scope="module")
+def shared_page(browser):
+    """A page and its faults. A new page costs a process, so tests that emulate nothing take turns on this."""
+    faults = []
+    return watched_page(browser, faults), faults
+
+
 @pytest.fixture
-def open_page(browser):
+def open_page(browser, shared_page):
     """`open_page(path, width=1280)` shows a file. Any console error, dialog or request fails the test."""
-    pages, faults = [], []
+    (shared, faults), own = shared_page, []
+    faults.clear()
 
-    def open_file(path, width=1280, height=900, fragment="", **emulated):
-        address = path.resolve().as_uri()
-        page = browser.new_page(viewport={"width": width, "height": height}, offline=True, **emulated)
-        pages.append(page)
-
-        def on_request(request):
-            if not request.url.startswith((address, "data:", "blob:", "about:")):
-                faults.append(f"request: {request.url}")
-
-        def on_dialog(dialog):
-            faults.append(f"dialog: {dialog.message}")
-            dialog.dismiss()
-
-        page.on("request", on_request)
-        page.on("dialog", on_dialog)
-        page.on("pageerror", lambda error: faults.append(f"exception: {error}"))
-        page.on("console", lambda line: line.type == "error" and faults.append(f"console: {line.text}"))
-        page.goto(address + fragment)
+    def open_file(path, width=1280, height=900, fragment="", alone=False, **emulated):
+        page = shared
+        if alone or emulated:
+            own.append(page := watched_page(browser, faults, **emulated))
+        page.set_viewport_size({"width": width, "height": height})
+        page.goto(path.resolve().as_uri() + fragment)
         return page
 
     yield open_file
-    for page in pages:
+    shared.goto("about:blank")
+    for page in own:
         page.close()
     assert faults == []
 

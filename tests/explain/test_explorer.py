@@ -248,7 +248,8 @@ def test_on_a_phone_a_whole_plot_shows_with_its_controls(open_page, explorer, wi
         assert all(box["x"] >= right or box["y"] >= bottom for box in boxes)
 
 
-def test_play_runs_until_paused(page):
+def test_play_runs_until_paused(open_page, explorer):
+    page = open_page(explorer, alone=True)
     page.clock.install()
     page.click("#descent [name=reset]")
     assert shown(page, "#descent")["step"] == 0
@@ -423,7 +424,8 @@ def test_scrolling_with_a_finger_changes_nothing(open_page, explorer, chromium_o
     assert page.inner_text("main") == before
 
 
-def test_the_dark_theme_reaches_the_maps(page, chromium_only):
+def test_the_dark_theme_reaches_the_maps(open_page, explorer, chromium_only):
+    page = open_page(explorer, alone=True)
     brightness = (
         "[...document.querySelector('#sgd canvas').getContext('2d').getImageData(9, 9, 1, 1).data][1]"
     )

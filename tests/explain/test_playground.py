@@ -139,7 +139,7 @@ def test_points_are_clicked_in_and_the_address_holds_them_with_the_settings(page
     assert names["X"] == pytest.approx(np.array([[1, 1], [-2, 0.5]]), abs=0.04)
     assert names["model"].predict(names["X"]).tolist() == [1, 0]
 
-    other = open_page(explorer, fragment=page.evaluate("location.hash"))
+    other = open_page(explorer, fragment=page.evaluate("location.hash"), alone=True)
     step(other, 20)
     assert shown(other, "#playground")["training"] == readings["training"]
 
