@@ -21,6 +21,7 @@ from thalweg._training.held_out import HeldOut, labelled_validation, predict_val
 from thalweg._training.optimize.trainer import TrainedRun, retrain, train
 from thalweg._training.progress import Log
 from thalweg._training.result import FitResult
+from thalweg._wording import counted
 
 _PICKS = 12  # of greedy selection, with replacement. Few keep it from fitting the folds' noise
 
@@ -48,13 +49,13 @@ def train_ensemble(source: DataSource, first: TrainedRun, folds: list[Split], lo
     except KeyboardInterrupt:
         if not candidates:
             raise KeyboardInterrupt from None
-        raise Interrupted(_merged_model(*_select(candidates), [], log)) from None
+        raise Interrupted(_merged_model(candidates, *_select(candidates), [], log)) from None
 
     labelled = labelled_validation(chosen[0].run, log) if data.options.for_report else None
     if labelled:
         labelled = replace(labelled, model=replace(labelled.model, ensemble=_ensemble(chosen, shares, [])))
     validation = _mixed([predict_validation(own.run) for own in chosen], shares)
-    model = with_score(_merged_model(chosen, shares, refits, log), data, validation)
+    model = with_score(_merged_model(candidates, chosen, shares, refits, log), data, validation)
     final, held_out = (refits or [chosen[0].run])[0].dataset, _mixed([own.held_out for own in chosen], shares)
     return FitResult(with_trust(model, final, held_out, log), labelled)
 
@@ -93,13 +94,22 @@ def _ensemble(chosen: list[_Candidate], shares: NDArray[np.float64], refits: lis
 
 
 def _merged_model(
-    chosen: list[_Candidate], shares: NDArray[np.float64], refits: list[TrainedRun], log: Log
+    candidates: list[_Candidate],
+    chosen: list[_Candidate],
+    shares: NDArray[np.float64],
+    refits: list[TrainedRun],
+    log: Log,
 ) -> Model:
     """Its history and recipe are those of the candidate with the largest share."""
     model = finalise(chosen[0].run, log, refits[0] if refits else None, _ensemble(chosen, shares, refits))
     members = sum(own.run.problem.recipe.members for own in chosen)
     mix = ", ".join(f"{share:.0%} {own.name}" for own, share in zip(chosen, shares, strict=True))
+    rates = [f"{rate:g}" for rate in sorted({own.run.state.rate for own in candidates})]
+    tried = f"{counted(len(candidates), 'candidate')} ran, at the rate{'s' * (len(rates) > 1)} "
+    tried += ", ".join(rates)
     reasons = model.recipe.reasons | {
-        "hidden": f"{members} networks, weighed by their out-of-fold loss: {mix}"
+        "hidden": f"{members} networks, weighed by their out-of-fold loss: {mix}",
+        "effort": f"{tried}; the rate, epochs and curves are those of {chosen[0].name!r}, "
+        "which has the largest share",
     }
     return replace(model, recipe=replace(model.recipe, members=members, reasons=reasons))

@@ -76,9 +76,7 @@ def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
     if state.outcome == loop.CALLED_OFF:
         reasons["epochs"] = "the callback stopped the run"
     elif options.epochs is None and recipe.patience:
-        stopped = state.outcome == "stopped"
-        ending = "the held-out loss had stopped falling" if stopped else "the limit for data of this size"
-        reasons["epochs"] = f"{ending}; the best was epoch {state.best_epoch}"
+        reasons["epochs"] = f"{_why_it_ended(state, recipe.patience)}; the best was epoch {state.best_epoch}"
     elif options.epochs is None:
         reasons["epochs"] = f"usual for {traits.rows:,} rows, with no early stopping"
     if recipe.members > 1:
@@ -105,6 +103,19 @@ def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
             dataset.split.reason + sample + "; then trained again on all rows" * refitted
         )
     return reasons
+
+
+def _why_it_ended(state: loop.TrainState, patience: int) -> str:
+    """Early stopping also ends a run whose held-out loss still falls, if it falls too slowly."""
+    if state.outcome != "stopped":
+        return "the limit for data of this size" if state.outcome else "it was interrupted"
+    if state.epoch - state.best_epoch >= patience:
+        return "the held-out loss had stopped falling"
+    since = max(state.progress_epoch, 1)
+    then, best = (state.history.validation_loss[epoch - 1] or 0.0 for epoch in (since, state.best_epoch))
+    if not then or best >= then:
+        return "the held-out loss had stopped falling"
+    return f"the held-out loss had fallen by only {100 * (then - best) / abs(then):.2g}% since epoch {since}"
 
 
 def history(run: TrainedRun) -> History:

@@ -155,6 +155,6 @@ def _search(problem: Problem) -> ChosenRate:
     slack = 0 if whole else 0.01 * min(abs(best), problem.constant_loss)
     rate = min(rate for rate, loss in trials.losses.items() if loss <= best + slack)
     limit = limit if limit > 0 else math.inf
-    return trials.result(
-        rate, limit, f"it did best of {len(trials.losses)} rates in trials of {trials.steps:,} steps"
-    )
+    among = f"{len(trials.losses)} rates in trials of {trials.steps:,} steps"
+    place = "did best of" if trials.losses[rate] == best else "was the slowest within 1% of the best of"
+    return trials.result(rate, limit, f"it {place} {among}")
