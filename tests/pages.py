@@ -1,5 +1,6 @@
-"""Reading what a page in a browser shows."""
+"""Reading what a page shows."""
 
+import html
 import re
 
 
@@ -14,3 +15,9 @@ def shown(page, root):
 
 def numbers(text):
     return [float(number) for number in re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", text.replace("−", "-"))]
+
+
+def words_of(path):
+    """A report's text, without its markup."""
+    body = path.read_text("utf-8").partition("<body>")[2].partition("<script>")[0]
+    return html.unescape(" ".join(re.sub("<[^>]*>", " ", body.replace("<wbr>", "")).split()))

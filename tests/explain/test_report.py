@@ -1,4 +1,3 @@
-import html
 import json
 import re
 import shutil
@@ -8,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from pages import words_of
 
 import thalweg
 from thalweg._cli import main
@@ -38,11 +38,6 @@ def read(report_on):
     return lambda *arguments: words_of(report_on(*arguments))
 
 
-def words_of(path):
-    body = path.read_text("utf-8").partition("<body>")[2].partition("<script>")[0]
-    return html.unescape(" ".join(re.sub("<[^>]*>", " ", body.replace("<wbr>", "")).split()))
-
-
 def test_it_leads_with_the_score_against_a_constant_guess(model, read):
     X, y = reviews(300, 1)
     text = read(model, X, y)
@@ -57,7 +52,7 @@ def test_a_loaded_model_needs_no_rows_and_quotes_none(model, read, tmp_path):
     text = read(thalweg.load(tmp_path / "model"))
     assert "held-out rows, where a constant guess" in text
     assert "of the movement" in text
-    assert text.count("This needs labelled rows") == 4
+    assert text.count("This needs labelled rows") == 3
     assert "quotes rows" not in text
 
 
@@ -79,7 +74,7 @@ def test_dead_units_are_counted_and_a_set_rate_meets_its_limit(read):
     init = [np.ones((2, 3)), np.ones((3, 1))], [np.array([0.0, -99, -99]), np.zeros(1)]
     model = thalweg.Regressor(recipe="textbook", init=init, learning_rate=0.01, epochs=5).fit(x, x[:, 0])
     text = read(model, x, x[:, 0])
-    assert "Layer 1: 2 of 3" in text
+    assert re.search(r"dead units Layer 1 \S+ 67%", text)
     assert re.search(r"times the limit of [\d.]+, measured at the end", text)
 
 
@@ -124,6 +119,7 @@ def test_the_controls_work_and_markup_stays_text(model, open_page, tmp_path):
         page.keyboard.press("Enter")
     assert rows.count() > before
     assert page.evaluate("document.activeElement.textContent") == "All are shown"
+    assert rows.count() == len(model.explain())
     page.click("#proven")
     assert set(rows.locator(".pill").all_inner_texts()) == {"evidence"}
     page.fill("#search", "LOVELY")
@@ -241,6 +237,44 @@ def test_every_class_has_its_own_findings(open_page, tmp_path):
     assert page.locator(".findings .rest").last.inner_text().startswith("“Evidence only” hides")
 
 
+def test_on_a_phone_names_stay_whole_the_focus_stays_in_sight_and_what_is_left_out_is_counted(
+    open_page, report_on
+):
+    texts, labels = intents(4)
+    table = pd.DataFrame(
+        {"text": texts, "PaperlessBillingPreference": ["ElectronicChequeMonthly", "no"] * 80}
+    )
+    table["more"] = [" ".join(f"v{(row * 7 + k * 13) % 900}" for k in range(40)) for row in range(160)]
+    labels = np.char.replace(labels, "a_rather_long_intent_name_", "Reimbursements")
+    model = thalweg.Classifier(random_state=0, epochs=4).fit(table, labels)
+    page = open_page(report_on(model, table, labels), 360, 700)
+    page.focus("#more")
+    for _ in range(5):
+        page.keyboard.press("Enter")
+        assert 0 < page.locator("#more").bounding_box()["y"] < 670
+    assert page.inner_text("#more") == "No more on this page"
+    left_out = re.findall(r"leaves out ([\d,]+) weaker", page.inner_text("#findings"))
+    on_page = set(page.locator(".findings tbody td:first-child").all_text_contents())
+    listed = {f"{record['feature']} → {record['label']}" for record in model.explain()}
+    assert sum(int(count.replace(",", "")) for count in left_out) == len(listed - on_page) > 0
+
+    broken = page.evaluate(
+        """() => [...document.querySelectorAll("td bdi, th bdi, h3, .pill bdi")].flatMap((name) =>
+            [...name.childNodes].filter((node) => node.data).flatMap((node) =>
+                [...node.data.matchAll(/[A-Za-z]{10,}/g)].filter(({ 0: word, index }) => {
+                    const range = new Range();
+                    range.setStart(node, index);
+                    range.setEnd(node, index + word.length);
+                    return new Set([...range.getClientRects()].map(({ top }) => top)).size > 1;
+                }).map(String)))"""
+    )
+    assert broken == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    losses = model.history_["loss"]
+    assert f"Training: {losses[0]:.3g} at 1, " in page.get_attribute("#chart-loss", "aria-label")
+    assert page.locator("[id^=chart-]:not([role=img][aria-label])").count() == 0
+
+
 def test_it_prints_whole_and_in_colour_even_from_the_dark_theme(open_page, chromium_only, tmp_path):
     if not shutil.which("pdftoppm"):
         pytest.skip("reading a PDF needs poppler's pdftoppm and pdftotext")
@@ -266,3 +300,16 @@ def test_it_prints_whole_and_in_colour_even_from_the_dark_theme(open_page, chrom
     assert (pixels == [15, 54, 68]).all(axis=1).mean() > 0.01  # the masthead
     assert (pixels > 240).all(axis=1).mean() > 0.5
     assert page.evaluate(paper) == "rgb(23, 36, 42)"
+    (card,) = [sheet for sheet in sheets if "Model card" in sheet]
+    assert "Predicts" in card and "trained by Thalweg" in card
+
+    def printed():
+        page.pdf(path=tmp_path / "page.pdf", format="A4")
+        return subprocess.check_output(["pdftotext", tmp_path / "page.pdf", "-"], text=True)
+
+    page.select_option("#label", label="card_arrival")
+    assert "filtered to the label card_arrival" in printed()
+    page.evaluate("() => { window.print = () => {}; }")
+    page.click("#print-card")
+    alone = printed()
+    assert alone.count("\f") == 1 and "Predicts" in alone and "Loss" not in alone

@@ -84,14 +84,19 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         if callback is not None:
             if not callable(callback):
                 raise InputError(f"callback must be a function of the epoch, not {callback!r:.80}.")
-            observer.callback = partial(self._call_back, callback)
+            observer.callback = partial(self._call_back, callback, (X, y))
         return self._fit(X, y, observer, **given, times=time)
 
     def _call_back(
-        self, callback: Callable[[Epoch], Any], number: int, loss: float, make: Callable[[], Model]
+        self,
+        callback: Callable[[Epoch], Any],
+        rows: tuple[Any, Any],
+        number: int,
+        loss: float,
+        make: Callable[[], Model],
     ) -> bool:
         """Only True stops the run, since a callback that draws may well return what it drew."""
-        answer = callback(Epoch(number, loss, lambda: copy.copy(self)._keep(make())))
+        answer = callback(Epoch(number, loss, lambda: copy.copy(self)._keep(make())._keep_sample(*rows)))
         return answer is True or answer is np.True_
 
     def _fit(
@@ -113,7 +118,7 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
             raise KeyboardInterrupt from None
         for title, text in describe_rule(result.model):
             observer.stage(f"{title}: {text}")
-        return self._keep(result.model)
+        return self._keep(result.model)._keep_sample(X, y)
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
         from thalweg._jobs.train import partial_fit
@@ -125,7 +130,7 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         if self.__sklearn_is_fitted__():
             start = WarmStart(self._fitted, self._warm_start.optimizer_state if self._warm_start else None)
         result = partial_fit(source, self.get_params(deep=False), self._observer(), start)
-        return self._keep(result.model, result.next_start)
+        return self._keep(result.model, result.next_start)._keep_sample(X, y)
 
     def encode(self, X: Any) -> Any:
         """The network's input for X: a SciPy CSR array for text and tables, or else a matrix like X."""
@@ -220,6 +225,7 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
 
     def _keep(self, model: Model, warm_start: "WarmStart | None" = None) -> Self:
         self._model, self._warm_start, self.n_features_in_ = model, warm_start, model.encoder.n_features
+        vars(self).pop("_sample", None)
         return self
 
     def _adopt(self, model: Model) -> Self:

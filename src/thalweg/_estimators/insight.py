@@ -1,7 +1,8 @@
 """The estimators' methods that show what was learned."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError
 from thalweg._model.model import LabelledData, Model
+from thalweg._schema.frames import is_collection
 
 
 class Insight:
@@ -117,6 +119,20 @@ class Insight:
             raise InputError("A report's X and y go together. Give both, or neither.")
         write_report(self._fitted, path, None if X is None else LabelledData(self._fitted, X, y))
 
+    def _keep_sample(self, X: Any, y: Any) -> Self:
+        """Keep some rows of one or two numbers, for a notebook to draw the model over."""
+        from thalweg._explain.boundary import sample_rows
+
+        if not is_collection(X):
+            with suppress(InputError):  # training may have left out rows whose labels cannot be read
+                self._sample = sample_rows(self._fitted, X, y)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no training row, as a model file holds none."""
+        state: Any = super().__getstate__()
+        return {name: value for name, value in state.items() if name != "_sample"}
+
     def _html_repr(self) -> str:
         """What scikit-learn's hooks show in a notebook: once fitted, the model's own card."""
         if not hasattr(self, "_model"):
@@ -125,4 +141,4 @@ class Insight:
             return str(estimator_html_repr(self))
         from thalweg._explain.card import draw_model
 
-        return draw_model(self._fitted, type(self).__name__)
+        return draw_model(self._fitted, type(self).__name__, vars(self).get("_sample"))

@@ -6,6 +6,7 @@ from html import escape
 import numpy as np
 
 from thalweg._errors import InputError
+from thalweg._explain.boundary import HEIGHT, WIDTH, Sample, draw_boundary
 from thalweg._explain.findings import findings
 from thalweg._explain.naming import network_shape, score
 from thalweg._explain.path_drawing import ORANGE, TEAL, Panel, picture
@@ -15,8 +16,8 @@ from thalweg._wording import METRIC_NAMES, short
 _SHOWN = 9
 
 
-def draw_model(model: Model, name: str) -> str:
-    """The loss by epoch on the left, and the strongest findings on the right."""
+def draw_model(model: Model, name: str, sample: Sample | None = None) -> str:
+    """The loss by epoch on the left. On the right is its curve or boundary, or else its findings."""
     summary, result = model.summary, "No rows were held out."
     if summary.score is not None and summary.baseline is not None:
         metric = summary.metric
@@ -24,8 +25,11 @@ def draw_model(model: Model, name: str) -> str:
             f"Held-out {METRIC_NAMES[metric]} {score(metric, summary.score)}, "
             f"where a constant guess gets {score(metric, summary.baseline)}."
         )
-    body = f'<text x="16" y="43" font-size="12">{result}</text>{_losses(model)}{_findings(model)}'
-    return picture(720, 290, f"{escape(name)} {network_shape(model)}", body)
+    body, title = f'<text x="16" y="43" font-size="12">{result}</text>{_losses(model)}', escape(name)
+    title += f" {network_shape(model)}"
+    if not (boundary := draw_boundary(model, sample)):
+        return picture(720, 290, title, body + _findings(model))
+    return picture(330 + WIDTH, 50 + HEIGHT, title, f'{body}<g transform="translate(324 44)">{boundary}</g>')
 
 
 def _losses(model: Model) -> str:

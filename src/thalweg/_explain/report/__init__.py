@@ -7,6 +7,7 @@ from typing import Any
 
 from plotly.offline import get_plotlyjs
 
+from thalweg._explain.boundary import draw_boundary
 from thalweg._explain.findings import effect_unit, findings, findings_by_label, grounds
 from thalweg._explain.naming import figure, network_shape, score
 from thalweg._explain.page import write_page
@@ -14,7 +15,10 @@ from thalweg._explain.report import descent_charts, row_charts, wording
 from thalweg._explain.report.advice import AUDIT, advise
 from thalweg._explain.report.examination import examine
 from thalweg._explain.report.headline import headline_score, verdict
+from thalweg._explain.report.layers import layer_figures
 from thalweg._explain.report.surface import read_surface
+from thalweg._explain.report.traces import describe
+from thalweg._model.info import model_card
 from thalweg._model.model import LabelledData, Model
 from thalweg._wording import METRIC_NAMES, listed
 
@@ -39,6 +43,9 @@ def write_report(
     examination, surface = examine(labelled) if labelled else None, read_surface(model)
     records, headline = findings(model), headline_score(model, examination)
     charts = descent_charts.charts(model, surface) | (row_charts.charts(examination) if examination else {})
+    boundary = draw_boundary(
+        labelled.model if labelled else model, examination.drawn if examination else None
+    )
     write_page(
         path,
         "report/templates/report.html",
@@ -57,6 +64,10 @@ def write_report(
         surface=surface,
         examination=examination,
         charts=charts,
+        describe=describe,
+        boundary=boundary,
+        layers=layer_figures(model),
+        card=list(model_card(model)),
         lists=_two_lists(model, records),
         places={label: place for place, label in enumerate(model.labels.classes)},
         strongest=abs(records[0]["effect"]) if records else 1,
@@ -64,7 +75,7 @@ def write_report(
         grounds=grounds(model),
         settings=_settings(model),
     )
-    return bool(examination and examination.mistakes)
+    return bool(examination and (examination.mistakes or examination.drawn))
 
 
 def _title(model: Model, sources: Sequence[str]) -> str:
@@ -74,8 +85,11 @@ def _title(model: Model, sources: Sequence[str]) -> str:
     return f"Predicting {target} from {data}"
 
 
-def _two_lists(model: Model, records: Records) -> list[tuple[str, Records]]:
-    """Headings and their findings: one for each direction or, with many labels, for each verdict."""
+def _two_lists(model: Model, records: Records) -> list[tuple[str, Records, int]]:
+    """A list for each direction or, with many labels, for each verdict.
+
+    Each has its heading, its findings, and the number of weaker ones that the page leaves out.
+    """
     labels = model.labels
     headings = {
         "binary": [f"Towards {label}" for label in labels.classes[::-1]],
@@ -97,7 +111,10 @@ def _two_lists(model: Model, records: Records) -> list[tuple[str, Records]]:
         distinct = {
             (record["feature"], record["label"]): record for record in strongest[:_MOST_FINDINGS] + more
         }
-        lists.append((heading, sorted(distinct.values(), key=lambda record: -abs(record["effect"]))))
+        left_out = sum((record["feature"], record["label"]) not in distinct for record in strongest)
+        lists.append(
+            (heading, sorted(distinct.values(), key=lambda record: -abs(record["effect"])), left_out)
+        )
     return lists
 
 

@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from thalweg._explain.naming import score
+from thalweg._explain.naming import figure, score
 from thalweg._explain.report.examination import Examination
 from thalweg._explain.report.headline import HeadlineScore, has_class_weights
+from thalweg._explain.report.layers import kept_epoch, layer_figures
 from thalweg._explain.report.wording import stable_limit
 from thalweg._maths.optimizers import OPTIMIZERS
 from thalweg._messages import Either, Parameter
@@ -35,6 +36,9 @@ def advise(
 ) -> Advice:
     fit, tips = _fit(model, headline, examination)
     fits_well = not tips
+    beats_a_guess = headline is not None and headline.low > headline.baseline
+    if not beats_a_guess and (diagnosis := layer_figures(model).diagnosis):
+        tips.insert(0, Tip(diagnosis))
     perfect = headline is not None and headline.unseen and headline.score >= _NEARLY_PERFECT
     few = model.summary.rows < max(_FEW_ROWS, _FEW_ROWS_A_LABEL * model.labels.outputs)
     texts = any(column.role == "text" for column in model.encoder.used)
@@ -67,7 +71,7 @@ def _fit(model: Model, headline: HeadlineScore | None, examination: Examination 
         return Advice("Without unseen rows, there is no telling whether it under- or overfitted.", tips)
     held = [loss for loss in history.validation_loss if loss is not None]
     watched = held if (validated := len(held) == epochs) else history.loss
-    kept = min(model.recipe.best_epoch or epochs, epochs) if validated else epochs
+    kept = kept_epoch(model)
     trained, best = history.score[kept - 1], watched.index(min(watched)) + 1
     gap = f"{score(metric, trained)} during training against {score(metric, headline.score)} on unseen rows"
     gap += f". Early stopping chose epoch {kept}, where the held-out loss was lowest" * (
@@ -78,7 +82,7 @@ def _fit(model: Model, headline: HeadlineScore | None, examination: Examination 
         return fine
 
     barely = _barely_learned(model, headline, examination, kept)
-    if advice := _wrong_rate(model, examination, barely, improving=best == epochs):
+    if advice := _wrong_rate(model, barely, improving=best == epochs):
         return advice
     if validated and held[kept - 1] > 1.05 * held[best - 1]:
         tips = [Tip("Stop sooner:", Parameter("epochs", best))]
@@ -125,9 +129,7 @@ def _barely_learned(
     return little and model.history.loss[epoch - 1] > 0.9 * (headline.baseline_loss or 0)
 
 
-def _wrong_rate(
-    model: Model, examination: Examination | None, barely: bool, improving: bool
-) -> Advice | None:
+def _wrong_rate(model: Model, barely: bool, improving: bool) -> Advice | None:
     """Advice for a run whose rate the caller set far from the usual one, where the run shows it."""
     if "learning_rate" not in _set_by_user(model):
         return None
@@ -141,8 +143,10 @@ def _wrong_rate(
     better = Parameter("learning_rate", float(f"{usual:.2g}"))
     if rate * _TENFOLD <= usual and (barely or improving):
         return Advice("It underfitted: the rate was too low to get far.", [Tip("Try a higher rate:", better)])
-    idle = examination is not None and any(2 * idle > units for idle, units in examination.units)
-    if rate >= _TENFOLD * usual and (barely or idle):
-        cause = "over half of a layer's units are idle" if idle else "its training rows are barely predicted"
-        return Advice(f"The rate seems too high, since {cause}.", [Tip("Try a lower rate:", better)])
+    layers = layer_figures(model)
+    if rate >= _TENFOLD * usual and (barely or layers.mostly_idle):
+        sign = "Its training rows are barely predicted"
+        sign = f"Over half of a layer's units are {layers.idle}" if layers.mostly_idle else sign
+        cause = f"{sign}, after a rate {figure(rate / usual)} times the usual one."
+        return Advice(cause, [Tip("Try a lower rate:", better)])
     return None

@@ -141,4 +141,8 @@ def _surface(surface: Surface) -> Chart:
     ]  # fmt: skip
     x, y = ({"visible": False, "range": [axis[0], axis[-1]]} for axis in surface.axes.tolist())
     layout = {"xaxis": x, "yaxis": y, "annotations": notes, "margin": dict.fromkeys("lrtb", 0)}
-    return {"data": [terrain, path], "layout": layout | {"showlegend": False}}
+    description = (
+        "A contour map of the loss, with the path of the weights. The loss goes from "
+        f"{figure(losses[0])} at the start to {figure(losses[-1])} at epoch {epochs[-1]:.3g}."
+    )
+    return {"data": [terrain, path], "layout": layout | {"showlegend": False}, "description": description}

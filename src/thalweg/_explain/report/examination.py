@@ -1,4 +1,4 @@
-"""What only labelled rows can show: scores, confusions, the columns' importance, idle units and mistakes."""
+"""What only labelled rows can show: scores, confusions, the columns' importance, weak slices and mistakes."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._errors import InputError
-from thalweg._explain.baseline import Baseline, Floats
+from thalweg._explain.baseline import Floats
+from thalweg._explain.boundary import Sample, sample_rows
 from thalweg._explain.columns import explain_columns
 from thalweg._explain.report.mistakes import Mistake, doubtful_rows, worst_mistakes
-from thalweg._maths.activations import ACTIVATIONS
 from thalweg._metrics.evaluation import Evaluation
+from thalweg._metrics.weakest import weakest_slices
 from thalweg._model.counts import duplicates
-from thalweg._model.model import LabelledData
+from thalweg._model.model import LabelledData, Model
 from thalweg._model.trust.prediction import Prediction
 from thalweg._model.trust.profile import take
 
@@ -23,7 +24,6 @@ COVERAGE = 0.9  # of the intervals that are tested
 NOVEL = 3  # deviations of novelty
 _SAMPLE = 2000
 _MATRIX_CLASSES = 8
-_FLAT = 0.02  # of an activation's largest derivative
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Examination:
     matrix: list[tuple[Any, list[float]]] | None  # each true label's predictions, by weight, if they are few
     residuals: Floats | None  # a sample's (predicted, true)
     columns: list[dict[str, Any]]
-    units: list[tuple[int, int]]  # each hidden layer's idle units, and all its units
+    slices: list[dict[str, Any]]  # of a table, on which it does worse than on the other rows
+    drawn: Sample | None  # the rows to draw a curve or a boundary over
     mistakes: list[Mistake]
     doubtful: list[str]  # the rows whose labels look wrong
     covered: tuple[float, float] | None  # the share of the rows inside their intervals, and the mean width
@@ -48,8 +49,7 @@ class Examination:
 
 def examine(labelled: LabelledData) -> Examination:
     model, labels = labelled.model, labelled.model.labels
-    baseline, prediction = Baseline(model, model.checked_counts()), Prediction(model, labelled.X)
-    evaluation = Evaluation(model)
+    prediction, evaluation = Prediction(model, labelled.X), Evaluation(model)
     evaluation.add(
         answers := evaluation.observe(prediction), labelled.y, labelled.sample_weight, labelled.groups
     )
@@ -70,12 +70,13 @@ def examine(labelled: LabelledData) -> Examination:
             columns = explain_columns(model, prediction.X, labelled.y)
     return Examination(
         held_out=labelled.held_out,
-        trained_on=not labelled.held_out and _were_counted(baseline, x),
+        trained_on=not labelled.held_out and _were_counted(model, x),
         scores=scores,
         matrix=matrix,
         residuals=residuals,
         columns=columns,
-        units=_idle_units(baseline, x),
+        slices=weakest_slices(evaluation, prediction.X),
+        drawn=sample_rows(model, prediction.X, labelled.y),
         mistakes=worst_mistakes(labelled, prediction),
         doubtful=doubtful_rows(labelled, prediction),
         covered=covered,
@@ -94,24 +95,11 @@ def _matrix(
     return list(zip(names, pairs.reshape(len(names), -1).astype(float).tolist(), strict=True))
 
 
-def _were_counted(baseline: Baseline, x: Any) -> bool:
-    encoder, counts = baseline.model.encoder, baseline.counts
+def _were_counted(model: Model, x: Any) -> bool:
+    encoder, counts = model.encoder, model.checked_counts()
     if duplicates.repeats_by_nature(encoder, int(counts.rows[0])):
         return False
     by_chance = np.unpackbits(counts.seen).mean()
     return bool(
         duplicates.were_seen(counts.seen, duplicates.row_prints(encoder, x)).mean() > (1 + by_chance) / 2
     )
-
-
-def _idle_units(baseline: Baseline, x: Any) -> list[tuple[int, int]]:
-    """A ReLU is dead if no row wakes it. Other units are saturated if they are flat on nearly every row."""
-    ensemble = baseline.model.ensemble
-    derivative, most = (
-        ACTIVATIONS[ensemble.activation].derivative,
-        1.0 if ensemble.activation == "relu" else 0.95,
-    )
-    branches = ensemble.layers_from(baseline.first_layer(sparse.csr_array(x)))
-    logits = [np.hstack(layer) for layer in zip(*branches, strict=True)][:-1]
-    flat = [(derivative(z) < _FLAT * derivative(np.zeros(1))).mean(axis=0) >= most for z in logits]
-    return [(int(units.sum()), len(units)) for units in flat]

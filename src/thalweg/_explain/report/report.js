@@ -37,7 +37,7 @@ function filter() {
   const words = plain(search.value).split(" ");
   const strict = proven.getAttribute("aria-pressed") === "true";
   const most = root.classList.contains("printing") ? Math.max(shown, PRINTED) : shown;
-  let remaining = false;
+  let [remaining, leftOut] = [false, 0];
   for (const list of document.querySelectorAll(".findings")) {
     const rows = [...list.querySelectorAll("tbody tr")];
     const own = rows.filter((row) => !label?.value || row.dataset.label === label.value);
@@ -49,12 +49,23 @@ function filter() {
       matches.length === 0 && (search.value.trim() ? "Nothing on this page matches." : "None among the strongest."),
       wanted.length > most && `The strongest ${most} of the ${wanted.length.toLocaleString("en")} on this page.`,
       matches.length > wanted.length && `“Evidence only” hides ${(matches.length - wanted.length).toLocaleString("en")}.`,
+      list.dataset.leftOut > 0 && `The page leaves out ${Number(list.dataset.leftOut).toLocaleString("en")} weaker ones.`,
     ].filter(Boolean).join(" ");
     remaining ||= wanted.length > most;
+    leftOut += Number(list.dataset.leftOut);
   }
+  // A print has no controls, so it says which of them were set.
+  const filters = [
+    label?.value && `the label ${label.selectedOptions[0].text}`,
+    search.value.trim() && `names with “${search.value.trim()}”`,
+    strict && "evidence",
+  ].filter(Boolean);
+  const notice = document.getElementById("filters");
+  notice.textContent = `These lists are filtered to ${filters.join(", and to ")}.`;
+  notice.hidden = !(filters.length && root.classList.contains("printing"));
   // A hidden or disabled button would lose the keyboard's focus.
   more.setAttribute("aria-disabled", !remaining);
-  more.textContent = remaining ? "Show more" : "All are shown";
+  more.textContent = remaining ? "Show more" : leftOut || filters.length ? "No more on this page" : "All are shown";
 }
 
 function setPrinting(printing) {
@@ -77,9 +88,18 @@ proven.onclick = () => {
 more.onclick = () => {
   if (more.getAttribute("aria-disabled") === "false") shown *= 3;
   filter();
+  // It sticks to the foot of the screen from now on, so the new rows do not push the focus out of sight.
+  more.classList.add("pinned");
+};
+document.getElementById("print-card").onclick = () => {
+  root.classList.add("card-only");
+  print();
 };
 addEventListener("beforeprint", () => setPrinting(true));
-addEventListener("afterprint", () => setPrinting(false));
+addEventListener("afterprint", () => {
+  root.classList.remove("card-only");
+  setPrinting(false);
+});
 matchMedia("print").onchange = ({ matches }) => setPrinting(matches);
 matchMedia("(prefers-color-scheme: dark)").onchange = () => root.classList.contains("printing") || drawCharts();
 

@@ -1,11 +1,14 @@
 """The parts of a Plotly chart. A colour is one of the page's, which the browser looks up for its theme."""
 
-from html import escape
+from html import escape, unescape
 from typing import Any
+
+from thalweg._explain.naming import figure
 
 Chart = dict[str, Any]
 TEAL, BLUE, PURPLE, ORANGE = "var(--accent)", "var(--blue)", "var(--purple)", "var(--orange)"
 INK, MUTED, RED, CARD = "var(--ink)", "var(--muted)", "var(--bad)", "var(--card)"
+_MOST_SAID = 10  # points that a description lists one by one
 
 
 def chart(
@@ -53,6 +56,31 @@ def logarithmic(values: list[Any]) -> Chart:
         if ratio > 6
         else {}
     )
+
+
+def describe(plot: Chart) -> str:
+    """A chart in words, for a reader who cannot see it: each trace's points, or its ends and extremes."""
+    if "description" in plot:
+        return plot["description"]
+    across, up = (plot["layout"][axis]["title"]["text"] for axis in ("xaxis", "yaxis"))
+    sentences = [f"A chart of {up} by {across or 'value'}."]
+    for trace in plot["data"]:
+        points = [(x, y) for x, y in zip(trace["x"], trace["y"], strict=True) if y is not None]
+        if not points:
+            continue
+        said = [f"{figure(y)} at {unescape(x) if isinstance(x, str) else figure(x)}" for x, y in points]
+        lowest, highest = (said[end(range(len(points)), key=lambda k: points[k][1])] for end in (min, max))
+        if len(points) <= _MOST_SAID:
+            words = ", ".join(said)
+        else:
+            ends = (
+                f"from {said[0]} to {said[-1]}"
+                if "lines" in trace.get("mode", "")
+                else f"{len(said):,} points"
+            )
+            words = f"{ends}; the lowest is {lowest}, and the highest {highest}"
+        sentences.append(f"{trace['name'].capitalize() or 'It has'}: {words}.")
+    return " ".join(sentences)
 
 
 def as_text(value: Any) -> str:
