@@ -34,10 +34,10 @@ def error(models: list[Any], X: pd.DataFrame, y: Any) -> float:
     return root_mean_squared_error(y, np.mean([model.predict(X) for model in models], axis=0))
 
 
-def bagged_trees(kind: str, X: pd.DataFrame, y: Any, signs: dict[str, int]) -> list[Any]:
+def bagged_trees(kind: str, X: pd.DataFrame, y: Any, signs: list[int]) -> list[Any]:
     """Five folds, each stopped early on its own held-out rows."""
     settings = {"n_estimators": 3000, "learning_rate": 0.04, "colsample_bytree": 0.6, "verbose": -1}
-    settings |= {"n_jobs": 1, "monotone_constraints": [signs.get(name, 0) for name in X]}
+    settings |= {"n_jobs": 1, "monotone_constraints": signs}
     return [
         getattr(lightgbm, "LGBM" + kind)(**settings).fit(
             X.iloc[kept],
@@ -71,8 +71,8 @@ def main() -> None:
             )
             for own in (None, signs)
         ]
-        X, test = for_trees(X, test)
-        errors.append(error(bagged_trees(kind, X, y, signs), test, truth))
+        by_position, (X, test) = [signs.get(column, 0) for column in X], for_trees(X, test)
+        errors.append(error(bagged_trees(kind, X, y, by_position), test, truth))
         print(f"| {name} | {len(signs)} | {' | '.join(f'{own:.5g}' for own in errors)} |", flush=True)
 
 

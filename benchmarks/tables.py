@@ -99,7 +99,8 @@ def main() -> None:
         ratios = table[peer].dropna()
         worst = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.nlargest(2).items())
         print(
-            f"Against {peer}: {np.exp(np.log(ratios).mean()):.3f} by geometric mean, "
+            f"Against {peer}: median {ratios.median():.3f}, "
+            f"geometric mean {np.exp(np.log(ratios).mean()):.3f}, "
             f"ahead on {(ratios < 1).sum()} of {len(ratios)}; worst are {worst}"
         )
     print(f"CPU time against CatBoost's: median {table.time.median():.2f}")

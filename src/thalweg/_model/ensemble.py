@@ -87,7 +87,7 @@ class Ensemble:
             if not (layers and isinstance(x, Inputs)):
                 z = x[start:stop].astype(np.float64, copy=False) @ weights + biases
                 return self.calibrated(self.layers_from(z))
-            z = run(layers, x, start, stop)
+            z = run(layers, x, start, np.empty((stop - start, layers.outputs)))
             return z if len(layers.steps) else self.calibrated(self.layers_from(z))
 
         z = batch(0) if rows <= step else np.concatenate(in_parallel(batch, range(0, rows, step), threads))

@@ -83,25 +83,33 @@ class Inputs(NamedTuple):
         cls, parts: Sequence[Rows | Repeated], widths: Sequence[int], weights: NDArray[Any], threads: int
     ) -> "Inputs":
         """From each column's encoded rows. `weights` are the first layer's."""
-        repeated = {k: part for k, part in enumerate(parts) if isinstance(part, Repeated)}
-        kept, starts, places, sums, count = list(parts), [0, *accumulate(widths)], [], [], 0
-        for k in sorted(repeated, key=lambda k: len(repeated[k].distinct.indptr)):
-            (distinct, codes), width = repeated[k], weights.shape[1]
+        starts, width, firsts = [0, *accumulate(widths)], weights.shape[1], [0]
+        repeated = [(k, *part) for k, part in enumerate(parts) if isinstance(part, Repeated)]
+        repeated.sort(key=lambda own: len(own[1].indptr))
+        for _, distinct, codes in repeated:
             values = len(distinct.indptr) - 1
-            if values * _ROWS_A_VALUE > len(codes) or (count + values) * width > _MOST_SUMS:
+            if values * _ROWS_A_VALUE > len(codes) or (firsts[-1] + values) * width > _MOST_SUMS:
                 break
+            firsts.append(firsts[-1] + values)
+        if not (chosen := repeated[: len(firsts) - 1]):
+            return cls.of(side_by_side(parts, widths, threads))
+        sums, places = np.empty((firsts[-1], width)), np.empty((len(chosen[0][2]), len(chosen)), np.int32)
+        for column, (k, distinct, codes) in enumerate(chosen):
             own = KernelLayers.of_first(weights[starts[k] : starts[k + 1]], np.zeros(width))
-            sums.append(run(own, cls.of(distinct), 0, values).reshape(-1))
-            places.append(codes + count)
-            kept[k], count = Repeated(distinct._replace(indptr=0 * distinct.indptr), codes), count + values
-        entries = side_by_side(kept, widths, threads)
-        return cls(entries, np.stack(places, axis=1), np.concatenate(sums)) if sums else cls.of(entries)
+            run(own, cls.of(distinct), 0, sums[firsts[column] : firsts[column + 1]])
+            places[:, column] = codes + firsts[column]
+        others = sorted(set(range(len(parts))) - {k for k, _, _ in chosen})
+        empty = Rows(np.zeros(len(places) + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
+        spans = np.diff([0, *(starts[k] for k in others), starts[-1]]).tolist()
+        return cls(
+            side_by_side([empty, *(parts[k] for k in others)], spans, threads), places, sums.reshape(-1)
+        )
 
 
-def run(layers: KernelLayers, inputs: Inputs, start: int, stop: int) -> Floats:
-    """The result for the rows from `start` to `stop`."""
-    (indptr, indices, values), size = inputs.entries, len(layers.biases)
-    results, looked_up = np.empty((stop - start, layers.outputs)), inputs.places[start:stop].reshape(-1)
+def run(layers: KernelLayers, inputs: Inputs, start: int, results: Floats) -> Floats:
+    """Fill `results`, which has a row for each of the inputs' from `start` on."""
+    (indptr, indices, values), size, stop = inputs.entries, len(layers.biases), start + len(results)
+    looked_up = inputs.places[start:stop].reshape(-1)
     _predict_rows(
         layers, indptr[start : stop + 1], indices, values, looked_up, inputs.sums,
         np.empty(size), np.empty(size, np.int32), np.empty(size), results.reshape(-1),
