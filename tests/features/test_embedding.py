@@ -4,18 +4,22 @@ import pickle
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from encoders import make_encoder
 
 import thalweg
 from thalweg._cli import main
 from thalweg._features import pretrained
+from thalweg._features.sentences.repository import Repository
 from thalweg._features.sentences.runtime import Runtime
+from thalweg._model.io.file import stored_size
 from thalweg._model.io.packing import Unsound
 from thalweg._model.io.soundness import check_encoder
 
@@ -156,12 +160,46 @@ def test_a_copy_of_its_encoder_may_be_named_and_another_is_refused(model, folder
         assert "not the one" in capsys.readouterr().err
 
 
-def test_dask_workers_embed_their_own_rows(folder):
+def test_dask_workers_get_the_encoder_from_the_client(folder, monkeypatch):
     distributed, frames = pytest.importorskip("distributed"), pytest.importorskip("dask.dataframe")
-    rows = frames.from_pandas(MANY, npartitions=2)
+    rows, threads, found = frames.from_pandas(MANY, npartitions=2), set(), Repository.open
+    monkeypatch.setattr(
+        Repository, "open", lambda *a, **k: threads.add(threading.current_thread()) or found(*a, **k)
+    )
     with distributed.Client(processes=False, n_workers=1, dashboard_address=None, protocol="inproc://"):
         fitted = thalweg.Classifier(embedding=folder, random_state=0).fit(rows[["text"]], rows.label)
         assert list(fitted.predict(rows[["text"]]).compute()) == list(MANY.label)
+    assert threads == {threading.current_thread()}
+
+
+def test_max_size_counts_the_encoder(model, folder, tmp_path):
+    def fit(limit):
+        return thalweg.Classifier(embedding=folder, max_size=limit, random_state=0).fit(MANY.text, MANY.label)
+
+    encoder = stored_size(model._model.encoder.embedding)
+    with pytest.raises(ValueError, match="the encoder alone takes"):
+        fit(encoder // 2)
+    (small := fit(limit := stored_size(fit(None)._model) - 1000)).save(tmp_path / "m")
+    assert encoder < (tmp_path / "m").stat().st_size <= limit
+    assert any("To go from" in note for note in small._model.summary.notes)
+
+
+def test_a_stored_encoder_that_does_not_fit_together_is_refused(model):
+    encoder = model._model.encoder
+    source = encoder.embedding.source
+    held = source.transformer
+
+    def holding(**changes):
+        changed = replace(source, transformer=replace(held, **changes))
+        return replace(encoder, embedding=replace(encoder.embedding, source=changed))
+
+    for change in {"heads": 5}, {"blocks": held.blocks[:2]}, {"positions": held.positions[:, 1:]}:
+        with pytest.raises(Unsound, match="embedding"):
+            check_encoder(holding(**change))
+    few = replace(held.tokens, values=held.tokens.values[:5], scales=held.tokens.scales[:5])
+    for change in {"tokenizer": pa.array(["{}"], pa.large_string())}, {"tokens": few}:
+        with pytest.raises(ValueError, match="cannot be run"):
+            holding(**change).transform(NEW)
 
 
 def test_mistakes_are_named_before_training(folder, tmp_path, monkeypatch):

@@ -86,6 +86,18 @@ class Pretrained:
             )
         return self
 
+    def through_library(self) -> "Pretrained":
+        """As the second release ran it, to the last digit, which its checkpoints' digests depend on."""
+        if self.transformer:
+            return self
+        with _loading(self.name):
+            runner = _fallback(Repository.open(self.name, self.revision, download=False), self.layers)
+        vars(copy := replace(self))["_runner"] = runner
+        return copy
+
+    def with_last_layer_alone(self) -> "Pretrained":
+        return replace(self, layers=self.layers[:1], probe=self.last_layer(self.probe[None])[0])
+
     def is_sound(self) -> bool:
         named = self.name.isprintable() and self.name and re.fullmatch("[0-9a-f]{0,64}", self.revision)
         if not (named and self.probe.ndim == 1 and 1 <= self.pieces <= 64):
@@ -107,7 +119,7 @@ class Pretrained:
         order = np.argsort([-len(text) for text in texts], kind="stable")
         while done < len(texts):
             count = np.clip(_RUN_CHARACTERS // (len(texts[order[done]]) + 1), 4, _RUN_TEXTS)
-            places = order[done : done + count * threads]
+            places = order[done : done + (count * threads if self.transformer else _RUN_TEXTS)]
             vectors[places] = self._runner.embed([texts[place] for place in places], threads, self.prompt)
             done += len(places)
             if progress:
@@ -167,10 +179,9 @@ def _runners(repository: Repository, layers: tuple[int, ...]) -> Iterator[Runtim
 
 @lru_cache(2)
 def _float_runtime(repository: Repository, layers: tuple[int, ...]) -> Runtime | None:
-    transformer = repository.transformer()
-    return transformer and Runtime(
-        transformer, layers or (len(transformer.blocks),), 1, repository.prompts()[1]
-    )
+    if not (transformer := repository.transformer()):
+        return None
+    return Runtime(transformer, layers or (len(transformer.blocks),), 1, repository.prompts()[1])
 
 
 @lru_cache(2)
@@ -190,7 +201,7 @@ def _probe(runner: Runtime | Fallback, prompt: str | None) -> Vectors:
 def _is_alike(found: Vectors, probe: Vectors, tolerance: float) -> bool:
     if found.shape != probe.shape:
         return False
-    first, second = (own / max(np.linalg.norm(own), 1e-12) for own in (found, probe))
+    first, second = (own / np.maximum(np.linalg.norm(own), 1e-12) for own in (found, probe))
     return bool(np.linalg.norm(first - second) <= tolerance)
 
 

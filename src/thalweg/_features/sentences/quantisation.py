@@ -52,5 +52,5 @@ def _dense(dense: Dense, sizes: Floats | None = None) -> Dense:
 
 
 def _rounded(values: Floats, largest: Floats) -> Matrix:
-    scales = np.maximum(largest, np.float32(1e-30)) / np.float32(127)
+    scales = (np.maximum(largest, 1e-30) / 127).astype(np.float32)
     return Matrix(np.rint(values / scales[:, None]).astype(np.int8), scales)
