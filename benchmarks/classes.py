@@ -1,9 +1,10 @@
 """Very many classes with five texts each, beside fastText's hierarchical softmax. The texts are made up.
 
-python benchmarks/classes.py [--classes 1000] [--no-peer]
+python benchmarks/classes.py [--classes 1000] [--peer-epochs 25 100]
 """
 
 import argparse
+import sys
 import tempfile
 import time
 import warnings
@@ -47,7 +48,7 @@ def fasttext_result(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--classes", type=int, default=1000)
-    parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--peer-epochs", type=int, nargs="*", default=[25, 100])
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     train, test = (
@@ -57,10 +58,15 @@ def main() -> None:
     thalweg.Classifier(epochs=1).fit(*make_texts(3, 50, 0))  # loads the kernels
     print("| Learner | Accuracy | CPU s |\n|---|---|---|")
     started = time.process_time()
-    model = thalweg.Classifier(random_state=0).fit(*train)
+    model = thalweg.Classifier(random_state=0, n_jobs=1).fit(*train)
     seconds = time.process_time() - started
     print(f"| Thalweg | {model.score(*test):.4f} | {seconds:.1f} |", flush=True)
-    for epochs in () if arguments.no_peer else (25, 100):
+    some = (part[:2000] for part in test)
+    print(
+        f"Its calibration error is {model.evaluate(*some)['expected_calibration_error']:.3f}.",
+        file=sys.stderr,
+    )
+    for epochs in arguments.peer_epochs:
         result = fasttext_result(train, test, epochs)
         print(f"| fastText, hierarchical softmax, rate 1, {epochs} epochs | {result} |")
 

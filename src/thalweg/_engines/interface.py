@@ -56,6 +56,7 @@ class Method:
     gate_rate: float = 1.0
     gate_decay: float = 0.0
     gate_shrinkage: float = 0.0
+    class_rate: float = 1.0
 
 
 @dataclass
@@ -97,6 +98,8 @@ def aligned_zeros(size: int, dtype: Any = np.float32) -> NDArray[Any]:
 def step_cost(network: Network, examples: Examples, batch_size: int) -> float:
     """A step's work, in the time of a dense multiply-add. Choices read this, and never the clock."""
     widths = network.widths
+    if network.sampling:
+        widths = (*widths[:-1], network.sampling.negatives + batch_size * examples.y.nnz // len(examples))
     dense = sum(fan_in * fan_out for fan_in, fan_out in pairwise(widths[1:]))
     if not sparse.issparse(examples.x):
         return (batch_size + 10) * (2.0 * widths[0] * widths[1] + 3 * dense) + batch_size * 40 * sum(

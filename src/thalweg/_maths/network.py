@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -12,6 +13,19 @@ from thalweg._maths.activations import ACTIVATIONS, Array
 from thalweg._maths.devices import beside, run_sums
 from thalweg._maths.losses import Objective
 from thalweg._maths.monotone import SignedRows, signed_rows
+
+
+class Sampling(NamedTuple):
+    """Each step computes only its batch's own classes, and `negatives` more that are drawn at random."""
+
+    negatives: int
+    offsets: Array  # −log of each class's chance of being among them, which is added to its logit
+
+    @classmethod
+    def of(cls, negatives: int, shares: Array, batch_size: int) -> "Sampling":
+        """`shares` are those of the rows that have each class."""
+        missed = (1 - 1 / len(shares)) ** negatives * (1 - np.minimum(shares, 1)) ** (batch_size - 1)
+        return cls(negatives, -np.log1p(-missed))
 
 
 @dataclass(frozen=True)
@@ -23,7 +37,8 @@ class Network:
 
     Two devices help training, and `plain` is the same function without them. Each run of inputs whose length
     is in `gates` is multiplied by a parameter of its own, at the end of θ. The first `linear_units` of each
-    hidden layer have no activation, and so make a linear path from the inputs to the outputs.
+    hidden layer have no activation, and so make a linear path from the inputs to the outputs. With
+    `sampling`, θ holds the last layer's weights transposed, so that each class's lie together.
     """
 
     widths: tuple[int, ...]  # inputs, *hidden, outputs
@@ -32,6 +47,7 @@ class Network:
     gates: tuple[int, ...] = ()
     linear_units: int = 0
     monotone: tuple[tuple[int, int], ...] = ()  # inputs that the outputs must rise (1) or fall (−1) with
+    sampling: Sampling | None = None
 
     @property
     def n_parameters(self) -> int:
@@ -46,10 +62,13 @@ class Network:
             weights.append(xp.reshape(theta[start:middle], (fan_in, fan_out)))
             biases.append(theta[middle : middle + fan_out])
             start = middle + fan_out
+        if self.sampling:
+            weights[-1] = xp.reshape(weights[-1], self.widths[:-3:-1]).T
         return weights, biases
 
     def join(self, weights: Sequence[Array], biases: Sequence[Array]) -> Array:
         xp = array_namespace(*weights)
+        weights = [*weights[:-1], weights[-1].T] if self.sampling else weights
         parts = [part for layer in zip(weights, biases, strict=True) for part in layer]
         return xp.concat([xp.reshape(part, (-1,)) for part in parts])
 
@@ -88,9 +107,9 @@ class Network:
 
     def folded(self, theta: Array) -> Array:
         """The θ of `plain`."""
-        if not (self.gates or self.linear_units):
+        if not (self.gates or self.linear_units or self.sampling):
             return theta
-        return self.join(*mirrored(*self.gated(theta), self.linear_units))
+        return self.plain.join(*mirrored(*self.gated(theta), self.linear_units))
 
     def forward(
         self, theta: Array, x: Array, masks: Sequence[Array] | None = None

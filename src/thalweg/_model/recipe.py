@@ -57,6 +57,8 @@ class Recipe:
     gate_shrinkage: NotNegative = 0.0
     linear_units: Count = 0  # of each hidden layer, which make a linear path from the inputs to the outputs
     tree_rows: Count = 0  # made-up rows, labelled by boosted trees, to train on in place of the real ones
+    negatives: Count = 0  # classes drawn at each step, beside the batch's own; 0 computes every class
+    class_rate: Positive = 1.0  # of the drawn classes' weights, as a multiple of the rate
 
     @property
     def textbook(self) -> bool:
@@ -69,7 +71,7 @@ class Recipe:
     def method(self) -> Method:
         rule = Rule(self.optimizer, self.momentum, self.beta2, accumulator=self.accumulator)
         shares = self.dropout, self.input_dropout, self.weight_decay
-        gates = self.gate_rate, self.gate_decay, self.gate_shrinkage
+        gates = self.gate_rate, self.gate_decay, self.gate_shrinkage, self.class_rate
         return Method(
             rule, self.batch_size, *shares, not self.textbook, self.head_rate, self.fixed_biases, *gates
         )

@@ -14,10 +14,11 @@ from thalweg._compiled.instructions import atomic_advance, atomic_increment, ato
 from thalweg._compiled.jit import Float64s, Int64s, inlined, kernel
 from thalweg._compiled.products import MOST_TILED, blas_address
 from thalweg._compiled.threads import in_parallel
-from thalweg._engines.fused.layout import TOTALS_STRIDE, Data, Parameters, Settings, Shape, Work
+from thalweg._engines.fused.layout import TOTALS_STRIDE, Data, Parameters, Sample, Settings, Shape, Work
 from thalweg._engines.fused.losses import compare
 from thalweg._engines.fused.passes import backward, forward, summon
 from thalweg._engines.fused.rows import AHEAD
+from thalweg._engines.fused.sampled import sampled_output
 from thalweg._engines.fused.updates import update
 from thalweg._engines.interface import SQUARES, Examples, Method, State, aligned_zeros, step_cost
 from thalweg._maths.activations import ACTIVATIONS
@@ -43,8 +44,9 @@ def _claim(counters: Int64s, phase: int, shares: int, favourite: int) -> int:
 
 @kernel
 def _run_batches(
-    shape: Shape, settings: Settings, data: Data, parameters: Parameters, work: Work, order: Int64s,
-    batch_size: int, rates: Float64s, steps_before: int, counters: Int64s, give_way: int, favourite: int,
+    shape: Shape, settings: Settings, data: Data, parameters: Parameters, work: Work, sample: Sample,
+    order: Int64s, batch_size: int, rates: Float64s, steps_before: int, counters: Int64s, give_way: int,
+    favourite: int,
 ) -> None:  # fmt: skip
     """Take one step per rate. Any number of threads may make this same call at once.
 
@@ -73,7 +75,10 @@ def _run_batches(
         elif high > low:
             summon(shape, data, rows[low:high], order[(step + 1) * batch_size :][low:high])
             forward(shape, settings, data, parameters.theta, work, rows, low, high, t)
-            compare(shape, data, work, rows, low, high, totals)
+            if sample.negatives:
+                sampled_output(shape, settings, data, parameters, work, sample, rows, rates[step], t, totals)
+            else:
+                compare(shape, data, work, rows, low, high, shape.widths[-1], sample.slots, totals)
             backward(shape, parameters.theta, work, low, high, spare)
         atomic_increment(counters, _FINISHED)
 
@@ -85,16 +90,18 @@ class FusedEngine:
         widths, x = np.array(network.widths, np.int64), examples.x
         if x.shape != (len(examples), widths[0]) or examples.y.shape[1] != widths[-1]:
             raise ValueError(f"Rows of shape {x.shape} and {examples.y.shape} do not fit {network}.")
+        if network.sampling and not OPTIMIZERS[method.rule.name].squares:
+            raise ValueError(f"Sampled classes take steps of their own, which {method.rule.name} would not.")
         self.network, self.method, self.rows = network, method, len(examples)
         batch = min(method.batch_size, self.rows)
-        self.shares = (
-            _shares(step_cost(network, examples, batch), batch)
-            if threads and not (network.gates or network.monotone)
-            else 1
-        )
+        divisible = threads and not (network.gates or network.monotone or network.sampling)
+        self.shares = _shares(step_cost(network, examples, batch), batch) if divisible else 1
         self.threads = min(threads, self.shares)
 
+        self.sample = _sample(network, examples, batch)
         buffered = widths * batch
+        if network.sampling:
+            buffered[-1] = len(self.sample.classes) * batch
         if sparse.issparse(x):
             buffered[0] = 0
         places = np.concatenate([[0], np.cumsum(-(-buffered // 16) * 16)])
@@ -111,12 +118,12 @@ class FusedEngine:
             signed_rows=_signed_rows(network),
             unit_signs=np.concatenate([np.empty(0, np.float32), *(own.targets for own in network.signs)]),
             sparse=sparse.issparse(x),
+            whole_layers=len(widths) - 1 - bool(network.sampling),
             blas=blas_address() if _needs_blas(network, sparse.issparse(x), batch) else 0,
         )
         weight = np.ones(self.rows) if examples.weight is None else examples.weight
         self.data = Data(*_csr_arrays(x), *_csr_arrays(examples.y), _plain(weight, np.float32))
-        lengths = np.diff(self.data.indptr)
-        entries = AHEAD + 1 + (int(np.partition(lengths, -batch)[-batch:].sum()) if self.shape.sparse else 0)
+        entries = AHEAD + 1 + (_most_entries(x, batch) if self.shape.sparse else 0)
         self.work = Work(
             inputs=aligned_zeros(places[-1]),
             derivatives=aligned_zeros(places[-1]),
@@ -150,6 +157,7 @@ class FusedEngine:
             accumulator=float(rule.accumulator),
             weight_decay=float(method.weight_decay),
             head_rate=float(method.head_rate),
+            class_rate=float(method.class_rate),
             dropout=float(method.dropout),
             input_dropout=float(method.input_dropout),
             lazy=method.lazy,
@@ -163,8 +171,8 @@ class FusedEngine:
         self.work.totals[:] = 0
         counters, threads = np.zeros(_LINE * (self.shares + 1), np.int64), max(self.threads, 1)
         arguments = (
-            self.shape, settings, self.data, parameters, self.work, _plain(order, np.int64),
-            method.batch_size, _plain(rates, np.float64), state.steps, counters,
+            self.shape, settings, self.data, parameters, self.work, self.sample,
+            _plain(order, np.int64), method.batch_size, _plain(rates, np.float64), state.steps, counters,
             _give_way(),
         )  # fmt: skip
         in_parallel(lambda k: _run_batches(*arguments, k * self.shares // threads), range(threads), threads)
@@ -183,6 +191,18 @@ def _signed_rows(network: Network) -> NDArray[np.int64]:
         found += [(start + row * width, width, s, signs_start) for row, s in zip(rows, sources, strict=True)]
         start, signs_start = start + (fan_in + 1) * width, signs_start + width
     return np.array(found, np.int64).reshape(-1)
+
+
+def _most_entries(matrix: Any, batch: int) -> int:
+    return int(np.partition(np.diff(matrix.indptr), -batch)[-batch:].sum())
+
+
+def _sample(network: Network, examples: Examples, batch: int) -> Sample:
+    negatives, offsets = network.sampling or (0, np.zeros(0))
+    most, width = negatives and negatives + _most_entries(examples.y, batch), network.widths[-2]
+    places = np.zeros(most, np.int32), np.zeros(len(offsets), np.int32)
+    buffers = aligned_zeros(most * width), aligned_zeros(most * (width + 1))
+    return Sample(negatives, _plain(offsets, np.float32), *places, *buffers)
 
 
 def _needs_blas(network: Network, is_sparse: bool, batch: int) -> bool:

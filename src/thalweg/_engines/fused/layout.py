@@ -38,6 +38,7 @@ class Shape(NamedTuple):
     signed_rows: Int64s
     unit_signs: Float32s
     sparse: bool
+    whole_layers: int  # all of them, or all but a sampled last one
     blas: int  # the address of sgemm
 
 
@@ -61,6 +62,7 @@ class Settings(NamedTuple):
     accumulator: float
     weight_decay: float
     head_rate: float
+    class_rate: float
     dropout: float
     input_dropout: float
     lazy: bool
@@ -98,3 +100,14 @@ class Work(NamedTuple):
     sorted_values: Float32s
     gate_gradients: Float32s
     totals: Float64s
+
+
+class Sample(NamedTuple):
+    """One step's candidate classes. The arrays are empty where the whole output layer is computed."""
+
+    negatives: int  # classes drawn at random
+    offsets: Float32s  # added to each class's logit
+    classes: Int32s
+    slots: Int32s  # each candidate's place in `classes`, by its class
+    weights: Float32s  # a row for each candidate
+    spare: Float32s

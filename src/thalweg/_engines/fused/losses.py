@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from thalweg._compiled.jit import Float32s, Float64s, Int64s, helper, inlined
+from thalweg._compiled.jit import Float32s, Float64s, Int32s, Int64s, helper, inlined
 from thalweg._engines.fused.elementwise import decay, log1p
 from thalweg._engines.fused.layout import LOSS_CODE, ONE, OUTPUT, ZERO, Data, Shape, Work
 from thalweg._engines.interface import HITS, LOSS
@@ -84,13 +84,14 @@ def _loss_of_error(shape: Shape, output: Float32s, delta: Float32s) -> f32:
 
 @helper
 def compare(
-    shape: Shape, data: Data, work: Work, rows: Int64s, low: int, high: int, totals: Float64s
-) -> None:
-    """Δ = (∂ℓ/∂Z)/B at the output, with the rows' losses and hits added to `totals`."""
-    width, of_error = (
-        shape.widths[-1],
-        shape.loss != LOSS_CODE.cross_entropy and shape.loss != LOSS_CODE.poisson,
-    )
+    shape: Shape, data: Data, work: Work, rows: Int64s, low: int, high: int, width: int, slots: Int32s,
+    totals: Float64s,
+) -> None:  # fmt: skip
+    """Δ = (∂ℓ/∂Z)/B at the output, with the rows' losses and hits added to `totals`.
+
+    Z has `width` columns. If those are a sample of the classes, `slots` has each label's column.
+    """
+    of_error = shape.loss != LOSS_CODE.cross_entropy and shape.loss != LOSS_CODE.poisson
     for row in range(low, high):
         at, weight = shape.places[-1] + row * width, data.weight[rows[row]]
         z, delta = work.inputs[at : at + width], work.deltas[at : at + width]
@@ -101,6 +102,7 @@ def compare(
                 output[j] = delta[j]
         for entry in range(data.target_indptr[rows[row]], data.target_indptr[rows[row] + 1]):
             label, y = data.target_indices[entry], data.target_values[entry]
+            label = slots[label] if len(slots) else label
             delta[label] -= y
             loss -= y * z[label]
             chosen |= label == choice and y > 0.5

@@ -103,7 +103,7 @@ def forward(
         _sparse_layer(shape, data, theta, work, rows, low, high, settings.input_dropout, salted)
     else:
         _dense_layer(shape, data, theta, work, rows, low, high, settings.input_dropout, salted)
-    for layer in range(layers):
+    for layer in range(shape.whole_layers):
         fan_in, fan_out, start = shape.widths[layer], shape.widths[layer + 1], shape.starts[layer]
         at = shape.places[layer + 1] + low * fan_out
         z, derivatives, spare = (
@@ -131,7 +131,7 @@ def forward(
 @helper
 def backward(shape: Shape, theta: Float32s, work: Work, low: int, high: int, spare: Float32s) -> None:
     """Δ ← (Δ·Wᵀ) ⊙ f′(Z), from the output down to the first layer."""
-    for layer in range(len(shape.widths) - 2, 0, -1):
+    for layer in range(shape.whole_layers - 1, 0, -1):
         fan_in, fan_out = shape.widths[layer], shape.widths[layer + 1]
         above = work.deltas[shape.places[layer + 1] + low * fan_out :]
         at = shape.places[layer] + low * fan_in

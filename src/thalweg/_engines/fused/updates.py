@@ -205,7 +205,7 @@ def update(
     input_step = _step(settings, rate, settings.weight_decay, t)
     weight_step = _step(settings, dense_rate, settings.weight_decay, t)
     bias_step = _step(settings, 0.0 if settings.fixed_biases else dense_rate, 0.0, t)
-    for layer in range(len(shape.widths) - 1):
+    for layer in range(shape.whole_layers):
         fan_in, fan_out, start = shape.widths[layer], shape.widths[layer + 1], shape.starts[layer]
         deltas, squares = work.deltas[shape.places[layer + 1] :], 0.0
         if layer == 0 and shape.sparse:

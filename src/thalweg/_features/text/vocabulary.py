@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 # with a handful of classes: two have rows enough each, and many make every term cost a wide row of weights.
 _FEW_TERMS, _FEW_TERMS_FOR_A_HANDFUL = 30_000, 150_000
 _MOST_CLASSES = 32  # past which classes are counted together, so that the counts stay small
+# A rare class is told by rare words, which the letters of common ones would crowd out of a full vocabulary.
+_VERY_MANY_CLASSES, _WORD_WEIGHT = 500, 8
 _SMOOTHING = 1.0  # rows at the prior that are added to each term's counts
 _GAINS = (0.8, 0.6)
 _FLOOR = 0.15  # the scale of a term that says nothing by itself
@@ -135,10 +137,11 @@ class TextFitter:
         corpus, threads = self.corpus, self.corpus.threads
         rows = corpus.rows_with(context.rows)
         few = _FEW_TERMS_FOR_A_HANDFUL if 2 < context.classes.shape[1] <= 16 else _FEW_TERMS
+        word_weight = _WORD_WEIGHT if context.classes.shape[1] > _VERY_MANY_CLASSES else 1
         terms = (
             np.flatnonzero(rows)
             if context.plain
-            else choose_terms(corpus.keys, rows, few, context.most_terms)
+            else choose_terms(corpus.keys, rows, few, context.most_terms, word_weight)
         )
         keys, counts = corpus.keys.take(terms), corpus.select(terms)
         if context.plain:
@@ -174,9 +177,17 @@ def choose_grams(texts: pa.Array) -> Grams:
     )
 
 
-def choose_terms(keys: NDArray[np.uint64], rows: NDArray[np.int32], few: int, most: int) -> NDArray[np.intp]:
-    """The terms in the most rows. A word outranks other terms in as many, and counts if seen just once."""
-    rank = 2 * np.minimum(rows, 1000) + (term_kinds(keys) == WORD)
+def choose_terms(
+    keys: NDArray[np.uint64], rows: NDArray[np.int32], few: int, most: int, word_weight: int = 1
+) -> NDArray[np.intp]:
+    """The terms in the most rows. A word outranks other terms in as many, and counts if seen just once.
+
+    Each row that has a word counts `word_weight` times.
+    """
+    is_word = term_kinds(keys) == WORD
+    rank = (
+        2 * np.minimum(rows if word_weight == 1 else rows * np.where(is_word, word_weight, 1), 1000) + is_word
+    )
     at_least = np.cumsum(np.bincount(rank, minlength=4)[::-1])[::-1]
     lowest = 2 if at_least[2] <= min(few, most) else 3 + int(np.sum(at_least[3:] > most))
     return np.flatnonzero(rank >= min(lowest, 2000))[:most]

@@ -73,8 +73,9 @@ TEXT_SIZES = (
     Size(1, members=1, hidden=(16,), planned_epochs=3, input_dropout=0.2),
     Size(16, members=2, hidden=(32,), planned_epochs=8, input_dropout=0.2),
     Size(128, members=2, hidden=(64,), planned_epochs=8, input_dropout=0.35),
+    Size(2000, members=2, hidden=(256,), planned_epochs=8, input_dropout=0.5, rowwise_rates=(0.35, 0.005)),
     Size(
-        math.inf, members=2, hidden=(256,), planned_epochs=8, input_dropout=0.5, rowwise_rates=(0.35, 0.005)
+        math.inf, members=1, hidden=(256,), planned_epochs=8, input_dropout=0.5, rowwise_rates=(0.35, 0.005)
     ),
 )
 # On few rows a network's luck matters more and its time less, so more members are averaged.
@@ -97,6 +98,11 @@ TABLE_WEIGHT_DECAY = {
 GATE_DECAY = 0.06
 MOST_GATED_ENTRIES = 5000  # a row; past that a batch from disk may be summed in pieces, which know no gates
 MOST_LINEAR_UNITS = 16  # one for each output, or else there is no linear path
+
+# Past so many classes, a step computes a sample of them. With fewer, that saves too little for the point
+# or so of accuracy that it costs.
+MOST_WHOLE_CLASSES, NEGATIVES = 2000, 512
+TEXT_CLASS_RATE, TABLE_CLASS_RATE = 0.03, 40.0  # as multiples of the rate
 
 # Unlike members for a thorough fit. Each changes the default's settings, and keeps its shape and activation.
 _UNGATED = {"gate_rate": 0.0, "weight_decay": 0.1}

@@ -148,6 +148,9 @@ def _standard(options: Options, traits: DataTraits) -> dict[str, Any]:
         if options.batch_size is None and traits.entries <= presets.MOST_GATED_ENTRIES:
             settings |= {"gate_rate": size.gate_rate, "gate_decay": presets.GATE_DECAY}
             settings["weight_decay"] = size.gated_weight_decay
+    if ours and traits.outputs > presets.MOST_WHOLE_CLASSES and traits.objective.loss == "cross_entropy":
+        class_rate = presets.TEXT_CLASS_RATE if traits.is_text else presets.TABLE_CLASS_RATE
+        settings |= {"negatives": presets.NEGATIVES, "class_rate": class_rate}
     return settings | (_rowwise(options, traits, optimizer) if OPTIMIZERS[optimizer].rowwise else {})
 
 
@@ -177,6 +180,8 @@ def _rowwise(options: Options, traits: DataTraits, optimizer: str) -> dict[str, 
 
 def _length(traits: DataTraits, settings: dict[str, Any]) -> dict[str, Any]:
     preset, widths = traits.preset, (*settings["hidden"], traits.outputs)
+    if settings.get("negatives") and settings["engine"] == "fused":
+        widths = (*widths[:-1], settings["negatives"] + settings["batch_size"])
     # As timed: an input costs ten times a dense weight, and fetching its row as much as twenty units.
     row_work = 10 * traits.entries * (widths[0] + 20) + 3 * _parameters(*widths)
     affordable = int(presets.MOST_WORK / (traits.rows * row_work))

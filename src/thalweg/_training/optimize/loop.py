@@ -167,11 +167,13 @@ def _roll_back(state: TrainState, problem: Problem, may_roll_back: bool) -> None
 
 def _end_epoch(state: TrainState, problem: Problem, runner: Runner, may_roll_back: bool) -> None:
     recipe, totals = problem.recipe, state.totals
-    loss = totals[LOSS] / runner.rows
+    means = np.array(totals) / runner.rows
+    if problem.network.sampling:
+        means = problem.sample_means(state.members[0].theta)
     validation = validate(state.current(), problem, state.inverse_temperature)
     entries = (
-        loss,
-        problem.score(np.array(totals) / runner.rows),
+        float(means[LOSS]),
+        problem.score(means),
         *((validation.loss, validation.score) if validation else (None, None)),
         float(_rates(state, problem, runner, np.zeros(1, np.int64))[0]),
         math.sqrt(sum(totals[SQUARES:]) / runner.steps),

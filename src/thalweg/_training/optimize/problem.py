@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._engines.interface import HITS, LOSS, Examples, State, aligned_zeros
-from thalweg._engines.reference import project
+from thalweg._engines.reference import count_hits, project
 from thalweg._maths.constant import best_constant
 from thalweg._maths.custom import check_loss, named_loss
 from thalweg._maths.losses import LOSSES, OUTPUT_ACTIVATIONS, Objective
-from thalweg._maths.network import Network
+from thalweg._maths.network import Network, Sampling
 from thalweg._maths.table import CUSTOM, Custom
 from thalweg._maths.vanishing import idle_units
 from thalweg._model.recipe import Recipe
+from thalweg._training.config.presets import MOST_GATED_ENTRIES
 from thalweg._training.data.dataset import Dataset
 from thalweg._training.data.distillation import rows_from_trees
 from thalweg._training.optimize.validation import Validator
@@ -51,6 +52,16 @@ class Problem:
         with np.errstate(all="ignore"):
             x = self.sample.x.astype(theta.dtype, copy=False)
             return self.network.loss(theta, x, self.sample.y.toarray(), self.sample.weight)
+
+    def sample_means(self, theta: NDArray[Any]) -> NDArray[np.float64]:
+        """The sample's mean loss and hits over every class, and not a step's candidates alone."""
+        sample, objective = self.sample, self.network.objective
+        z, y = (
+            self.network.forward(theta, sample.x.astype(theta.dtype))[0][-1],
+            sample.y.astype(theta.dtype).toarray(),
+        )
+        loss = np.average(objective.value(z, y), weights=sample.weight)
+        return np.array([loss, count_hits(objective, z, y, None) / len(y)], float)
 
     def idle_shares(self, theta: NDArray[Any]) -> list[float]:
         """Each hidden layer's share of units that are dead or saturated, on the sample."""
@@ -105,6 +116,11 @@ def set_up(dataset: Dataset, recipe: Recipe, level: bool = False) -> Problem:
             recipe = replace(recipe, loss=named_loss(loss.given, scale.centre, scale.spread))
     network = recipe.network(dataset.encoder.n_inputs, dataset.labels.outputs, dataset.column_widths)
     network = replace(network, monotone=dataset.encoder.signed_inputs)
+    if not _can_sample(dataset, recipe):
+        recipe = replace(recipe, negatives=0)
+    elif recipe.negatives:
+        shares = examples.y.T @ dataset.rows.astype(float) / len(rows)
+        network = replace(network, sampling=Sampling.of(recipe.negatives, shares, recipe.batch_size))
     regression = dataset.labels.task == "regression"
     centre = _constant_guess(recipe.objective, examples, dataset.rows, regression)
     if count := recipe.tree_rows:
@@ -130,6 +146,19 @@ def set_up(dataset: Dataset, recipe: Recipe, level: bool = False) -> Problem:
         initial_state,
         validator or None,
         dataset.options.threads,
+    )
+
+
+def _can_sample(dataset: Dataset, recipe: Recipe) -> bool:
+    """Only the kernels sample classes, and only on batches that are never summed in pieces."""
+    options = dataset.options
+    ours = options.batch_size is None and options.shuffle is not False
+    whole_batches = ours and dataset.traits.entries <= MOST_GATED_ENTRIES
+    return (
+        whole_batches
+        and recipe.engine == "fused"
+        and bool(recipe.hidden)
+        and not dataset.encoder.signed_inputs
     )
 
 

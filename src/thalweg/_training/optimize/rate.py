@@ -23,11 +23,13 @@ _MOST_TRIALS = 30
 class ChosenRate:
     rate: float
     reason: str
-    search: RateSearch
+    search: RateSearch | None
 
 
 def choose_rate(problem: Problem, usual_is_good: bool) -> ChosenRate:
     """Search for a rate or, if the inputs' scale and the optimizer are ours, only check the usual one."""
+    if usual_is_good and problem.network.sampling:  # its curvature would cost every class
+        return ChosenRate(problem.recipe.learning_rate, "a fixed rate for such data", None)
     return _check(problem) if usual_is_good else _search(problem)
 
 

@@ -23,6 +23,8 @@ def stable_limit(problem: Problem, state: State, products: int = 30) -> float:
     has taken some steps. Inputs that the batch lacks are left out: they have no curvature. Gates are
     held still.
     """
+    if problem.network.sampling:
+        return math.inf
     recipe, network, x = problem.recipe, replace(problem.network, gates=()), problem.examples.x
     entries = x.size / x.shape[0]
     row_work = entries * network.widths[1] + replace(network, widths=network.widths[1:]).n_parameters

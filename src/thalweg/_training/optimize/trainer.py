@@ -55,7 +55,9 @@ def train(
         dataset, recipe, state = checkpoint.restore(stage, dataset, recipe, log)
     problem, rate = _with_rate(dataset, set_up(dataset, recipe), log)
     begun = TrainedRun(dataset, problem, state or TrainState.begin(problem), rate)
-    return _descend(stage, source, begun, log, checkpoint, not start, after_epoch)
+    return _descend(
+        stage, source, begun, log, checkpoint, not (start or problem.network.sampling), after_epoch
+    )
 
 
 def retrain(

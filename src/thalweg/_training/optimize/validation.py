@@ -1,5 +1,6 @@
 """Scoring the validation set, and temperature scaling, which makes confidence match accuracy."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from thalweg._maths.losses import LOSSES, Objective
 from thalweg._targets.scale import TargetScale
 
 _PRIOR_ROWS = 3.0  # how firmly 1/T is held to 1, so that a few easy rows cannot make it huge
+_BLOCK = 1 << 17  # logits that are worked on at a time, to stay in the cache
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,25 @@ class Validator:
         """`inverse_temperature` is where the search for the best one starts."""
         with np.errstate(all="ignore"):
             if self.calibrate:
-                inverse_temperature = self._calibrated(z - self.centre, inverse_temperature)
-                z = self.centre + np.float32(inverse_temperature) * (z - self.centre)
+                offset = z - self.centre
+                inverse_temperature = self._calibrated(offset, inverse_temperature)
+                z = np.add(
+                    self.centre, np.multiply(offset, np.float32(inverse_temperature), out=offset), out=offset
+                )
             return Validation(self.loss(z), self.score(z), inverse_temperature)
 
     def loss(self, z: NDArray[Any], unit: Any = 1.0) -> float:
         """`unit` multiplies each output's part."""
-        terms = LOSSES[self.objective.loss].terms(self.objective, self.finished(z), self.y)
-        return float(self.weight @ (terms * unit).sum(axis=1))
+        terms = LOSSES[self.objective.loss].terms
+        return float(
+            self._mean(lambda z, y: (terms(self.objective, self.finished(z), y) * unit).sum(axis=1), z)
+        )
+
+    def _mean(self, of_rows: Callable[[NDArray[Any], NDArray[Any]], NDArray[Any]], z: NDArray[Any]) -> Any:
+        """The weighted mean of what `of_rows` gives for each row of z and y, along its last axis."""
+        step = max(_BLOCK // z.shape[1], 1)
+        blocks = [of_rows(z[at : at + step], self.y[at : at + step]) for at in range(0, len(z), step)]
+        return np.concatenate(blocks, axis=-1) @ self.weight
 
     def score(self, z: NDArray[Any]) -> float:
         if self.regression:
@@ -69,17 +82,19 @@ class Validator:
     def _calibrated(self, offset: NDArray[Any], inverse_temperature: float) -> float:
         """Newton's method on the loss, which is convex in 1/T."""
         prior = _PRIOR_ROWS / len(offset)
-        for _ in range(8):
-            p = self.objective.output(self.centre + np.float32(inverse_temperature) * offset)
-            weighted = p * offset
-            gradient = weighted.sum(axis=1) - np.einsum("ij,ij->i", self.y, offset)
+
+        def derivatives(offset: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
+            weighted = self.objective.output(self.centre + np.float32(inverse_temperature) * offset) * offset
+            expected = weighted.sum(axis=1)
             if self.objective.output_activation == "softmax":
-                curvature = np.einsum("ij,ij->i", weighted, offset) - weighted.sum(axis=1) ** 2
+                curvature = np.einsum("ij,ij->i", weighted, offset) - expected**2
             else:
                 curvature = np.einsum("ij,ij->i", weighted, offset - weighted)
-            change = (self.weight @ gradient + prior * (inverse_temperature - 1)) / (
-                max(self.weight @ curvature, 0) + prior
-            )
+            return np.array([expected - np.einsum("ij,ij->i", y, offset), curvature])
+
+        for _ in range(8):
+            gradient, curvature = self._mean(derivatives, offset)
+            change = (gradient + prior * (inverse_temperature - 1)) / (max(curvature, 0) + prior)
             if not np.isfinite(change):
                 break
             inverse_temperature = float(
