@@ -58,6 +58,7 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         y_val: Any = None,
         groups: Any = None,
         time: Any = None,
+        unlabelled: Any = None,
         callback: Callable[[Epoch], Any] | None = None,
     ) -> Self:
         """Train from the start.
@@ -75,6 +76,8 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         groups, time : array-like or str, optional
             Each row's group or its date, or the name of that column. Whole groups, or the latest rows, are
             then held out.
+        unlabelled : table or list of str, optional
+            More rows with the columns of X, for the `teacher` to label. A Dask collection is sampled.
         callback : callable, optional
             Called after each epoch with an object that has its `number` from 1, its `loss`, and a `model`
             that can predict. Returning True stops the run, and keeps that model.
@@ -85,7 +88,7 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
             if not callable(callback):
                 raise InputError(f"callback must be a function of the epoch, not {callback!r:.80}.")
             observer.callback = partial(self._call_back, callback, (X, y))
-        return self._fit(X, y, observer, **given, times=time)
+        return self._fit(X, y, observer, **given, times=time, unlabelled=unlabelled)
 
     def _call_back(
         self,

@@ -16,7 +16,7 @@ from thalweg._reading import ReadOptions
 from thalweg._reading.source import expand
 
 _READING = ("format", "delimiter", "encoding", "skip", "header", "quotes", "sheet")
-_OF_FILES = {field.name for field in fields(TrainingFiles)} - {"paths", "reading"}
+_OF_FILES = {field.name for field in fields(TrainingFiles)} - {"paths", "reading", "described"}
 
 
 def load(path: str | os.PathLike[str]) -> Classifier | Regressor:
@@ -65,6 +65,7 @@ def train(files: Paths, target: str | None = None, **settings: Any) -> Classifie
         - ``ignore``: columns not to learn from.
         - ``weight``: the column of each row's weight.
         - ``validation``: files to use as the held-out rows.
+        - ``unlabelled``: files of more rows, for the `teacher` to label.
         - ``groups`` (or ``group``), ``time``: a column by which to hold out whole groups, or the latest rows.
         - ``folds``: also cross-validate, over this many folds.
         - ``from_model``: a model, or its path, to go on training.
@@ -95,6 +96,7 @@ def train(files: Paths, target: str | None = None, **settings: Any) -> Classifie
     own = {name: settings.pop(name) for name in _OF_FILES & settings.keys()}
     own |= {
         "validation": expand(_as_list(own.get("validation", []))),
+        "unlabelled": expand(_as_list(own.get("unlabelled", []))),
         "ignore": _as_list(own.get("ignore", [])),
     }
     earlier, folds = settings.pop("from_model", None), settings.pop("folds", None)

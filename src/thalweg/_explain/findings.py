@@ -56,18 +56,20 @@ def _records(model: Model, classes: list[int] | None, most: int | None) -> list[
     """A list for each of `classes`, or else a single one. Either way a link has the same verdict."""
     counts = model.checked_counts()
     baseline, together, names = Baseline(model, counts), counts.together.matrix.tocsc(), dict[int, str]()
+    taught = bool(model.summary.teaching)  # and so it leans on features that no counted row has
     favoured, own = [np.empty((3, 0))], [np.empty((3, 0))]
     for group in chain(_inputs(baseline), _ranges(baseline)):
         names.update(zip(group.places.tolist(), group.names, strict=True))
         favoured.append(group.links(np.arange(len(group.places)), baseline.furthest(group.shifts)))
         if classes:
-            linked = (together[:, group.places][classes].T.toarray() > 0) & (group.shifts[:, classes] > 0)
+            together_with = together[:, group.places][classes].T.toarray() > 0
+            linked = (together_with | taught) & (group.shifts[:, classes] > 0)
             features, columns = np.nonzero(linked | (model.labels.task == "regression"))
             own.append(group.links(features, np.array(classes)[columns]))
-    links = _strongest_first(counts, favoured)
-    bar = _highest_p_value(model, counts, links)
+    links = _strongest_first(favoured, (counts.totals > 0) | taught)
+    bar = _highest_p_value(model, counts, links[:, counts.totals[links[0].astype(np.intp)] > 0])
     if classes:
-        links = _strongest_first(counts, own)
+        links = _strongest_first(own, (counts.totals > 0) | taught)
     links = links[:, [bool(names[int(place)]) for place in links[0]]]  # one row's words have no name
     lists = [links[:, links[1] == side][:, :most] for side in classes] if classes else [links[:, :most]]
     proven = iter(_p_values(counts, np.hstack(lists), bar) <= bar)
@@ -86,9 +88,9 @@ def _records(model: Model, classes: list[int] | None, most: int | None) -> list[
     ]
 
 
-def _strongest_first(counts: FeatureCounts, parts: list[Floats]) -> Floats:
+def _strongest_first(parts: list[Floats], occurring: NDArray[np.bool_]) -> Floats:
     links = np.hstack(parts)
-    links = links[:, (abs(links[2]) > 0) & (counts.totals[links[0].astype(np.intp)] > 0)]
+    links = links[:, (abs(links[2]) > 0) & occurring[links[0].astype(np.intp)]]
     return links[:, np.argsort(-abs(links[2]), kind="stable")]
 
 
@@ -106,7 +108,7 @@ def _p_values(counts: FeatureCounts, links: Floats, highest: float) -> Floats:
     from scipy.stats import hypergeom
 
     (places, sides), raises, p_values = links[:2].astype(np.intp), links[2] > 0, np.ones(links.shape[1])
-    if not len(places):
+    if not (len(places) and counts.rows[0]):
         return p_values
     rows, having, on_side = counts.rows[0], counts.totals[places], counts.side_totals[sides]
     both = counts.together.matrix[sides, places]
@@ -136,7 +138,9 @@ def _inputs(baseline: Baseline) -> Iterator[_Group]:
             change = sizes * baseline.weights[start + local]
             if isinstance(own, TextEncoder):
                 change += sizes * _letters(baseline, column, own, local)
-                wanted = counts.totals[places] > (counts.rows[0] >= _FEW_ROWS)
+                wanted = (counts.totals[places] > (counts.rows[0] >= _FEW_ROWS)) | bool(
+                    model.summary.teaching
+                )
                 spelled = zip(own.spellings.take(local).to_pylist(), wanted, strict=True)
                 names = [
                     in_column(model, column, words) if words and listed else "" for words, listed in spelled
@@ -207,9 +211,10 @@ def grounds(model: Model) -> str:
     """What the verdicts rest on, in a sentence or two."""
     counts = model.checked_counts()
     counted, passed_over = counts.rows.tolist()
+    kind = "truly labelled" if model.summary.teaching else "training"
     sample = f", sampled from {counted + passed_over:,}" if passed_over else ""
     return (
         f"Evidence means that chance is unlikely to explain a feature's link to the target in {counted:,} "
-        f"distinct training rows{sample}, allowing for the {np.count_nonzero(counts.totals):,} features that "
+        f"distinct {kind} rows{sample}, allowing for the {np.count_nonzero(counts.totals):,} features that "
         "were looked at. An unproven one may be real, or a coincidence."
     )

@@ -13,6 +13,7 @@ from thalweg._model.model import Model
 from thalweg._reading import ReadOptions, Source, open_source, sparse_matrix
 from thalweg._schema.cells import plain
 from thalweg._schema.column import Column
+from thalweg._schema.matching import find_column
 from thalweg._wording import listed, quoted
 
 TASKS = {
@@ -40,6 +41,8 @@ class TrainingFiles:
     ignore: Sequence[str] = ()
     weight: str | None = None
     validation: Sequence[str] = ()
+    unlabelled: Sequence[str] = ()
+    described: str | None = None  # the heading over the classes in a file of descriptions
     group: str | None = None
     time: str | None = None
     stream: bool | None = None
@@ -139,6 +142,9 @@ def lay_out(source: Source, files: TrainingFiles, parameters: Mapping[str, Any])
     named = {
         key: column_named(source, name, key) for key, name in (asked | {"time": files.time}).items() if name
     }
+    if "target" not in named and parameters.get("descriptions"):  # the file need have no labels
+        place = find_column(source.columns, name := files.described or "label")
+        named["target"] = name if place is None else source.columns[place]
     if (target := named.pop("target", None)) is None:
         raise InputError(
             "Name the column to predict with ", Parameter("target"), ". ", describe_columns(source)

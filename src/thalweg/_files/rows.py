@@ -55,11 +55,14 @@ class LabelledRows:
     left_out: Counter[str] = field(default_factory=Counter)
     known: Labels | None = None  # a model's, whose classes are never taken for markers
     indicators: int | None = None  # how many a row has, if the target is lists such as [1, 0, 1]; else 0
+    unlabelled: Callable[[pa.Table, np.ndarray], None] | None = None  # takes those rows, and their numbers
 
     def batches(self) -> Iterator[tuple[pa.Table, np.ndarray]]:
         """Each batch, with its target split into lists if there is a separator, and its rows' numbers."""
         self.left_out, start = Counter(), 1
         for batch in self.source.batches():
+            if self.target not in batch.column_names:  # the classes are only described
+                batch = batch.append_column(self.target, pa.nulls(len(batch), pa.string()))
             labels = batch[self.target]
             if self.separator is not None:
                 labels = split_labels(labels, self.separator)
@@ -69,7 +72,9 @@ class LabelledRows:
             kept = np.array(has_label(labels, self.regression))
             # In svmlight, a row with no label is one to which none applies.
             kept |= self.source.sparse is not None and is_list(labels)
-            if not kept.all():
+            if self.unlabelled:
+                self.unlabelled(batch.filter(~kept), start + np.flatnonzero(~kept))
+            elif not kept.all():
                 empty = count_empty(batch.filter(~kept))
                 self.left_out.update(empty=empty, unlabelled=int((~kept).sum()) - empty)
             if is_string(labels) and not (self.regression or self.source.target):
@@ -127,7 +132,9 @@ class LabelledRows:
         if self.left_out["unlabelled"]:
             cause = f"{self.source.name} has no rows with a label: column {quoted(self.target)} is empty. "
             return InputError(cause, "Fill it in, or name another with ", Parameter("target"), ".")
-        return InputError(f"{self.source.name} has no rows. Check that it was saved completely.")
+        return InputError(
+            f"{self.source.name} has no rows. Check that it was saved completely.", kind="no_rows"
+        )
 
     def describe_left_out(self) -> str:
         """Such as "3 rows with no label and 1 empty row", or nothing."""

@@ -1,6 +1,7 @@
 """Training a model on rows in memory, on Dask collections or on files."""
 
 import math
+import os
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,7 @@ from thalweg._compiled.ahead import compile_ahead
 from thalweg._errors import InputError, import_extra
 from thalweg._features.encoder import read_input
 from thalweg._files.columns import read_times
+from thalweg._files.descriptions import read_descriptions
 from thalweg._files.examples import FileExamples, Overview
 from thalweg._files.layout import TASKS, Layout, TrainingFiles, lay_out
 from thalweg._files.rows import LabelledRows
@@ -33,9 +35,11 @@ from thalweg._training.cross_validation import Folds
 from thalweg._training.data.disk import open_on_disk
 from thalweg._training.data.files import FileReader, in_memory, room_for_rows
 from thalweg._training.data.source import DataSource
+from thalweg._training.data.unlabelled_files import with_unlabelled
 from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.progress import Observer
 from thalweg._training.result import FitResult
+from thalweg._training.teacher.pile import check_teaching, sample_of, with_pile
 from thalweg._wording import counted, listed, quoted
 
 Parameters = Mapping[str, Any]  # an estimator's
@@ -61,13 +65,18 @@ def train(
     model so far.
     """
     if isinstance(rows, DataSource):
-        rows, options = _from_arguments(rows, parameters)
+        rows, options = _taught(*_from_arguments(rows, parameters), observer)
         if is_collection(rows.X):
             from thalweg._training.data.collections import fit_collections
 
             return fit_collections(rows, options, observer, checkpoint)
         return pipeline.fit(rows, options, observer, checkpoint)
     start, folds = None, None if folds is None else checked_folds(folds)
+    if rows.unlabelled or parameters.get("teacher") or parameters.get("descriptions"):
+        check_teaching(check_options(parameters), scheduler=rows.scheduler, **{"from": earlier})
+    if isinstance(described := parameters.get("descriptions"), str | os.PathLike):
+        described, heading = read_descriptions(os.fspath(described), rows.reading.encoding, rows.target)
+        rows, parameters = replace(rows, described=heading), {**parameters, "descriptions": described}
     if earlier:
         rows, parameters, start = _continued(earlier, rows, parameters)
     run = _FileRun(rows, parameters, observer, checkpoint, start, folds, for_report)
@@ -83,13 +92,27 @@ def cross_validate(rows: DataSource, parameters: Parameters, observer: Observer,
         raise InputError(
             "cross_validate needs its rows in memory. Compute X and y together, with dask.compute."
         )
-    return pipeline.cross_validate(*_from_arguments(rows, parameters), observer, folds)
+    return pipeline.cross_validate(*_taught(*_from_arguments(rows, parameters), observer), observer, folds)
 
 
 def partial_fit(
     rows: DataSource, parameters: Parameters, observer: Observer, start: WarmStart | None
 ) -> FitResult:
-    return pipeline.partial_fit(*_from_arguments(rows, parameters), observer, start)
+    rows, options = _from_arguments(rows, parameters)
+    if options.teacher and not start:
+        raise InputError("A teacher needs all the rows at once. Call fit before partial_fit.")
+    return pipeline.partial_fit(rows, options, observer, start)
+
+
+def _taught(rows: DataSource, options: Options, observer: Observer) -> tuple[DataSource, Options]:
+    """The arguments of `fit`, with any unlabelled rows among the others."""
+    if rows.unlabelled is None and not (options.teacher or options.descriptions):
+        return rows, options
+    check_teaching(options)
+    if isinstance(options.descriptions, str):
+        options = replace(options, descriptions=read_descriptions(options.descriptions, "utf-8", None)[0])
+    samples = [] if rows.unlabelled is None else [sample_of(rows.unlabelled, options.seed)]
+    return with_pile(rows, samples, options, observer), options
 
 
 def _from_arguments(rows: DataSource, parameters: Parameters) -> tuple[DataSource, Options]:
@@ -169,6 +192,8 @@ class _FileRun:
         files = self.files
         options = self._lay_out(source := files.open(files.paths))
         compile_ahead(pipeline.ENGINE, options.threads)
+        if files.unlabelled or options.teacher:
+            return self._fit(with_unlabelled(files, source, self.layout, options, self.observer), options)
         room = room_for_rows() if files.stream is None else 0 if files.stream else math.inf
         size = sum(path.stat().st_size for path in map(Path, files.paths) if path.is_file())
         rows = LabelledRows(source, self.layout.target, self.layout.separator)

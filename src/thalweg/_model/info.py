@@ -43,6 +43,7 @@ def info(model: Model) -> Record:
         "rule": rule_record(model),
         "constraints": model.encoder.directions,
         "rows": summary.rows,
+        "model_labelled": summary.teaching and vars(summary.teaching),
         "score": _score(model),
         "network": {
             "widths": model.network.widths,
@@ -116,6 +117,7 @@ def model_card(model: Model) -> Iterator[tuple[str, str]]:
         subject = f"the probability of {classes[1]!r}" if classes else "the prediction"
         yield "Monotone", f"{subject} {', and '.join(ways)}"
     yield "Trained", counted(facts["rows"], "row") + ", until it was interrupted" * (not facts["finished"])
+    yield from describe_teaching(model)
     yield from describe_score(model)
     if held_out := facts["score"] and facts["score"]["held_out"]:
         yield "Held out", held_out
@@ -129,6 +131,17 @@ def model_card(model: Model) -> Iterator[tuple[str, str]]:
     yield "Settings", _assignments(facts["settings"]) or "the defaults"
     yield "Recipe", _assignments(facts["recipe"])
     yield "Version", f"trained by Thalweg {facts['version']}"
+
+
+def describe_teaching(model: Model) -> Iterator[tuple[str, str]]:
+    """How many rows were model-labelled and by what, if any were."""
+    if not (teaching := model.summary.teaching):
+        return
+    teacher = f"the teacher {teaching.teacher}" if teaching.teacher else "a linear model of their words"
+    true = model.summary.rows - teaching.rows
+    sources = [counted(true, "true label")] * (true > 0) + ["the classes' descriptions"] * teaching.described
+    text = f"{counted(teaching.rows, 'row')} model-labelled by {teacher}{', tuned,' * teaching.tuned} from "
+    yield "Taught", text + " and ".join(sources)
 
 
 def describe_score(model: Model) -> Iterator[tuple[str, str]]:

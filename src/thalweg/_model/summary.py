@@ -58,6 +58,16 @@ class StoredScale:
 
 
 @dataclass(frozen=True)
+class Teaching:
+    """How many of the training rows were model-labelled, and by what."""
+
+    teacher: str | None  # the sentence encoder; None if the labels came from the rows' own words
+    rows: Count
+    tuned: bool
+    described: bool
+
+
+@dataclass(frozen=True)
 class ClusterUsage:
     workers: Count
     partitions: Count
@@ -92,6 +102,7 @@ class TrainingSummary:
     sample_rows: Count | None = None  # that the encoder was fitted on, if the rows were not in memory
     trained_rows: Count | None = None  # that each epoch then went through
     cluster: ClusterUsage | None = None
+    teaching: Teaching | None = None
     version: str = "0.1.0"  # of the Thalweg that trained it. That release did not say
 
 

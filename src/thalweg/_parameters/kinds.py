@@ -1,6 +1,7 @@
 """The kinds of value that a parameter takes: how each is checked, and how it is read from a flag's text."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -141,6 +142,18 @@ def _starting_weights(value: Any) -> Any:
     return weights, biases
 
 
+def _descriptions(value: Any) -> Any:
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    if not (
+        isinstance(value, Mapping)
+        and value
+        and all(isinstance(text, str) and text.strip() for text in value.values())
+    ):
+        raise ValueError
+    return value
+
+
 SHARE = number("a number from 0 up to, but not including, 1", lambda value: 0 <= value < 1, "SHARE")
 COUNT = Kind("int", "a whole number from 1 up", _where(is_count, int), "N", int)
 SWITCH = Kind("bool", "True or False", _switch, "")
@@ -177,6 +190,13 @@ ENCODER = Kind(
     "the name or folder of a sentence encoder",
     _where(lambda value: value is None or hasattr(value, "__fspath__") or (isinstance(value, str) and value)),
     "NAME",
+    str,
+)
+DESCRIPTIONS = Kind(
+    "dict or path",
+    Either("a mapping from each class to a line that describes it, or a file of those", "a file's name"),
+    _descriptions,
+    "FILE",
     str,
 )
 # The seed and the number of cores are checked as scikit-learn and joblib read them, when a run begins.

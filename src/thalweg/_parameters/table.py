@@ -17,6 +17,7 @@ from thalweg._parameters.kinds import Kind, choice, is_number, mapping, number
 Auto = TypeVar("Auto")  # what leaves a choice to the data: "auto" in an estimator, and None once checked
 
 COLUMNS, HELD_OUT, RULE, RUN = "Columns", "Held-out rows", "Acting on the answers", "Running"
+TEACHING = "Few labels"
 NETWORK = "Network (each is chosen from the data unless set)"
 DESCENT = "Descent (each is chosen from the data unless set)"
 
@@ -116,6 +117,22 @@ class Parameters(Generic[Auto]):
         "The model then gives the cheapest answer. It is for one class a row.",
         default=None,
         page="trust.md#a-decision-rule",
+    )
+
+    teacher: str | os.PathLike[str] | None = parameter(
+        TEACHING,
+        kinds.ENCODER,
+        "A pretrained sentence encoder that labels the unlabelled rows, for the model to learn from.",
+        "Rows whose label is blank are among those. The model does not need the encoder afterwards.",
+        default=None,
+        page="few-labels.md#let-a-teacher-label-the-rest",
+    )
+    descriptions: Mapping[Any, str] | str | os.PathLike[str] | None = parameter(
+        TEACHING,
+        kinds.DESCRIPTIONS,
+        "A line of plain words for each class, from which the teacher can work with no labelled row.",
+        default=None,
+        page="few-labels.md#describe-the-classes",
     )
 
     hidden: int | Sequence[int] | Auto = parameter(

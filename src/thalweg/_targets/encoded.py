@@ -27,6 +27,7 @@ class Targets:
     y: sparse.csr_array  # (rows, outputs)
     row_weight: NDArray[np.float64] | None  # the caller's alone, which scores are weighted by
     class_factors: NDArray[np.float64] | None
+    label_weight: NDArray[np.float64] | None = None  # beside a pile: 0 for no label, and most for a true one
 
     @classmethod
     def read(cls, labels: Labels, y: Any, rows: int, sample_weight: Any, class_weight: Any) -> Targets:
@@ -44,12 +45,12 @@ class Targets:
     @cached_property
     def weight(self) -> NDArray[np.float64] | None:
         """Each row's weight in the loss. A row with several labels takes the mean of theirs."""
-        if self.class_factors is None:
-            return self.row_weight
-        members = membership(self.labels, self.y)
-        counts = np.diff(members.indptr)
-        factors = np.where(counts > 0, members @ self.class_factors / np.maximum(counts, 1), 1.0)
-        return factors if self.row_weight is None else factors * self.row_weight
+        factors = [own for own in (self.row_weight, self.label_weight) if own is not None]
+        if self.class_factors is not None:
+            members = membership(self.labels, self.y)
+            counts = np.diff(members.indptr)
+            factors.append(np.where(counts > 0, members @ self.class_factors / np.maximum(counts, 1), 1.0))
+        return np.prod(factors, axis=0) if factors else None
 
     def counted(self) -> NDArray[np.bool_]:
         """The rows that have any weight."""

@@ -35,6 +35,7 @@ from thalweg._training.progress import Callback, Log, Observer
 from thalweg._training.result import FitResult
 from thalweg._training.shrinking import shrink
 from thalweg._training.target_scale import on_better_scale
+from thalweg._training.teacher.verdict import taught_or_alone, with_usable_teacher
 from thalweg._training.tuning import learn_tuned
 
 ENGINE = "thalweg._engines.fused.engine"
@@ -54,6 +55,7 @@ def fit(
         data = prepare(source, options, log, start)
         costs_rule(data)  # which refuses a senseless rule before any training
         split = split_rows(data, log)
+        data = with_usable_teacher(data, split, log)
         again = partial(_learn, source, split=split, log=log, checkpoint=None)
         first = partial(again, checkpoint=checkpoint, callback=observer.callback)
         data, result = learn_tuned(data, split, first, again, log)
@@ -77,6 +79,7 @@ def _learn(
             folds, split = [], replace(split, refit=False)
         else:
             run = on_better_scale(source, run, log, checkpoint)
+            run = taught_or_alone(source, data, split, run, log)
         note_directions(run, log)
         if data.options.effort and folds:
             return train_ensemble(source, run, folds, log)

@@ -11,6 +11,7 @@ import typer
 from thalweg._cli.flags import Files, Reading, expanded, option
 from thalweg._cli.output.terminal import console, entry
 from thalweg._cli.training.parameters import Parameters
+from thalweg._parameters.table import TEACHING
 
 _HELD_OUT, _LARGE = "Held-out rows", "Large data"
 
@@ -55,6 +56,9 @@ def train(
             help="Where to save the model; FILE's name with .thalweg if none.",
         ),
     ] = None,
+    unlabelled: Annotated[
+        list[str] | None, option(TEACHING, "FILE", "More rows, with no labels, for the teacher to label.")
+    ] = None,
     report: Annotated[
         str | None, typer.Option("--report", metavar="PAGE", help="Also write a report, as one HTML file.")
     ] = None,
@@ -98,12 +102,16 @@ def train(
     from thalweg._files.layout import TrainingFiles
     from thalweg._jobs.load import load_model
     from thalweg._jobs.train import train
+    from thalweg._reading.source import expand
 
-    inputs = [*files, *columns["validation"]]
+    pile = expand(unlabelled or ())
+    inputs = [*files, *columns["validation"], *pile, *filter(None, [parameters.get("descriptions")])]
     outputs = Outputs(_default_output(files[0]) if output is None else output, report, inputs, resume)
     # The system's temporary folder is often in memory itself.
     folder = os.environ.get("TMPDIR") or str(outputs.model.absolute().parent)
-    rows = TrainingFiles(files, reading, **columns, stream=stream, scheduler=scheduler, cache_folder=folder)
+    rows = TrainingFiles(
+        files, reading, **columns, unlabelled=pile, stream=stream, scheduler=scheduler, cache_folder=folder
+    )
     start = None if earlier is None else load_model(earlier)
     with ProgressDisplay(quiet=not verbose) as display:
         run = partial(train, rows, parameters, display, outputs.checkpoint, earlier=start, folds=folds)

@@ -13,7 +13,7 @@ from thalweg._cli.output.terminal import (
     short,
     table,
 )
-from thalweg._model.info import describe_score
+from thalweg._model.info import describe_score, describe_teaching
 from thalweg._model.model import Model
 from thalweg._model.trust.description import describe_rule
 from thalweg._wording import counted, sized
@@ -28,7 +28,7 @@ def show_summary(model: Model, path: Path, seconds: float, display: ProgressDisp
         _suggest_embedding(model, display)
         display.screen.print()
     screen = console()
-    for label, text in (*describe_score(model), *describe_rule(model)):
+    for label, text in (*describe_teaching(model), *describe_score(model), *describe_rule(model)):
         entry(screen, label, text)
     entry(screen, "Saved", f"{path}, {sized(path.stat().st_size)}, after {seconds:.1f} s")
 
@@ -36,7 +36,12 @@ def show_summary(model: Model, path: Path, seconds: float, display: ProgressDisp
 def _suggest_embedding(model: Model, display: ProgressDisplay) -> None:
     roles = {column.role for column in model.encoder.columns} - {"ignore"}
     few = model.summary.rows < max(_FEW_TEXTS, _FEW_TEXTS_A_CLASS * model.labels.outputs)
-    if few and roles == {"text"} and not model.recipe.embedding and model.recipe.recipe != "textbook":
+    if (
+        few
+        and roles == {"text"}
+        and not (model.recipe.embedding or model.summary.teaching)
+        and model.recipe.recipe != "textbook"
+    ):
         flag = plain("--embedding intfloat/e5-small-v2", "bold")
         display.say("Tip", "With so few texts, a pretrained encoder often helps. For English, add ", flag)
 

@@ -35,6 +35,8 @@ class Options(Parameters[None]):
     optimizer: str | None
     max_size: int | None
     embedding: str | None
+    teacher: str | None
+    descriptions: Any  # a mapping, once any file of them has been read
     seed: int
     threads: int
     parameters: dict[str, StoredParameter] = field(default_factory=dict)  # as they were given, for the file

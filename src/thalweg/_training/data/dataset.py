@@ -30,6 +30,7 @@ from thalweg._training.config.options import Options
 from thalweg._training.config.resolve import DataTraits, most_terms, variations
 from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.progress import Log
+from thalweg._training.teacher.labelling import Teacher
 
 _LONG_TEXT = 150  # distinct words and phrases
 
@@ -76,6 +77,7 @@ class Dataset:
     scale: TargetScale | None = None
     balance: Balance | None = None
     variation: dict[str, Any] = field(default_factory=dict)  # of the default recipe
+    teacher: Teacher | None = None  # of any unlabelled rows, which `encode` adds to the training ones
 
     @cached_property
     def fingerprints(self) -> NDArray[np.uint64]:
@@ -170,6 +172,10 @@ def encode(data: Dataset, split: Split, log: Log, balance: Balance | None = None
     Rows that are encoded again, as for a fold, stay on any log scale. A refit also passes the first run's
     `balance`, since its recipe goes with that.
     """
+    if teacher := data.teacher:
+        labelled = split.training & teacher.targets.counted()
+        data = replace(data, targets=teacher.taught(labelled))
+        split = replace(split, training=labelled | (teacher.pile & data.targets.counted()))
     options, targets, rows = data.options, data.targets, split.training
     check_domain(objective := _objective(data), targets.y)
     if options.quantile != 0.5 and objective.loss != "quantile":
@@ -284,5 +290,5 @@ def _given_validation(dataset: Dataset, log: Log) -> Examples:
     if unknown := y.shape[0] - len(known):
         log.note(Message(f"Left out {unknown:,} validation rows, whose labels no training row has."), True)
     y = dataset.scale.applied(y) if dataset.scale else y
-    weight = replace(dataset.targets, y=y, row_weight=None).weight
+    weight = replace(dataset.targets, y=y, row_weight=None, label_weight=None).weight
     return Examples(x, y, weight if weight is not None and weight[known].any() else None).take(known)

@@ -23,10 +23,11 @@ def find_leaks(fitter: TableFitter, targets: Targets, held: NDArray[np.bool_] | 
 
     If none are held out, a fifth of the distinct rows stand in for them.
     """
-    if len(fitter.fitters) < 2 or fitter.rows < _FEWEST_ROWS:
+    usable = np.flatnonzero(targets.counted())
+    if len(fitter.fitters) < 2 or len(usable) < _FEWEST_ROWS:
         return []
     # The shuffle also keeps a file that is sorted by its label from making ties look alike.
-    rows = np.random.default_rng(0).choice(fitter.rows, min(fitter.rows, _MOST_ROWS), replace=False)
+    rows = np.random.default_rng(0).choice(usable, min(len(usable), _MOST_ROWS), replace=False)
     classes = targets.strata()
     y = targets.y[rows][:, [0]].toarray()[:, 0] if classes is None else classes[rows]
     ranks = np.searchsorted(np.sort(y), y) / len(y) if classes is None else y  # which outliers cannot sway

@@ -1,6 +1,7 @@
 """Parsing and tokenising the rows, once for however many splits of them follow."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,8 @@ from thalweg._training.data.embedded import embedded
 from thalweg._training.data.identifiers import with_identifiers
 from thalweg._training.data.source import DataSource
 from thalweg._training.progress import Log
+from thalweg._training.teacher.labelling import Teacher
+from thalweg._training.teacher.setup import teacher_for, true_targets
 
 
 def prepare(source: DataSource, options: Options, log: Log, start: WarmStart | None = None) -> Dataset:
@@ -41,12 +44,15 @@ def prepare(source: DataSource, options: Options, log: Log, start: WarmStart | N
         log.note(note, warning=True)
     log.observer.stage("Encoding")
     fitter: TableFitter | ExtendingFitter
+    teacher = None
     if start:
         labels = start.model.labels.extended(source.y, source.classes)
         targets = Targets.read(labels, source.y, X.shape[0], source.sample_weight, options.class_weight)
         fitter = ExtendingFitter(start.model.encoder, X, options.threads)
     else:
-        fitter, targets = _parse(source, X, options, log)
+        fitter, targets, teacher = _parse(source, X, options, log)
+        if teacher:  # which alone is tuned, if a thorough fit is asked for
+            options = replace(options, effort=None)
     earlier = start.model.encoder if start else None
     check_monotone(options, targets.labels, earlier)
     usable = targets.counted()
@@ -56,10 +62,13 @@ def prepare(source: DataSource, options: Options, log: Log, start: WarmStart | N
         split=Split(usable, np.zeros_like(usable)),
         encoder=Encoder(fitter.columns, []),
         examples=Examples(np.empty((len(usable), 0)), targets.y),
+        teacher=teacher,
     )
 
 
-def _parse(source: DataSource, X: Any, options: Options, log: Log) -> tuple[TableFitter, Targets]:
+def _parse(
+    source: DataSource, X: Any, options: Options, log: Log
+) -> tuple[TableFitter, Targets, Teacher | None]:
     decimal, date_order = options.decimal or "auto", options.date_order or "auto"
     parse = partial(
         TableFitter.parse,
@@ -74,10 +83,15 @@ def _parse(source: DataSource, X: Any, options: Options, log: Log) -> tuple[Tabl
         fitter = with_directions(fitter, options, parse)
     if source.regression and decimal == "auto" and isinstance(X, pa.Table):
         decimal = shown_decimal(X, fitter.columns)
-    labels, notes = learn_labels(source.y, source.regression, source.classes, decimal)
-    targets = Targets.read(labels, source.y, X.shape[0], source.sample_weight, options.class_weight)
+    described_only = source.pile and source.pile.rows.all()
+    y = source.classes if described_only else source.y
+    labels, notes = learn_labels(y, source.regression, source.classes, decimal)
+    if source.pile:
+        targets = true_targets(source, source.pile.rows, labels, options)
+    else:
+        targets = Targets.read(labels, source.y, X.shape[0], source.sample_weight, options.class_weight)
 
-    if fitter.named and not options.textbook:
+    if fitter.named and not (options.textbook or source.pile):
         asked = [*(options.roles if isinstance(options.roles, Mapping) else ()), *(options.monotone or ())]
         fitter = with_identifiers(fitter, X, targets, source.groups, asked)
 
@@ -93,10 +107,12 @@ def _parse(source: DataSource, X: Any, options: Options, log: Log) -> tuple[Tabl
             log.note(note, warning=not verb or bool(cure))
     for note in notes:
         log.note(note, warning=True)
+    if source.pile:
+        return fitter, targets, teacher_for(source, source.pile, fitter, targets, options, log)
     if options.embedding:
         fitter = embedded(fitter, options, log)
     elif options.embedding_prompt:
         raise InputError(
             Parameter("embedding_prompt"), " is for a sentence encoder. Set ", Parameter("embedding"), " too."
         )
-    return fitter, targets
+    return fitter, targets, None

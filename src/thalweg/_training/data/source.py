@@ -20,6 +20,14 @@ R = TypeVar("R")
 
 
 @dataclass(frozen=True)
+class Pile:
+    """Which `rows` of X are unlabelled, and so have no entry in y, and the columns that they came without."""
+
+    rows: NDArray[np.bool_]
+    lacking: frozenset[str]
+
+
+@dataclass(frozen=True)
 class DataSource:
     """The arguments of `fit`, as the caller gave them, and the means to descend on those rows.
 
@@ -39,6 +47,8 @@ class DataSource:
     total_rows: int | None = None  # if X is a sample
     locate: Callable[[int], Row] = Row  # finds a row of X, counted from 1, in the user's data
     locate_validation: Callable[[int], Row] = Row  # and one of X_val
+    unlabelled: Any = None  # more rows, until they join X as the `pile`
+    pile: Pile | None = None
 
     def check(self) -> None:
         if self.y is None:

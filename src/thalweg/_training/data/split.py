@@ -50,7 +50,7 @@ def _split(data: Dataset, log: Log) -> Split:
                 "Leave out validation_fraction, groups and time."
             )
         return replace(unsplit, reason="the validation rows were given")
-    if asked == 0 or (asked is None and data.options.textbook):
+    if asked == 0 or not len(rows) or (asked is None and data.options.textbook):
         if data.groups is not None and not data.options.folds:
             cause = "The groups have no effect, since no rows are held out. Set "
             log.note(Message(cause, Parameter("validation_fraction"), " to hold some out."), warning=True)

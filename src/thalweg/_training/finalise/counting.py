@@ -64,7 +64,13 @@ def count_features(dataset: Dataset, epochs: int) -> FeatureCounts:
     )
     if dataset.start and dataset.start.model.counts:
         return _continued(dataset.start.model, batch, len(given))
-    return _added(_blank(batch), batch, dataset.total_rows or len(given))
+    counts = _added(blank := _blank(batch), batch, dataset.total_rows or len(given))
+    if not dataset.teacher:
+        return counts
+    # A teacher's labels are no evidence, though its rows show which features there are, and their sizes.
+    true = np.flatnonzero(dataset.rows & ~dataset.teacher.pile)
+    batch = Batch(dataset.encoder, dataset.examples.x, numbers, dataset.targets, true, threads)
+    return replace(_added(blank, batch, len(true)) if len(true) else blank, sizes=counts.sizes)
 
 
 def _continued(model: Model, batch: Batch, rows: int) -> FeatureCounts:
@@ -171,7 +177,7 @@ def _added(so_far: FeatureCounts, batch: Batch, out_of: int) -> FeatureCounts:
     )
     return replace(
         so_far,
-        sizes=(sums / np.maximum(totals[:named], 1)).astype(np.float32),
+        sizes=np.divide(sums, totals[:named], out=so_far.sizes.copy(), where=totals[:named] > 0),
         totals=totals,
         side_totals=so_far.side_totals + np.diff(sides.indptr),
         together=StoredCsr.of(so_far.together.matrix + together),
