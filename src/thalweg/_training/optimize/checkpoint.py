@@ -133,6 +133,8 @@ class Checkpoint:
         """The rows as the stored encoder and split have them, where this release's differ."""
         encoder, held = saved.encoder, saved.validation
         if encoder and held is not None and held.shape == dataset.rows.shape:
+            if own := encoder.embedding:
+                encoder = replace(encoder, embedding=replace(own, source=own.source.through_library()))
             roles = {column.name: column.role for column in encoder.columns}
             dataset = in_order(
                 with_roles(dataset, roles), {column.name: column.order for column in encoder.columns}
