@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from thalweg._answers.options import AnswerOptions
 from thalweg._model.model import Model
-from thalweg._model.predictor import prediction_for
 from thalweg._model.trust.prediction import Prediction
 from thalweg._model.trust.rule import choose, confidence_in
+from thalweg._schema.cells import few_cells, from_numpy, is_string
 
 Columns = dict[str, pa.Array]
 Floats = NDArray[np.float64]
@@ -28,9 +28,7 @@ class Answerer:
     options have. A threshold is a rule of the caller's own, so it takes the place of the model's.
     """
 
-    def __init__(
-        self, model: Model, options: AnswerOptions, threads: int | None, rounded: bool = False
-    ) -> None:
+    def __init__(self, model: Model, options: AnswerOptions, threads: int, rounded: bool = False) -> None:
         options.check(model.labels)
         self.model, self.options, self.threads, self.rounded = model, options, threads, rounded
         self.rule = model.rule if options.threshold is None else None
@@ -40,11 +38,14 @@ class Answerer:
         alike = len(set(map(type, classes))) == 1 and all(
             type(c) is not int or abs(c) < 2**63 for c in classes
         )
-        self._classes = pa.array(classes if alike else map(str, classes))
+        cells = few_cells(classes if alike else list(map(str, classes)))
+        self._classes = (
+            pa.array(classes) if cells is None else cells.cast(pa.string()) if is_string(cells) else cells
+        )
 
     def columns(self, X: Any, monitor: Monitor | None = None) -> Columns:
         """The monitor sees the rows only if they could be answered."""
-        columns = self._columns(prediction := prediction_for(self.model, X, self.threads))
+        columns = self._columns(prediction := Prediction(self.model, X, self.threads))
         if monitor:
             monitor.add(prediction)
         return columns
@@ -84,7 +85,7 @@ class Answerer:
         unsure = self._too_unsure(confidence) & ~abstains
         self.abstained += int(abstains.sum())
         self.unsure += int(unsure.sum())
-        labels = self._classes.take(pa.array(chosen, mask=abstains | unsure))
+        labels = self._classes.take(from_numpy(chosen, abstains | unsure))
         return {"prediction": labels, "probability": self._shown(confidence)}
 
     def _several(self, probabilities: Floats, chosen: NDArray[np.bool_]) -> Columns:
@@ -142,7 +143,7 @@ class Answerer:
         return columns
 
     def _shown(self, values: Floats) -> pa.Array:
-        return pa.array(values.round(3) if self.rounded else values, from_pandas=True)
+        return from_numpy(values.round(3) if self.rounded else values, np.isnan(values))
 
     def _too_unsure(self, confidence: Floats) -> NDArray[np.bool_]:
         return confidence < (self.options.min_confidence or 0)
@@ -151,7 +152,7 @@ class Answerer:
 def _numbered(name: str, values: Floats) -> Columns:
     """A column for each of a regression's outputs."""
     if values.shape[1] == 1:
-        return {name: pa.array(values[:, 0])}
+        return {name: from_numpy(values[:, 0])}
     return {f"{name}_{number}": pa.array(column) for number, column in enumerate(values.T, 1)}
 
 

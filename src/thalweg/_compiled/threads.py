@@ -9,10 +9,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from itertools import pairwise
 from numbers import Integral
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -39,10 +40,18 @@ def thread_count(n_jobs: Any) -> int:
 
 @cache
 def _cores(allowed: int) -> int:
-    """Counted again only when the number `allowed` changes, since reading a container's quota is slow."""
-    from joblib import cpu_count
+    """Counted again only when the number `allowed` changes, since reading a container's quota is slow.
 
-    return int(cpu_count())
+    joblib's `cpu_count` does the same, but importing it adds a twentieth to the time of a prediction.
+    """
+    cores = allowed or os.cpu_count() or 1
+    for names in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
+        with suppress(OSError, ValueError):  # an unlimited quota is "max" or -1
+            quota, period = map(
+                int, " ".join(Path("/sys/fs/cgroup", name).read_text() for name in names).split()
+            )
+            cores = min(cores, -(-quota // period)) if quota > 0 else cores
+    return cores
 
 
 def in_parallel(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:

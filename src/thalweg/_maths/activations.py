@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
 from array_api_compat import array_namespace
 
 from thalweg._maths.table import Table
@@ -11,6 +12,11 @@ from thalweg._maths.table import Table
 Array: TypeAlias = Any  # NumPy's, PyTorch's, or any other that follows the array API
 
 LEAK = 0.01  # a leaky ReLU's slope below zero
+
+
+def namespace(array: Array) -> Any:
+    """The library of an array. NumPy needs no adapter, whose import would slow a prediction by a tenth."""
+    return np if isinstance(array, np.ndarray | np.generic) else array_namespace(array)
 
 
 @dataclass(frozen=True)
@@ -46,12 +52,12 @@ def linear(z: Array) -> Array:
 
 
 def linear_derivative(z: Array) -> Array:
-    return array_namespace(z).ones_like(z)
+    return namespace(z).ones_like(z)
 
 
 def sigmoid(z: Array) -> Array:
     """σ(z) = 1 / (1 + e⁻ᶻ), arranged so that the exponent is never positive."""
-    xp = array_namespace(z)
+    xp = namespace(z)
     small = xp.exp(-xp.abs(z))
     return xp.where(z >= 0, 1 / (1 + small), small / (1 + small))
 
@@ -62,27 +68,27 @@ def sigmoid_derivative(z: Array) -> Array:
 
 
 def relu(z: Array) -> Array:
-    xp = array_namespace(z)
+    xp = namespace(z)
     return xp.maximum(z, xp.zeros_like(z))
 
 
 def relu_derivative(z: Array) -> Array:
     """The derivative at the kink counts as 1, which lets a layer that starts at zero learn."""
-    return array_namespace(z).astype(z >= 0, z.dtype)
+    return namespace(z).astype(z >= 0, z.dtype)
 
 
 def leaky_relu(z: Array) -> Array:
-    return array_namespace(z).maximum(z, LEAK * z)
+    return namespace(z).maximum(z, LEAK * z)
 
 
 def leaky_relu_derivative(z: Array) -> Array:
     """The derivative at the kink is the leak, as in PyTorch."""
-    xp = array_namespace(z)
+    xp = namespace(z)
     return xp.where(z > 0, xp.ones_like(z), xp.full_like(z, LEAK))
 
 
 def tanh(z: Array) -> Array:
-    return array_namespace(z).tanh(z)
+    return namespace(z).tanh(z)
 
 
 def tanh_derivative(z: Array) -> Array:

@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
-from array_api_compat import array_namespace
-
-from thalweg._maths.activations import Array, linear, relu, sigmoid
+from thalweg._maths.activations import Array, linear, namespace, relu, sigmoid
 from thalweg._maths.table import CUSTOM, Table, refuse_absent
 
 
@@ -65,7 +63,7 @@ class Objective:
 
     def value(self, z: Array, y: Array) -> Array:
         """Each row's ℓ."""
-        return array_namespace(z).sum(LOSSES[self.loss].terms(self, z, y), axis=1)
+        return namespace(z).sum(LOSSES[self.loss].terms(self, z, y), axis=1)
 
     def gradient(self, z: Array, y: Array) -> Array:
         """∂ℓ/∂z."""
@@ -80,27 +78,27 @@ class OutputActivation(NamedTuple):
 
 
 def log_softmax(z: Array) -> Array:
-    xp = array_namespace(z)
+    xp = namespace(z)
     shifted = z - xp.max(z, axis=1, keepdims=True)
     return shifted - xp.log(xp.sum(xp.exp(shifted), axis=1, keepdims=True))
 
 
 def softmax(z: Array) -> Array:
     """ŷ = eᶻ / Σ eᶻ."""
-    return array_namespace(z).exp(log_softmax(z))
+    return namespace(z).exp(log_softmax(z))
 
 
 def softmax_backward(output: Array, gradient: Array) -> Array:
     """∂ŷᵢ/∂zⱼ = ŷᵢ(δᵢⱼ − ŷⱼ), so every output has a part in every logit's gradient."""
-    return output * (gradient - array_namespace(output).sum(output * gradient, axis=1, keepdims=True))
+    return output * (gradient - namespace(output).sum(output * gradient, axis=1, keepdims=True))
 
 
 def exp(z: Array) -> Array:
-    return array_namespace(z).exp(z)
+    return namespace(z).exp(z)
 
 
 def log(output: Array) -> Array:
-    return array_namespace(output).log(output)
+    return namespace(output).log(output)
 
 
 def logit(output: Array) -> Array:
@@ -138,7 +136,7 @@ def cross_entropy(objective: Objective, z: Array, y: Array) -> Array:
 
     It is computed from z rather than from ŷ, so a confident mistake costs much but never infinitely much.
     """
-    xp = array_namespace(z)
+    xp = namespace(z)
     if objective.output_activation == "softmax":
         return -y * log_softmax(z)
     return relu(z) - y * z + xp.log1p(xp.exp(-xp.abs(z)))
@@ -146,7 +144,7 @@ def cross_entropy(objective: Objective, z: Array, y: Array) -> Array:
 
 def poisson(objective: Objective, z: Array, y: Array) -> Array:
     """ŷ − y + y log(y/ŷ), which is half the deviance, where ŷ = eᶻ."""
-    xp = array_namespace(z)
+    xp = namespace(z)
     return xp.exp(z) - y + y * (xp.log(xp.where(y > 0, y, xp.ones_like(y))) - z)
 
 
@@ -172,11 +170,11 @@ def _of_error(term: _OfError, derivative: _OfError) -> tuple[_Formula, _Formula]
 
 
 def _sign(e: Array) -> Array:
-    return array_namespace(e).sign(e)
+    return namespace(e).sign(e)
 
 
 def _clipped(e: Array, objective: Objective) -> Array:
-    xp, deltas = array_namespace(e), objective.huber_delta
+    xp, deltas = namespace(e), objective.huber_delta
     delta = xp.asarray(deltas, dtype=e.dtype, device=e.device) if len(deltas) > 1 else deltas[0]
     return e.clip(-delta, delta)
 

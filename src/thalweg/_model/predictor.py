@@ -8,12 +8,9 @@ from numpy.typing import NDArray
 
 from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError
-from thalweg._features.encoder import read_input
 from thalweg._model.io.file import read_model
-from thalweg._model.model import Model
 from thalweg._model.moving import with_encoder_at
 from thalweg._model.trust.prediction import Prediction
-from thalweg._schema.cells import FEW
 
 
 class Predictor:
@@ -26,7 +23,7 @@ class Predictor:
     def __init__(
         self, path: str | os.PathLike[str], *, n_jobs: int | None = None, embedding: Any = None
     ) -> None:
-        self._threads, model = n_jobs if n_jobs is None else thread_count(n_jobs), read_model(path)
+        self._threads, model = thread_count(n_jobs), read_model(path)
         self._model = model if embedding is None else with_encoder_at(model, embedding)
 
     @property
@@ -64,12 +61,4 @@ class Predictor:
         return info(self._model)
 
     def _predict(self, X: Any) -> Prediction:
-        return prediction_for(self._model, X, self._threads)
-
-
-def prediction_for(model: Model, X: Any, threads: int | None) -> Prediction:
-    """None is every core. They are counted only for work that can use them, since that imports joblib."""
-    X = read_input(X)
-    if threads is None:
-        threads = thread_count(None) if X.shape[0] > FEW or model.encoder.embedding else 1
-    return Prediction(model, X, threads)
+        return Prediction(self._model, X, self._threads)

@@ -54,7 +54,8 @@ def _guess(lines: list[str], options: ReadOptions) -> str:
 
     def merit(sample: Sample) -> tuple[bool, float]:
         named = row_with_names(sample.rows, options.expected) if options.header else None
-        regularity = max(sample.regularity, _split(lines, sample.delimiter, False).regularity)
+        if (regularity := sample.regularity) < 1 and any(sample.delimiter in line for line in lines):
+            regularity = max(regularity, _split(lines, sample.delimiter, False).regularity)
         return named is not None and len(sample.rows[named]) > 1, regularity
 
     best = max(samples, key=merit)
@@ -91,16 +92,14 @@ def _is_spaced(lines: list[str], rival: Sample, named: bool, options: ReadOption
 def _clipped(line: str, delimiter: str) -> str:
     """A huge line without its cells past the limit, or the middles of long ones. Quotes still pair up."""
     cells, end = line.split(delimiter, MAX_COLUMNS + 1)[: MAX_COLUMNS + 1], _SAMPLE_CELL // 2
-    if len(line) > _SAMPLE_CELL:
-        cells = [
-            cell[:end] + '"' * (cell.count('"', end, -end) % 2) + cell[-end:] if len(cell) > 2 * end else cell
-            for cell in cells
-        ]
-    return delimiter.join(cells)
+    return delimiter.join(
+        cell[:end] + '"' * (cell.count('"', end, -end) % 2) + cell[-end:] if len(cell) > 2 * end else cell
+        for cell in cells
+    )
 
 
 def _split(lines: list[str], delimiter: str, quotes: bool, skipped: int = 0) -> Sample:
-    clipped = (_clipped(line, delimiter) for line in lines)
+    clipped = (line if len(line) <= MAX_COLUMNS else _clipped(line, delimiter) for line in lines)
     if delimiter == " ":
         clipped = (line.replace("\t", " ").strip() for line in clipped)
     reader = csv.reader(

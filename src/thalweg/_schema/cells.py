@@ -60,6 +60,12 @@ def from_numpy(values: np.ndarray, missing: np.ndarray | None = None) -> pa.Arra
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
+def as_numpy(numbers: pa.Array) -> np.ndarray:
+    """Whole numbers with no gaps, read-only and without the import of pandas that `to_numpy` brings."""
+    size = numbers.type.byte_width
+    return np.frombuffer(numbers.buffers()[1] or b"", f"i{size}", len(numbers), numbers.offset * size)
+
+
 def plain(array: Cells) -> pa.Array:
     """The cells in one piece, with dictionaries, views, extension types and UTF-8 bytes unwrapped."""
     if isinstance(array, pa.ChunkedArray):
@@ -122,13 +128,13 @@ def as_list(array: Cells) -> list[str]:
 def read_text(array: Cells) -> pa.LargeStringArray:
     """The cells as text. A missing cell is the empty text."""
     strings = as_strings(array)
-    if strings.null_count:
-        return (
-            few_cells([cell or "" for cell in strings.to_pylist()])
-            if len(strings) <= FEW
-            else _wide(strings.fill_null(""))
-        )
-    return _wide(strings)
+    if strings.null_count and len(strings) <= FEW:
+        return few_cells([cell or "" for cell in strings.to_pylist()])
+    return _wide(_filled(strings))
+
+
+def _filled(strings: pa.Array) -> pa.Array:
+    return strings.fill_null("") if strings.null_count else strings
 
 
 def _wide(strings: pa.Array) -> pa.LargeStringArray:
@@ -162,11 +168,11 @@ def distinct(array: Cells) -> Distinct:
         codes = np.array([places.setdefault(cell, len(places)) for cell in as_list(array)], np.int32)
         return Distinct(codes, few_cells(list(places)), np.bincount(codes))
     encoded = as_strings(array).dictionary_encode(null_encoding="encode")
-    stripped = pc.utf8_trim_whitespace(encoded.dictionary.fill_null(""))
-    codes = encoded.indices.to_numpy()
+    stripped = pc.utf8_trim_whitespace(_filled(encoded.dictionary))
+    codes = as_numpy(encoded.indices)
     if not stripped.equals(encoded.dictionary):
         merged = stripped.dictionary_encode()
-        codes, stripped = merged.indices.to_numpy()[codes], merged.dictionary
+        codes, stripped = as_numpy(merged.indices)[codes], merged.dictionary
     return Distinct(codes, stripped, np.bincount(codes, minlength=len(stripped)))
 
 

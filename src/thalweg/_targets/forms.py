@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from thalweg._errors import InputError
 from thalweg._messages import Either, Row
-from thalweg._schema.cells import as_strings, is_list, is_string, plain
+from thalweg._schema.cells import as_numpy, as_strings, is_list, is_string, plain
 from thalweg._schema.frames import as_column, as_table, is_absent, is_frame, is_from, is_series, unmasked
 from thalweg._schema.lazy import is_sparse, pc, sparse
 from thalweg._wording import quoted
@@ -160,7 +160,7 @@ def _distinct_labels(y: Any) -> tuple[list, np.ndarray, str]:
         if whole or pa.types.is_integer(y.type) or pa.types.is_boolean(y.type):
             return _distinct_labels(y.to_numpy(zero_copy_only=False))
         encoded = pc.utf8_trim_whitespace(as_strings(y)).dictionary_encode(null_encoding="encode")
-        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy(), "object"
+        return encoded.dictionary.to_pylist(), as_numpy(encoded.indices), "object"
     if isinstance(y, np.ndarray) and y.dtype.kind in "biufcM":
         values, codes = np.unique(y, return_inverse=True)
         if y.dtype.kind == "M":

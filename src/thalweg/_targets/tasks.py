@@ -9,6 +9,7 @@ from thalweg._errors import InputError
 from thalweg._messages import Either, Message, joined
 from thalweg._schema.cells import (
     Cells,
+    as_numpy,
     as_strings,
     check_choice,
     distinct,
@@ -133,7 +134,7 @@ def has_label(array: Cells, regression: bool = False) -> np.ndarray:
     cells = distinct(array)
     if regression:
         return ~Readings(cells, NUMBERS).missing[cells.codes]
-    return (pc.binary_length(cells.values).to_numpy() > 0)[cells.codes]
+    return (as_numpy(pc.binary_length(cells.values)) > 0)[cells.codes]
 
 
 def split_labels(array: Cells, separator: str) -> pa.Array:

@@ -52,7 +52,7 @@ def predict(
         raise InputError("There is no FILE to predict. Name one after the model, or pipe rows in.")
     files = files or ["-"]
     path, output_format = plan_table(output, [model_path, *files], output_format)
-    model, threads = load_model(model_path, embedding), n_jobs if n_jobs is None else thread_count(n_jobs)
+    model, threads = load_model(model_path, embedding), thread_count(n_jobs)
     answerer = Answerer(model, options, threads, rounded=path is None and sys.stdout.isatty())
     # Rows that are taken as they arrive may change their types, which a Parquet file cannot.
     reading, notes = replace(reading, live=output_format != "parquet"), list[str]()

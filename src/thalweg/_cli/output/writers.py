@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -23,8 +24,8 @@ from thalweg._schema.lazy import pc
 FORMATS = ("csv", "tsv", "jsonl", "json", "parquet")
 
 _SUFFIXES = {".ndjson": "jsonl", ".pq": "parquet"} | {f".{name}": name for name in FORMATS}
-_FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"
-_HARMLESS = r"^ *[+\-] *(?:[0-9.,]+(?:[eE][+\-]?[0-9]+)? *%?)?$"
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]", re.ASCII)
+_HARMLESS = re.compile(r" *+[+\-] *+(?:[0-9.,]++(?:[eE][+\-]?[0-9]++)? *+%?)?")
 
 
 def plan_table(output: str | None, inputs: list[str], asked: str | None = None) -> tuple[Path | None, str]:
@@ -91,7 +92,7 @@ def _as_csv(table: pa.Table, delimiter: str, separator: str, on_screen: bool) ->
     columns = [_cells(column, separator, on_screen) for column in table.columns]
     text = io.StringIO()
     # Before Python 3.13, the csv module leaves a carriage return bare unless lines end in one.
-    returns = any(cell and "\r" in cell for column in columns for cell in column)
+    returns = any("\r" in "".join(filter(None, column)) for column in columns)
     quoting: Any = csv.QUOTE_ALL if returns else csv.QUOTE_MINIMAL
     csv.writer(text, delimiter=delimiter, lineterminator="\n", quoting=quoting).writerows(
         zip(*columns, strict=True)
@@ -102,13 +103,13 @@ def _as_csv(table: pa.Table, delimiter: str, separator: str, on_screen: bool) ->
 def _cells(column: pa.ChunkedArray, separator: str, on_screen: bool) -> list[str | None]:
     if is_list(column) and not pa.types.is_nested(column.type.value_type):
         column = pc.binary_join(column.cast(pa.list_(pa.string())), separator)
-    strings = as_strings(column).cast(pa.string())
-    if not pa.types.is_floating(column.type):
-        runs = pc.and_not(
-            pc.match_substring_regex(strings, _FORMULA), pc.match_substring_regex(strings, _HARMLESS)
-        )
-        strings = pc.if_else(runs, pc.binary_join_element_wise("'", strings, ""), strings)
-    cells = strings.to_pylist()
+    if column.type in (pa.float32(), pa.float64()):
+        return [None if cell == "nan" else cell for cell in column.cast(pa.string()).to_pylist()]
+    cells = as_strings(column).to_pylist()
+    if formulas := {
+        cell for cell in set(cells) if cell and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell)
+    }:
+        cells = [f"'{cell}" if cell in formulas else cell for cell in cells]
     if not on_screen:
         return cells
     from thalweg._cli.output.terminal import escaped

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from thalweg._features.encoder import Encoder, matrix_as_table, numbered_columns
 from thalweg._model.trust.rule import choose
+from thalweg._schema.cells import from_numpy
 from thalweg._schema.column import Column
 from thalweg._schema.dates import read_dates
 from thalweg._schema.matching import match_columns
@@ -30,7 +31,7 @@ def profiled_columns(encoder: Encoder) -> list[Column]:
 
 
 def take(X: Any, rows: NDArray[np.intp]) -> Any:
-    return X.take(rows) if isinstance(X, pa.Table) else X[rows]
+    return X.take(from_numpy(rows)) if isinstance(X, pa.Table) else X[rows]
 
 
 def cells_of(encoder: Encoder, X: Any) -> list[pa.Array]:
