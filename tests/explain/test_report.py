@@ -118,8 +118,9 @@ def test_the_controls_work_and_markup_stays_text(model, open_page, tmp_path):
     for _ in range(5):
         page.keyboard.press("Enter")
     assert rows.count() > before
-    assert page.evaluate("document.activeElement.textContent") == "All are shown"
-    assert rows.count() == len(model.explain())
+    assert page.evaluate("document.activeElement.textContent") == "No more on this page"
+    left_out = re.findall(r"leaves out ([\d,]+) weaker", page.inner_text("#findings").replace(",", ""))
+    assert rows.count() + sum(map(int, left_out)) == len(model.explain())
     page.click("#proven")
     assert set(rows.locator(".pill").all_inner_texts()) == {"evidence"}
     page.fill("#search", "LOVELY")

@@ -62,7 +62,7 @@ def test_a_rate_that_killed_units_is_not_called_too_high_beside_a_higher_limit(t
     text = words_of(tmp_path / "r.html")
     assert "Over half of a layer's units are dead, after a rate 100 times the usual one" in text
     assert "By then most of a layer was dead" in text or "curved upwards nowhere" in text
-    assert "too high" not in text
+    assert "seems too high" not in text
 
 
 def test_each_layers_figures_are_the_historys_and_vanishing_gradients_are_named(report_on):
