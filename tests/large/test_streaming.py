@@ -133,7 +133,7 @@ def test_held_out_groups_and_times_are_not_trained_on(command, windows, flag):
         {"x": np.random.default_rng(0).random(6000), "day": days, "shop": shop, "y": shop + 0.5}
     )
     rows.to_csv("a.csv", index=False)
-    command(f"train a.csv -t y {flag} --stream --epochs 1 -o m")
+    command(f"train a.csv -t y {flag} --stream --epochs 1 --validation-fraction 0.1 -o m")
     targets, counts = np.unique(stacked(windows[0]).y.toarray(), return_counts=True)
     assert 80 < len(targets) < 100
     assert (counts == 60).all()

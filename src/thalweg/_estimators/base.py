@@ -4,6 +4,7 @@ import copy
 import os
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -131,7 +132,7 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         _refuse_collection(X, "partial_fit")
         source, start = DataSource(X, y, self._regression, sample_weight, classes=classes), None
         if self.__sklearn_is_fitted__():
-            start = WarmStart(self._fitted, self._warm_start.optimizer_state if self._warm_start else None)
+            start = replace(self._warm_start or WarmStart(self._model, True), model=self._fitted)
         result = partial_fit(source, self.get_params(deep=False), self._observer(), start)
         return self._keep(result.model, result.next_start)._keep_sample(X, y)
 

@@ -1,6 +1,6 @@
 """A category as one input a row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -83,6 +83,19 @@ class CategoryEncoder(ColumnEncoder):
         indptr = np.zeros(len(codes) + 1, np.int64)
         np.cumsum(known, out=indptr[1:])
         return Rows(indptr, codes[known].astype(np.int32), np.full(indptr[-1], self.scale, np.float32))
+
+    def extended(self, cells: pa.Array, context: FitContext, threads: int) -> "CategoryEncoder":
+        """This encoder with the new categories of some more rows after its own, as far as there is room."""
+        found, _ = (fitter := CategoryFitter(cells)).fit(context)
+        unknown = {found.place(cell) for cell in fitter.spellings if self.place(cell) == UNKNOWN} - {UNKNOWN}
+        new = [place for place in sorted(unknown) if found.keys[place] not in self._places]
+        new = new[: 2 * _MOST_CATEGORIES - len(self.keys)]
+        keys = (*self.keys, *(found.keys[place] for place in new))
+        written = (*self.spellings, *(found.spellings[place] for place in new))
+        return replace(self, keys=keys, spellings=written, gaps=self.gaps or found.gaps)
+
+    def places_in(self, extended: ColumnEncoder) -> NDArray[np.intp]:
+        return np.append(np.arange(len(self.keys)), extended.width - 1)
 
 
 class CategoryFitter:

@@ -129,21 +129,20 @@ class Encoder:
         return ColumnRows(parts, self.widths)
 
     def extended(self, X: Any, context: FitContext, threads: int) -> "Encoder":
-        """An encoder that also knows X's new words."""
-        if not any(isinstance(own, TextEncoder) for own in self.encoders) or not isinstance(X, pa.Table):
+        """An encoder that also knows X's new words and categories."""
+        if self.matrix:
             return self
-        encoders = [
-            own.extended(cells, context, threads) if isinstance(own, TextEncoder) else own
-            for own, cells in zip(self.encoders, match_columns(X, self.columns), strict=True)
-        ]
-        return replace(self, encoders=encoders)
+        cells = match_columns(X if isinstance(X, pa.Table) else matrix_as_table(X), self.columns)
+        pairs = zip(self.encoders, cells, strict=True)
+        return replace(self, encoders=[own.extended(column, context, threads) for own, column in pairs])
 
     def places_in(self, extended: "Encoder") -> NDArray[np.intp]:
         """Where each input stands among those of an encoder that `extended` made from this one."""
         if self.matrix:
             return np.arange(self.n_inputs)
-        pairs = zip(extended.starts, self.widths, strict=False)
-        return np.concatenate([start + np.arange(width) for start, width in pairs])
+        each = zip(extended.starts, self.encoders, extended.encoders, strict=False)
+        places = [start + own.places_in(wider) for start, own, wider in each]
+        return np.concatenate([*places, np.arange(extended.starts[-1], extended.n_inputs)])
 
 
 def read_input(X: Any) -> Any:

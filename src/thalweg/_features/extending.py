@@ -1,4 +1,4 @@
-"""More rows for a trained encoder, which learns their new words and keeps all else as it is."""
+"""More rows for a trained encoder, which learns their new words and categories."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +8,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._features.encoder import READERS, Encoder, matrix_as_table
+from thalweg._features.hashing import row_hashes
 from thalweg._features.interface import FitContext
-from thalweg._features.matrices import MatrixFitter
 from thalweg._schema.column import Column
 from thalweg._schema.matching import match_columns
 
@@ -33,7 +33,7 @@ class ExtendingFitter:
         return int(self.X.shape[0] * self.X.shape[1])
 
     def fingerprints(self) -> NDArray[np.uint64]:
-        return MatrixFitter(self.encoder.transform(self.X, self.threads), raw=True).fingerprints()
+        return row_hashes(self.encoder, self.X)
 
     def numbers(self) -> dict[int, NDArray[np.float64]]:
         if self.encoder.matrix:

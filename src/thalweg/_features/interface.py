@@ -38,6 +38,14 @@ class ColumnEncoder(ABC):
     @abstractmethod
     def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows | Repeated: ...
 
+    def extended(self, cells: pa.Array, context: FitContext, threads: int) -> ColumnEncoder:
+        """This encoder with inputs for what is new in some more rows. Its own inputs keep their values."""
+        return self
+
+    def places_in(self, extended: ColumnEncoder) -> NDArray[np.intp]:
+        """Where each input stands among those of an encoder that `extended` made from this one."""
+        return np.arange(self.width)
+
 
 class ColumnFitter(Protocol):
     """One column of a training table, parsed."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -44,7 +44,7 @@ class TrainingFiles:
     unlabelled: Sequence[str] = ()
     described: str | None = None  # the heading over the classes in a file of descriptions
     group: str | None = None
-    time: str | None = None
+    time: str | Literal[False] | None = None  # False holds out rows at random, even in date order
     stream: bool | None = None
     scheduler: str | None = None
     cache_folder: str | None = None

@@ -1,7 +1,7 @@
 """Finding the rows of some files whose labels look wrong, and the duplicates whose labels conflict."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,9 @@ def audit(files: TrainingFiles, parameters: Mapping[str, Any], observer: Observe
         raise InputError("An audit holds out every row in turn. Give the --validation file as another FILE.")
     layout = lay_out(source := files.open(files.paths), files, parameters)
     options = check_options({**parameters, "roles": layout.roles or "auto"})
+    options = replace(
+        options, time=layout.time or False
+    )  # folds in time would check none of the earliest rows
     examples = FileExamples.read(LabelledRows(source, layout.target, layout.separator), layout, files.task)
     assert examples
     found = pipeline.cross_validate(in_memory(files, examples, observer), options, observer, folds)

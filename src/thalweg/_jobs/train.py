@@ -20,7 +20,7 @@ from thalweg._files.examples import FileExamples, Overview
 from thalweg._files.layout import TASKS, Layout, TrainingFiles, lay_out
 from thalweg._files.rows import LabelledRows
 from thalweg._interrupts import Interrupted
-from thalweg._messages import Parameter
+from thalweg._messages import Either, Parameter
 from thalweg._model.model import Model
 from thalweg._model.moving import with_encoder_at
 from thalweg._model.parameters import restored
@@ -118,8 +118,10 @@ def _taught(rows: DataSource, options: Options, observer: Observer) -> tuple[Dat
 def _from_arguments(rows: DataSource, parameters: Parameters) -> tuple[DataSource, Options]:
     """The arguments of `fit`, with `groups` and `times` as columns, where the caller gave columns' names."""
     groups, times, roles = rows.groups, rows.times, parameters.get("roles")
+    names: dict[str, Any] = {}
     if isinstance(groups, str):
         name, groups = _column(rows.X, groups, "groups")
+        names["group"] = str(name)
         if isinstance(roles, str) and roles == "raw":
             cure = ' cannot name a column of X with roles="raw". Take the column out, and give its values.'
             raise InputError(Parameter("groups"), cure)
@@ -129,8 +131,11 @@ def _from_arguments(rows: DataSource, parameters: Parameters) -> tuple[DataSourc
             "roles": {name: "ignore", **(roles if isinstance(roles, Mapping) else {})},
         }
     if isinstance(times, str):
-        times = _column(rows.X, times, "time")[1]
-    options = check_options(parameters)
+        name, times = _column(rows.X, times, "time")
+        names["time"] = str(name)
+    elif times is False:
+        names["time"], times = False, None
+    options = replace(check_options(parameters), **names)
     if rows.regression and options.class_weight is not None:
         raise InputError("class_weight is for classes, and a Regressor has none. Use sample_weight.")
     spelling = options.decimal or "auto", options.date_order or "auto"
@@ -156,7 +161,7 @@ def _column(X: Any, name: str, setting: str) -> tuple[str, Any]:
 def _continued(
     model: Model, files: TrainingFiles, parameters: Parameters
 ) -> tuple[TrainingFiles, Parameters, WarmStart]:
-    """The model's target, task and decision rule fill in for the settings that were left out."""
+    """The model's target, task, way of holding out and rule fill in for the settings that were left out."""
     again, parameters = Parameter("from"), dict(parameters)
     if files.scheduler is not None:
         raise InputError(again, " continues a model on one machine. Leave out ", Parameter("scheduler"), ".")
@@ -170,9 +175,33 @@ def _continued(
         cause = f"The task of the earlier model is {task}. Leave out "
         raise InputError(cause, Parameter("task"), ", or leave out ", again, ".")
     known: Any = {"target": labels.name, "task": labels.task, "label_separator": labels.separator}
+    known |= {"weight": model.seen.weight}
+    if not (files.validation or files.group) and files.time is None:
+        known |= _inherited_split(model)
     files = replace(files, **{name: value for name, value in known.items() if getattr(files, name) is None})
     parameters = restored(model.summary.parameters, dict.fromkeys(_INHERITED)) | parameters
     return files, parameters | ({"roles": "raw"} if model.summary.columns else {}), WarmStart(model)
+
+
+def _inherited_split(model: Model) -> dict[str, Any]:
+    """The setting that holds out rows as they were for the model."""
+    seen, dates = model.seen, [column.name for column in model.encoder.columns if column.role == "date"]
+    if seen.held_out in ("auto", "random"):
+        return {"time": False} if seen.held_out == "random" else {}
+    setting, name = ("group", seen.group) if seen.held_out == "groups" else ("time", seen.time)
+    if name:  # the pipeline reads an input's dates by itself, as the model spells them
+        return {} if setting == "time" and name in dates else {setting: name}
+    what = "whole groups" if setting == "group" else "the latest rows"
+    raise InputError(
+        f"The earlier model was scored by holding out {what}, but does not record by which column. ",
+        *(
+            "Name it with ",
+            Parameter(setting),
+            ", or hold out rows at random with ",
+            Either("time=False", "--no-time"),
+            ".",
+        ),
+    )
 
 
 @dataclass
@@ -238,7 +267,9 @@ class _FileRun:
             self.layout = self.layout.continuing(self.start.model, source)
         parameters = {**self.parameters, "roles": self.layout.roles or "auto"}
         options = check_options(dict(sorted(parameters.items())))  # the file must not depend on their order
-        return replace(options, for_report=self.for_report, folds=self.folds)
+        time = False if self.files.time is False else self.layout.time
+        named: Any = {"group": self.layout.group, "time": time, "weight": self.layout.weight}
+        return replace(options, **named, for_report=self.for_report, folds=self.folds)
 
     def _fit(self, source: DataSource, options: Options) -> FitResult:
         result = pipeline.fit(source, options, self.observer, self.checkpoint, self.start)

@@ -1,7 +1,7 @@
 """A trained model: an encoder, an ensemble of networks, and the labels that its outputs stand for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from thalweg._model.counts.feature_counts import FeatureCounts
 from thalweg._model.ensemble import Ensemble, Layers
 from thalweg._model.privacy import for_storage
 from thalweg._model.recipe import FittedRecipe
+from thalweg._model.seen import SeenRows
 from thalweg._model.summary import History, LossSurface, TrainingSummary
 from thalweg._model.trust.conformal import IntervalModel, SetModel
 from thalweg._model.trust.novelty import NoveltyModel
@@ -50,6 +51,7 @@ class Model:
     fold_scores: tuple[float, ...] = ()  # if it was cross-validated
     score_interval: tuple[float, float] | None = None  # around the summary's score
     weighted: bool = False  # whether the rows' weights count in those scores
+    seen: SeenRows = field(default_factory=SeenRows)
 
     @property
     def network(self) -> Network:

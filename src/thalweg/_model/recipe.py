@@ -55,6 +55,7 @@ class Recipe:
     gate_rate: NotNegative = 0.0  # of each column's gate, as a multiple of the rate; 0 is no gates
     gate_decay: NotNegative = 0.0
     gate_shrinkage: NotNegative = 0.0
+    first_rate: NotNegative = 0.0  # of the first ancestor of a continued model, if that run was averaged
     linear_units: Count = 0  # of each hidden layer, which make a linear path from the inputs to the outputs
     tree_rows: Count = 0  # made-up rows, labelled by boosted trees, to train on in place of the real ones
     negatives: Count = 0  # classes drawn at each step, beside the batch's own; 0 computes every class

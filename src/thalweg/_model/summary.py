@@ -87,6 +87,7 @@ class TrainingSummary:
     baseline_loss: float | None = None  # the best constant guess's
     rows: Count
     held_out_rows: Count
+    earlier_rows: Count = 0  # that the model which this run continued had learned from, beside `rows`
     notes: list[str]
     outcome: str  # "finished", "stopped" (early), "stopped by the callback" or "interrupted"
     rollbacks: list[Count]  # the epochs in which the run went back to sound weights, at a lower rate

@@ -25,5 +25,7 @@ def costs_rule(data: Dataset) -> DecisionRule | None:
         raise InputError(Parameter("costs"), cause, kind="parameter")
     costs = np.ones(len(labels.classes))
     costs[[labels.place(label) for label in given]] = list(given.values())
-    # The classes' weights have tilted the probabilities already.
-    return DecisionRule(costs if factors is None else costs / np.where(factors > 0, factors, np.inf), costs)
+    if not data.options.class_weight or factors is None:
+        return DecisionRule(costs, costs)
+    # The caller's weights for the classes have tilted the probabilities already.
+    return DecisionRule(costs / np.where(factors > 0, factors, np.inf), costs)

@@ -86,7 +86,7 @@ def fold_splits(data: Dataset) -> list[Split]:
     """The folds that the options call for, if any. Duplicates and groups stay in one.
 
     With times, a fold is predicted from the rows before it. A precision is promised on given validation rows,
-    or on those of a sample, which are many.
+    or on those of a sample, which are many. A continued model is scored only on rows that are new to it.
     """
     options, usable = data.options, data.targets.counted()
     sampled = (data.total_rows or 0) > len(usable)
@@ -95,15 +95,16 @@ def fold_splits(data: Dataset) -> list[Split]:
     )
     if not count or options.tuning:
         return []
-    fold = np.full(len(usable), -1)
+    fold, new = np.full(len(usable), -1), usable & data.new if data.start and data.new is not None else usable
     if data.times is not None:
-        fold[usable] = time_folds(data.times[usable], count)
-        splits = [Split(usable & (fold < own), fold == own) for own in range(count)]
+        fold[new] = time_folds(data.times[new], count)
+        starts = (data.times[fold == own].min(initial=np.inf) for own in range(count))
+        splits = [Split(usable & (data.times < start), fold == own) for own, start in enumerate(starts)]
     else:
         fold = deal_folds(
             data.fingerprints, data.targets.strata(), usable, count, data.options.seed, data.groups
         )
-        splits = [Split(usable & (fold != own), fold == own) for own in range(count)]
+        splits = [Split(usable & (fold != own), new & (fold == own)) for own in range(count)]
     usable_splits = [split for split in splits if split.training.any() and split.validation.any()]
     if len(usable_splits) < count and options.folds:
         what = "times" if data.times is not None else "rows" if data.groups is None else "groups"

@@ -16,6 +16,7 @@ from thalweg._model.model import Model
 from thalweg._training.callback import call_back
 from thalweg._training.config.options import Options, checked_folds
 from thalweg._training.config.warm_start import WarmStart
+from thalweg._training.continuation import among_earlier_rows
 from thalweg._training.costs import costs_rule
 from thalweg._training.cross_validation import Folds, as_folds, fold_splits, out_of_fold, rolling_checks
 from thalweg._training.data.dataset import Dataset, Split, encode
@@ -53,7 +54,11 @@ def fit(
     compile_ahead(ENGINE, options.threads)
     with serial_blas(), noting(log.warn), locating_rows(source.locate):
         data = prepare(source, options, log, start)
+        if start:
+            data = among_earlier_rows(source, data, start, log)
         costs_rule(data)  # which refuses a senseless rule before any training
+        if checkpoint:
+            data = checkpoint.begin(data, source.times is None, log)
         split = split_rows(data, log)
         data = with_usable_teacher(data, split, log)
         again = partial(_learn, source, split=split, log=log, checkpoint=None)
@@ -121,7 +126,7 @@ def partial_fit(
             data = prepare(source, options, log)
             run = initialise(encode(data, split_rows(data, log), log), log)
             # The epoch is on these same rows, and the run's encoder has cached their sentence vectors.
-            start = WarmStart(replace(finalise(run, log), encoder=run.dataset.encoder))
+            start = WarmStart(replace(finalise(run, log), encoder=run.dataset.encoder), incremental=True)
         log = Log(Observer(), source.locate)
         data = prepare(source, replace(options, epochs=1), log, start)
         try:
@@ -129,4 +134,4 @@ def partial_fit(
         except Interrupted:
             raise KeyboardInterrupt from None
         model = with_rule_alone(finalise(run, log), data, log)
-    return FitResult(model, next_start=start.advanced(model, run.state.members[0]))
+    return FitResult(model, next_start=start.advanced(model, run.problem.network, run.state.members))

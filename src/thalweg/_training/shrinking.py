@@ -23,6 +23,7 @@ from thalweg._wording import sized
 
 _SPARE_BYTES = 600  # for the note on what it cost, and the target's name
 _COUNTS_SHARE, _BYTES_A_COUNT = 0.08, 6  # of the file, for the counts that explanations need
+_FILTER_SHARE = 0.02  # for the filter of training rows
 _FEWEST_TERMS, _MOST_ATTEMPTS = 20, 12
 
 
@@ -78,7 +79,10 @@ def _lean(model: Model, limit: int) -> Model:
     ensemble = rounded(model.ensemble, model.summary.kind in ("text", "mixed"))
     history = History(**{name: _short(series) for name, series in vars(model.history).items()})
     summary = replace(model.summary, layer_gradients=_short(model.summary.layer_gradients), idle_units=[])
-    return replace(model, ensemble=ensemble, counts=counts, surface=None, history=history, summary=summary)
+    seen = replace(model.seen, filter=model.seen.filter.resized(most_bytes=int(_FILTER_SHARE * limit)))
+    return replace(
+        model, ensemble=ensemble, counts=counts, surface=None, history=history, summary=summary, seen=seen
+    )
 
 
 def _short(value: Any) -> Any:

@@ -11,6 +11,7 @@ import typer
 from thalweg._cli.flags import Files, Reading, expanded, option
 from thalweg._cli.output.terminal import console, entry
 from thalweg._cli.training.parameters import Parameters
+from thalweg._errors import InputError
 from thalweg._parameters.table import TEACHING
 
 _HELD_OUT, _LARGE = "Held-out rows", "Large data"
@@ -35,8 +36,14 @@ def column_flags(
         str | None, option(_HELD_OUT, "COLUMN", "Hold out whole groups, such as customers.")
     ] = None,
     time: Annotated[str | None, option(_HELD_OUT, "COLUMN", "Hold out the latest rows.")] = None,
+    no_time: Annotated[
+        bool, option(_HELD_OUT, "", "Hold out rows at random, even if they are in date order.", "--no-time")
+    ] = False,
 ) -> dict[str, Any]:
-    return dict(locals(), ignore=ignore or (), validation=expanded(validation))
+    asked = dict(locals(), ignore=ignore or (), validation=expanded(validation))
+    if asked.pop("no_time") and time:
+        raise InputError("--time holds out the latest rows, and --no-time does not. Give only one.")
+    return asked | {"time": False if no_time else time}
 
 
 Columns = Annotated[dict[str, Any], column_flags]
@@ -121,7 +128,7 @@ def train(
         from thalweg._explain.report import write_report
 
         quotes = write_report(result.model, outputs.report, result.held_out, files, command=True)
-    show_summary(result.model, outputs.model, seconds, display, continued=bool(start))
+    show_summary(result.model, outputs.model, seconds, display)
     if outputs.report:
         entry(console(), "Report", str(outputs.report), ", which quotes rows of the data" * quotes)
 

@@ -22,8 +22,8 @@ _TITLES = {"validation_fraction": "held out"}
 _FEW_TEXTS, _FEW_TEXTS_A_CLASS = 2000, 30
 
 
-def show_summary(model: Model, path: Path, seconds: float, display: ProgressDisplay, continued: bool) -> None:
-    if not (display.quiet or continued):
+def show_summary(model: Model, path: Path, seconds: float, display: ProgressDisplay) -> None:
+    if not display.quiet:
         _show_recipe(model, display)
         _suggest_embedding(model, display)
         display.screen.print()
@@ -39,7 +39,7 @@ def _suggest_embedding(model: Model, display: ProgressDisplay) -> None:
     if (
         few
         and roles == {"text"}
-        and not (model.recipe.embedding or model.summary.teaching)
+        and not (model.recipe.embedding or model.summary.teaching or model.summary.earlier_rows)
         and model.recipe.recipe != "textbook"
     ):
         flag = plain("--embedding intfloat/e5-small-v2", "bold")

@@ -52,6 +52,11 @@ def _from_format_1(model: Any) -> None:
 
 def _from_format_2(model: Any) -> None:
     encoder_from_format_2(model["encoder"])
+    way = model["recipe"].get("reasons", {}).get("validation_fraction", "")  # its only record of the split
+    held_out = (
+        "groups" if way.startswith("whole groups") else "time" if way.startswith("the latest") else "auto"
+    )
+    model["seen"] = {"held_out": held_out, "filter": {"rows": model["summary"]["rows"]}}
     model["ensemble"] = _ensemble_from_format_2(model)
 
 

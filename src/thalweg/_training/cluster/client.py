@@ -1,9 +1,12 @@
 """The client's side of a cluster's fit: start it, pass on its events, and receive the model."""
 
+import logging
+import math
 import pickle
 import time
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -38,10 +41,37 @@ def connected(address: str) -> Iterator[Client]:
             f"Cannot reach a Dask scheduler at {address} ({error}). "
             "Start one with: dask scheduler. Then give its address, such as tcp://127.0.0.1:8786."
         ) from None
+    # Dask logs a traceback for each call that a lost scheduler fails.
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
     try:
-        yield client
+        with _telling_a_loss(client, None):
+            yield client
     finally:
-        client.close()
+        with suppress(OSError, CancelledError):
+            client.close()
+        logger.setLevel(level)
+
+
+@contextmanager
+def _telling_a_loss(client: Client, checkpoint: Checkpoint | None) -> Iterator[None]:
+    """Whatever a lost scheduler makes Dask raise becomes one message."""
+    address = client.scheduler.address
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception:
+        time.sleep(5 * _PAUSE)  # a call may fail just before the client notices
+        if client.status == "running":
+            raise
+        cure = "train again."
+        if checkpoint:
+            kept = f"go on from {checkpoint.name}" if checkpoint.path.is_file() else "start again"
+            cure = f"run the same command with --resume to {kept}."
+        cause = f"Lost the Dask scheduler at {address}. Once the cluster is back, "
+        raise InputError(cause, cure, kind="cluster") from None
 
 
 def fit_on_cluster(
@@ -53,12 +83,22 @@ def fit_on_cluster(
         what = "a callback" if observer.callback else "an optimizer of your own"
         raise InputError(f"A cluster cannot train with {what}. Leave it out, or train without a Dask client.")
     name = checkpoint.name if checkpoint else "the checkpoint"
-    threads = sum(client.nthreads().values())
-    options = with_encoder(options)
-    job = Job(f"thalweg-{uuid.uuid4().hex}", reader, partitions, options, name, observer.command, threads)
+    options, key = with_encoder(options), f"thalweg-{uuid.uuid4().hex}"
+    with _telling_a_loss(client, checkpoint):
+        size = sum(client.nthreads().values()), sum(client.run(_memory_limit).values()) or math.inf
+        return _fit(
+            client, Job(key, reader, partitions, options, name, observer.command, *size), observer, checkpoint
+        )
+
+
+def _memory_limit(dask_worker: Any) -> float:
+    return dask_worker.memory_manager.memory_limit or math.inf
+
+
+def _fit(client: Client, job: Job, observer: Observer, checkpoint: Checkpoint | None) -> FitResult:
     channel = Channel(job.name, client)
     channel.saved.set(_resumed(checkpoint, observer))
-    if not threads:
+    if not job.threads:
         observer.warn(Message("The cluster has no workers yet. Training starts when one joins."))
     with dask.config.set(QUIET):
         task = client.submit(coordinate, cloudpickle.dumps(job), key=job.name)
@@ -74,22 +114,27 @@ def fit_on_cluster(
             )
     finally:
         with suppress(OSError, RuntimeError):
-            (channel.stop.clear if task.done() else channel.stop.set)()
-            channel.saved.delete()
-            channel.events.close()
-            task.release()
+            if client.status == "running":
+                (channel.stop.clear if task.done() else channel.stop.set)()
+                channel.saved.delete()
+                channel.events.close()
+                task.release()
     if not (finished and model):
         raise Interrupted(model) if model else KeyboardInterrupt
     return FitResult(model)
 
 
 def _resumed(checkpoint: Checkpoint | None, observer: Observer) -> bytes:
-    if not (checkpoint and checkpoint.resume):
+    """The bytes of the checkpoint to resume from, if there is one."""
+    if not checkpoint:
         return b""
-    if checkpoint.path.exists():
+    if not checkpoint.resume:
+        checkpoint.set_aside(observer)
+    elif not checkpoint.path.exists():
+        observer.note(AFRESH)
+    else:
         read_checkpoint(checkpoint.path)  # so that damage is told under the user's name for the file
         return checkpoint.path.read_bytes()
-    observer.note(AFRESH)
     return b""
 
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import cycle
+from itertools import cycle, islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,14 +16,15 @@ from distributed import Client, Event, Queue, Variable, get_worker, worker_clien
 
 from thalweg._compiled.threads import serial_blas
 from thalweg._interrupts import Interrupted
+from thalweg._messages import Either, Message
 from thalweg._model.model import Model
 from thalweg._training import pipeline
 from thalweg._training.cluster.exact import ExactRunner
-from thalweg._training.cluster.local import LocalRunner
-from thalweg._training.cluster.shards import Shard, encode, near, placed, slots
+from thalweg._training.cluster.local import LocalRunner, epoch_cost, plan_descent
+from thalweg._training.cluster.shards import Plan, block_shards, near, partition_shards, placed, slots
 from thalweg._training.config.options import Options
 from thalweg._training.data.dataset import Dataset
-from thalweg._training.data.partitions import PartitionedSource, RowTotals, settled
+from thalweg._training.data.partitions import PartitionedSource, RowTotals, settled, unchanged
 from thalweg._training.data.reservoir import PartitionReader, ReservoirSample
 from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.optimize.loop import TrainState
@@ -34,6 +36,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MERGED_AT_ONCE = 4
+_MEMORY_SHARE = 0.5  # of the workers', for encoded rows
+# Rough figures for one core, a 10 Gbit/s link and Dask. The start's time is spread over a few epochs.
+_WORK_A_SECOND, _LINK_RATE, _CROSSINGS, _EXCHANGE_SECONDS, _START_SECONDS = 4e10, 1e9, 5, 0.05, 0.5
 # Weights travel as a task's arguments on purpose: the scheduler can then repeat the task if its worker dies.
 QUIET = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
 
@@ -56,6 +61,7 @@ class Job:
     checkpoint_name: str
     command: bool  # whether the client's observer is the command's
     threads: int  # the cluster's at the start, so that losing a worker does not change the result
+    memory: float  # and its bytes of memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,20 +71,31 @@ class ClusterSource(PartitionedSource):
     channel: Channel
 
     def runner(self, dataset: Dataset, problem: Problem, observer: Observer) -> Runner:
+        client, job, recipe, rows = self.client, self.job, problem.recipe, dataset.traits.rows
+        homes, encoder = slots(client) or [""], self.partition_encoder(dataset)
+        shared, threads, plan = placed(client, encoder), max(job.threads, len(homes)), None
+        if recipe.shuffle and not recipe.textbook and recipe.batch_size < rows:
+            row_bytes = 32 + dataset.traits.entries * (8 if encoder.is_sparse else 4)
+            plan = plan_descent(problem, rows, threads, _MEMORY_SHARE * job.memory / (rows * row_bytes))
+        if advice := _one_machine_is_faster(problem, rows, plan, job):
+            observer.warn(advice)
+
         observer.stage("Encoding")
-        client, encoder = self.client, self.partition_encoder(dataset, problem.recipe.shuffle)
-        shared = placed(client, encoder)
-        tasks = [
-            dask.delayed(encode)(shared, part, number) for number, part in enumerate(self.job.partitions)
-        ]
-        shards = client.compute(tasks, optimize_graph=False)
-        totals, read = zip(*client.gather(client.map(_counts, shards, pure=False)), strict=True)
-        self.check_unchanged(sum(read))
-        row_weights, recipe = placed(client, encoder.row_weights(sum(totals, RowTotals()))), problem.recipe
-        given = client, shards, [own.rows for own in totals], row_weights, problem
-        if recipe.textbook or not recipe.shuffle or self.job.options.batch_size is not None:
-            return ExactRunner(*given)
-        return LocalRunner(*given, max(self.job.threads, len(slots(client))))
+        if plan:
+            homes = list(islice(cycle(homes), plan.threads))
+            shards = block_shards(client, shared, job.partitions, plan, homes)
+        else:
+            shards = partition_shards(client, shared, job.partitions, recipe.shuffle)
+        each = client.gather(client.map(attrgetter("totals"), shards, pure=False), direct=True)
+        read = self.checked(encoder, totals := sum(each, RowTotals()))
+        row_weights = placed(client, encoder.row_weights(totals))
+        runner: Runner = (
+            LocalRunner(client, shards, totals.rows, row_weights, problem, plan, homes, len(job.partitions))
+            if plan
+            else ExactRunner(client, shards, [own.rows for own in each], row_weights, problem)
+        )
+        runner.read = read
+        return runner
 
     def map(self, task: Callable[[T, int, Observer], R], items: Sequence[T], threads: int) -> Iterator[R]:
         """The task holds the sample's rows, so it goes from this worker to the others, past the scheduler."""
@@ -96,8 +113,21 @@ class ClusterSource(PartitionedSource):
                 yield _run(task, item)
 
 
-def _counts(shard: Shard) -> tuple[RowTotals, int]:
-    return shard.totals, shard.read
+def _one_machine_is_faster(problem: Problem, rows: int, plan: Plan | None, job: Job) -> Message | None:
+    """A warning, if an estimate from the work and the exchanges says so. The exact descent has no `plan`."""
+    recipe, cores = problem.recipe, job.options.threads
+    work = epoch_cost(problem, rows) / _WORK_A_SECOND
+    exchanges, threads = (plan.rounds, plan.threads) if plan else (-(-rows // recipe.batch_size), job.threads)
+    sending = _CROSSINGS * 4 * problem.network.n_parameters / _LINK_RATE if plan else 0
+    together = work / max(threads, 1) + exchanges * (_EXCHANGE_SECONDS + sending) + _START_SECONDS
+    if work / min(cores, max(recipe.members, 2)) >= together:
+        return None
+    cause = f"{rows:,} rows are too little work to divide" if plan else "every step is an exchange"
+    return Message(
+        f"One machine would be faster than the cluster, since {cause}. ",
+        Either("Compute the collections, or fit without a client.", "Leave out --scheduler."),
+        kind="cluster",
+    )
 
 
 def _run(task: Callable[[T, int, Observer], R], item: T) -> R:
@@ -135,7 +165,8 @@ def _survey(client: Client, job: Job) -> ReservoirSample:
 
 
 def _sample(reader: PartitionReader, partition: Any, number: int) -> ReservoirSample:
-    return reader.survey(partition, number)
+    with unchanged(reader):
+        return reader.survey(partition, number)
 
 
 def _merge(reader: PartitionReader, *samples: ReservoirSample) -> ReservoirSample:
@@ -146,12 +177,17 @@ class _Relay(Observer):
     """Sends the client every call."""
 
     def __init__(self, channel: Channel, command: bool) -> None:
-        self.channel, self.command = channel, command
-        for name in ("loaded", "found", "note", "warn", "advance"):
+        self.channel, self.command, self.warned = channel, command, set[str]()
+        for name in ("loaded", "found", "note", "advance"):
             setattr(self, name, partial(self.send, name))
 
     def send(self, method: str, *arguments: Any) -> None:
         self.channel.events.put(pickle.dumps((method, arguments)))
+
+    def warn(self, message: Message) -> None:
+        if str(message) not in self.warned:
+            self.warned.add(str(message))
+            self.send("warn", message)
 
     def stage(self, name: str) -> None:
         if self.channel.stop.is_set():

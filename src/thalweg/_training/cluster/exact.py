@@ -23,7 +23,7 @@ from thalweg._training.cluster.shards import Shard, near
 from thalweg._training.data.partitions import RowWeights, stacked
 from thalweg._training.optimize import accumulation
 from thalweg._training.optimize.problem import Problem
-from thalweg._training.optimize.runners import Rates, chunk_steps, plan_chunks
+from thalweg._training.optimize.runners import Rates, RowsRead, chunk_steps, plan_chunks
 
 _CHUNK_STEPS = 16
 _LONE_PARTITIONS = 8  # up to here each has a task to itself, so that not even rounding depends on its place
@@ -33,7 +33,7 @@ Inputs = NDArray[np.int32]
 
 
 def _take(shard: Shard, stretch: Stretch, recipe: Recipe) -> Examples:
-    """Its rows were shuffled once. Each epoch steps through them with a new start and stride."""
+    """A stretch of a shard's rows. Those were shuffled once, and each epoch has a new start and stride."""
     assert shard.examples
     epoch, start, stop = stretch
     rows, count = np.arange(start, stop), len(shard.examples)
@@ -79,7 +79,9 @@ def answer(
 
 
 class ExactRunner:
-    """`rounds` and `bytes` count the exchanges so far, and the arrays in them."""
+    """Runs the exact descent. `rounds` and `bytes` count the exchanges so far, and the arrays in them."""
+
+    read: RowsRead | None = None
 
     def __init__(
         self, client: Client, shards: list[Future], sizes: list[int], row_weights: Future, problem: Problem

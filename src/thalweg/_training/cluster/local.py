@@ -1,14 +1,17 @@
-"""Local descent: each worker takes many steps on its own share of the rows between merges.
+"""Local descent: each worker takes many steps on its own between exchanges.
 
-In a round, every worker starts from the same θ and returns how far it moved, δₖ. With their mean δ,
+An ensemble's members need nothing from each other, so they go to different workers first, which costs no
+accuracy. Further workers divide the rows into shares. In a round, every share starts from the same θ and
+returns how far it moved, δₖ. With their mean δ,
 
     v ← μ·v + δ,    θ ← θ + δ + μ·v
 
-which is Nesterov's momentum. It makes up for the steps that averaging loses. A worker keeps nothing between
-rounds, so losing one loses no training.
+which is Nesterov's momentum. It makes up for the steps that averaging loses. A worker keeps nothing but rows
+between rounds, so losing one loses no training.
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from operator import getitem
 from typing import Any
@@ -18,14 +21,15 @@ from distributed import Client, Future
 from numpy.typing import NDArray
 
 from thalweg._compiled.threads import serial_blas
-from thalweg._engines.interface import State, step_cost
+from thalweg._engines.interface import SQUARES, State, step_cost
 from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS
 from thalweg._model.recipe import Recipe
 from thalweg._model.summary import ClusterUsage
-from thalweg._training.cluster.shards import Shard, dealt, near, placed, slots
+from thalweg._training.cluster.shards import Plan, Shard, near, placed, slots
+from thalweg._training.data.partitions import RowWeights
 from thalweg._training.optimize.problem import Problem
-from thalweg._training.optimize.runners import Rates, chunk_steps, engine_for
+from thalweg._training.optimize.runners import Rates, RowsRead, chunk_steps, engine_for
 
 Array = NDArray[Any]
 
@@ -35,20 +39,18 @@ _FEWEST_ROUNDS = 4  # in an epoch
 _FEWEST_STEPS, _FEWEST_ROWWISE_STEPS = 24, 8
 # A round's work, over all the shares, is some ten seconds, and more where the weights take long to send.
 _ROUND_COST, _COST_A_PARAMETER = 4e11, 5e5
-LINK_BYTES = 4_000_000  # past so many through one worker in a merge, the others take a piece each
+LINK_BYTES = 32_000_000  # past so many through one worker in a merge, the others take a piece each
 
 
 @dataclass(frozen=True)
 class Round:
-    """What the shares are asked. Each member's weights and the optimizer's squares follow as one vector."""
+    """What a team's shares are asked. The members' weights and squared gradients follow as one vector."""
 
     network: Network
     recipe: Recipe
     shares: int
-    rounds: int  # in an epoch
     epoch: int
-    number: int
-    seeds: list[int]
+    seeds: list[int]  # of the team's members
     steps: int  # that have been taken
     rates: tuple[float, float]  # the first and the last
 
@@ -63,25 +65,27 @@ class Round:
         return [state.theta, state.second[: self.rowwise], dense]
 
 
-def descend(asked: Round, share: Shard, *pieces: Array) -> list[Array]:
-    """How a share changed each member, in as many pieces as were sent, and then the engines' sums."""
-    assert share.examples
-    recipe, network, seed = asked.recipe, asked.network, [asked.recipe.seed, 10, share.number, asked.epoch]
-    block, size = np.random.default_rng(seed).permutation(asked.rounds)[asked.number], len(share.examples)
-    rows = np.arange(size * block // asked.rounds, size * (block + 1) // asked.rounds)
-    rates = np.linspace(*asked.rates, -(-len(rows) // recipe.batch_size))
-    engine, changes, totals = engine_for(recipe)(network, recipe.method(), share.examples, 0), [], []
-    for member, packed in enumerate(np.split(np.concatenate(pieces), len(asked.seeds))):
-        state = State.at(packed[: network.n_parameters], asked.seeds[member] + 7919 * share.number)
+def descend(asked: Round, block: Shard, row_weights: RowWeights, *pieces: Array) -> list[Array]:
+    """How a block changes each member, and then the engines' sums, in as many pieces as were sent."""
+    recipe, network, rows = asked.recipe, asked.network, block.totals.rows
+    rates, changes = np.linspace(*asked.rates, -(-rows // recipe.batch_size)), []
+    engine = block.examples and engine_for(recipe)(
+        network, recipe.method(), row_weights.applied(block.examples), 0
+    )
+    totals = np.zeros(SQUARES + len(network.widths) - 1)
+    for seed, packed in zip(asked.seeds, np.split(np.concatenate(pieces), len(asked.seeds)), strict=True):
+        state = State.at(packed[: network.n_parameters], seed + 7919 * (block.number % asked.shares))
         state.steps, ends = asked.steps, asked.carried(state)
         starts = _parts(packed, ends)
         ends[1][:], ends[2][:] = starts[1:3]
         with serial_blas(), np.errstate(all="ignore"):
-            order = np.random.default_rng([*seed, asked.number, member]).permutation(rows)
-            totals.append(engine.run(state, order, rates))
+            if engine:
+                order = np.random.default_rng([seed, 10, block.number, asked.epoch]).permutation(rows)
+                totals += engine.run(state, order, rates)
             moved, gathered, squares = (end - start for end, start in zip(ends, starts, strict=False))
             changes += [moved, gathered, squares, gathered**2]
-    return [*np.array_split(np.concatenate(changes), len(pieces)), np.mean(totals, axis=0)]
+    with np.errstate(over="ignore"):
+        return np.array_split(np.concatenate([*changes, totals], dtype=pieces[0].dtype), len(pieces))
 
 
 def merge(asked: Round, state: State, changes: Array) -> None:
@@ -107,86 +111,117 @@ def _parts(packed: Array, like: list[Array]) -> list[Array]:
     return np.split(packed, np.cumsum([len(part) for part in like]))
 
 
-def _total(*parts: Array) -> Array:
+def _total(*answers: list[Array]) -> Array:
+    """The sum of the answers' first pieces."""
     with np.errstate(all="ignore"):
-        return sum(parts[1:], parts[0])
+        return sum((answer[0] for answer in answers[1:]), answers[0][0])
+
+
+def epoch_cost(problem: Problem, rows: int) -> float:
+    """The work of all the members in an epoch, in the unit of `step_cost`."""
+    batch = min(problem.recipe.batch_size, rows)
+    return problem.recipe.members * -(-rows // batch) * step_cost(problem.network, problem.examples, batch)
+
+
+def plan_descent(problem: Problem, rows: int, threads: int, copies: float) -> Plan:
+    """The plan for a cluster's threads, whose memory holds so many `copies` of the encoded rows.
+
+    The rounds depend on the data alone, so a run can resume on other workers.
+    """
+    recipe = problem.recipe
+    round_cost = max(_ROUND_COST, _COST_A_PARAMETER * problem.network.n_parameters * recipe.members)
+    fewest = _FEWEST_ROWWISE_STEPS if OPTIMIZERS[recipe.optimizer].rowwise else _FEWEST_STEPS
+    turns = -(-rows // recipe.batch_size) // fewest
+    rounds = max(min(max(int(epoch_cost(problem, rows) / round_cost), _FEWEST_ROUNDS), turns // 2), 1)
+    teams = max(
+        (threads // count * count, count)  # as many threads at work as can be, and then the fewest shares
+        for count in range(1, min(threads, recipe.members, max(int(copies), 1)) + 1)
+        if recipe.members % count == 0
+    )[1]
+    return Plan(max(min(threads // teams, turns // rounds), 1), teams, rounds)
 
 
 class LocalRunner:
-    """A chunk is one round. Their number depends on the data alone, so a run can resume on other workers."""
+    """Runs a local descent. A chunk is one round. `homes` has a worker for each of the plan's threads."""
 
     stride = 1
+    read: RowsRead | None = None
 
     def __init__(
-        self, client: Client, shards: list[Future], sizes: list[int], row_weights: Future, problem: Problem,
-        threads: int,
+        self, client: Client, blocks: list[Future], rows: int, row_weights: Future, problem: Problem,
+        plan: Plan, homes: list[str], partitions: int,
     ) -> None:  # fmt: skip
-        recipe, network = problem.recipe, problem.network
-        self.client, self.problem, self.rows, self.partitions = client, problem, sum(sizes), len(shards)
-        self.steps = -(-self.rows // recipe.batch_size)
-        cost = self.steps * step_cost(network, problem.examples, recipe.batch_size)
-        wanted = int(cost / max(_ROUND_COST / recipe.members, _COST_A_PARAMETER * network.n_parameters))
-        turns = self.steps // (
-            _FEWEST_ROWWISE_STEPS if OPTIMIZERS[recipe.optimizer].rowwise else _FEWEST_STEPS
-        )
-        self.chunks = max(min(max(wanted, _FEWEST_ROUNDS), turns // 2), 1)
-        count = max(min(threads, turns // self.chunks), 1)
-        homes = slots(client) or [""]
-        homes = [homes[number % len(homes)] for number in range(count)]
-        self.shares = dealt(client, shards, sizes, row_weights, homes, recipe.seed)
-        self.rounds = self.bytes = self.workers = 0
+        self.client, self.blocks, self.row_weights, self.problem = client, blocks, row_weights, problem
+        self.plan, self.homes, self.partitions = plan, homes, partitions
+        self.rows, self.steps, self.chunks = rows, -(-rows // problem.recipe.batch_size), plan.rounds
+        self.rounds = self.bytes = 0
+        self.workers = len(set(homes))
 
     @property
     def usage(self) -> ClusterUsage:
         return ClusterUsage(self.workers, self.partitions, self.rounds, self.bytes // max(self.rounds, 1))
 
     def run_chunk(self, states: list[State], epoch: int, chunk: int, rates: Rates) -> NDArray[np.float64]:
-        steps, count, recipe = chunk_steps(self, chunk), len(self.shares), self.problem.recipe
+        steps, plan, network, recipe = (
+            chunk_steps(self, chunk),
+            self.plan,
+            self.problem.network,
+            self.problem.recipe,
+        )
         optimizer = OPTIMIZERS[recipe.optimizer]
         # As for a larger batch, Adam's rate grows with the square root of the rows that stand behind a step.
         # Two shares average too little noise away to gain from that.
-        boost = max(count - 1, 1) ** 0.5 if optimizer.squares == "mean" and not optimizer.rowwise else 1
-        first, last = boost * rates(np.array([steps[0], steps[-1]]))
-        asked = Round(
-            *(self.problem.network, recipe, count, self.chunks, epoch, chunk),
-            *([state.seed for state in states], states[0].steps, (first, last)),
-        )
-        packed = np.concatenate([part for state in states for part in asked.carried(state)])
-        *pieces, totals = self._exchange(asked, packed)
-        changes = np.concatenate(pieces)
-        with np.errstate(all="ignore"):
-            for state, own in zip(states, np.split(changes, len(states)), strict=True):
-                merge(asked, state, own)
-                state.steps += -(-len(steps) // count)
-        self.rounds, self.bytes = self.rounds + 1, self.bytes + count * (packed.nbytes + changes.nbytes)
-        return totals
+        boost = max(plan.shares - 1, 1) ** 0.5 if optimizer.squares == "mean" and not optimizer.rowwise else 1
+        first, last = boost * rates(np.array([steps.start, max(steps.stop - 1, steps.start)]))
+        turn = np.random.default_rng([recipe.seed, 10, epoch]).permutation(plan.rounds)[chunk]
+        blocks = self.blocks[turn * plan.shares : (turn + 1) * plan.shares]
+        self._replace_lost_workers()
 
-    def _exchange(self, asked: Round, packed: Array) -> list[Array]:
-        """The sums of what the shares answer.
+        waiting = []
+        for team in range(plan.teams):
+            members = states[team :: plan.teams]
+            seeds = [state.seed for state in members]
+            asked = Round(network, recipe, plan.shares, epoch, seeds, states[0].steps, (first, last))
+            packed = np.concatenate([part for state in members for part in asked.carried(state)])
+            waiting.append(
+                (asked, members, self._submit(asked, packed, blocks, self.homes[team :: plan.teams]))
+            )
+            self.bytes += 2 * plan.shares * packed.nbytes
+        totals = np.zeros(SQUARES + len(network.widths) - 1)
+        for asked, members, sums in waiting:
+            changes, own = np.split(np.concatenate(self.client.gather(sums, direct=True)), [-len(totals)])
+            with np.errstate(all="ignore"):
+                totals += own
+                for state, change in zip(members, np.split(changes, len(members)), strict=True):
+                    merge(asked, state, change)
+                    state.steps += -(-len(steps) // plan.shares)
+        self.rounds += 1
+        return totals / len(states)
+
+    def _submit(self, asked: Round, packed: Array, blocks: list[Future], homes: list[str]) -> list[Future]:
+        """Start a team's round. Returns the pieces of the sum of its shares' answers.
 
         Large weights travel in pieces, each handed out and summed by another worker, so that the traffic on
         a link does not grow with the cluster.
         """
-        client, homes = self.client, self._homes()
-        count = min(math.ceil(len(homes) * packed.nbytes / LINK_BYTES), len(homes))
+        client, count = self.client, min(math.ceil(len(homes) * packed.nbytes / LINK_BYTES), len(homes))
         pieces = [placed(client, *pair) for pair in zip(np.array_split(packed, count), homes, strict=False)]
         answers = [
-            client.submit(descend, asked, share, *pieces, **near(home))
-            for share, home in zip(self.shares, homes, strict=True)
+            client.submit(descend, asked, block, self.row_weights, *pieces, **near(home))
+            for block, home in zip(blocks, homes, strict=True)
         ]
-        sums = [
-            client.submit(_total, *client.map(getitem, answers, [place] * len(answers)), **near(home))
-            for place, home in enumerate([*homes[:count], homes[0]])
-        ]
-        return client.gather(sums, direct=True)
+        sums = []
+        for place, home in enumerate(homes[:count]):
+            own = (
+                answers
+                if count == 1
+                else client.map(getitem, answers, [slice(place, place + 1)] * len(homes))
+            )
+            sums.append(client.submit(_total, *own, **near(home)))
+        return sums
 
-    def _homes(self) -> list[str]:
-        """Where each share is to run: where it lies, unless that is crowded while another worker is free."""
-        holders, free, homes = self.client.who_has(self.shares), slots(self.client), []
-        for share in self.shares:
-            homes.append(next((address for address in holders.get(share.key, ()) if address in free), ""))
-            if homes[-1]:
-                free.remove(homes[-1])
-        homes = [home or (free.pop(0) if free else "") for home in homes]
-        self.workers = max(self.workers, len(set(homes) - {""}))
-        return homes
+    def _replace_lost_workers(self) -> None:
+        """Give the work of a worker that has gone to one that is idle, if there is any."""
+        living = Counter(slots(self.client))
+        idle = (living - Counter(self.homes)).elements()
+        self.homes = [home if home in living else next(idle, "") for home in self.homes]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -40,6 +40,9 @@ class Options(Parameters[None]):
     seed: int
     threads: int
     parameters: dict[str, StoredParameter] = field(default_factory=dict)  # as they were given, for the file
+    group: str | None = None  # the name of the column of groups, for the file; and so for the next two
+    time: str | Literal[False] | None = None  # False holds out rows at random, even if they are in date order
+    weight: str | None = None
     folds: int | None = None  # to cross-validate over
     shrinkage: Shrinkage | None = None  # while `max_size` is being met
     tuning: bool = False  # whether the sentence encoder is tuned, which rules out folds

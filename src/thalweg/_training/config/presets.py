@@ -96,7 +96,7 @@ TABLE_WEIGHT_DECAY = {
 }  # decay is multiplied by the rate, so it suits only the rate it was set for
 # Under Adam, a column's gate sets how fast its weights move, so an idle column learns little noise.
 GATE_DECAY = 0.06
-MOST_GATED_ENTRIES = 5000  # a row; past that a batch from disk may be summed in pieces, which know no gates
+MOST_GATED_ENTRIES = 5000  # a row
 MOST_LINEAR_UNITS = 16  # one for each output, or else there is no linear path
 
 # Past so many classes, a step computes a sample of them. With fewer, that saves too little for the point

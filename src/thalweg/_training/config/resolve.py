@@ -92,7 +92,7 @@ def resolve(options: Options, traits: DataTraits) -> Recipe:
             f"The network would have {parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
             "Choose narrower hidden layers."
         )
-    return Recipe(**(settings | ({} if "epochs" in settings else _length(traits, settings))))
+    return Recipe(**(settings | ({} if "epochs" in settings else run_length(traits, settings))))
 
 
 def variations(options: Options, traits: DataTraits) -> dict[str, dict[str, Any]]:
@@ -145,7 +145,7 @@ def _standard(options: Options, traits: DataTraits) -> dict[str, Any]:
         settings["averaging"] = preset.averaging
     if ours and not traits.is_text and options.hidden is None and options.activation in (None, "relu"):
         settings["linear_units"] = traits.outputs * (traits.outputs <= presets.MOST_LINEAR_UNITS)
-        if options.batch_size is None and traits.entries <= presets.MOST_GATED_ENTRIES:
+        if traits.entries <= presets.MOST_GATED_ENTRIES:
             settings |= {"gate_rate": size.gate_rate, "gate_decay": presets.GATE_DECAY}
             settings["weight_decay"] = size.gated_weight_decay
     if ours and traits.outputs > presets.MOST_WHOLE_CLASSES and traits.objective.loss == "cross_entropy":
@@ -178,7 +178,8 @@ def _rowwise(options: Options, traits: DataTraits, optimizer: str) -> dict[str, 
     return presets.ROWWISE_SETTINGS | {"learning_rate": rate, "head_rate": head_rate}
 
 
-def _length(traits: DataTraits, settings: dict[str, Any]) -> dict[str, Any]:
+def run_length(traits: DataTraits, settings: dict[str, Any]) -> dict[str, Any]:
+    """The epochs of a run with these settings and, if it may stop early, the rule for that."""
     preset, widths = traits.preset, (*settings["hidden"], traits.outputs)
     if settings.get("negatives") and settings["engine"] == "fused":
         widths = (*widths[:-1], settings["negatives"] + settings["batch_size"])

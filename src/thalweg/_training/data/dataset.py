@@ -20,6 +20,7 @@ from thalweg._features.matrices import is_mostly_zero, stored_as
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._maths.losses import Objective
 from thalweg._messages import Message, Parameter, Row
+from thalweg._model.seen import SeenRows
 from thalweg._model.summary import StoredScale
 from thalweg._targets.encoded import Targets, check_domain, mean_one
 from thalweg._targets.labels import Labels
@@ -45,11 +46,6 @@ class Split:
     steers: bool = True  # whether the validation set may stop the run and calibrate it, or only scores it
     refit: bool = False  # whether to train again on both sides
 
-    def merged(self) -> "Split":
-        return replace(
-            self, training=self.training | self.validation, validation=np.zeros_like(self.validation)
-        )
-
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -69,6 +65,7 @@ class Dataset:
     X_val: Any
     y_val: Any
     total_rows: int | None  # if X is a sample
+    seen: SeenRows  # how rows are held out, and those that the model to start from was trained on
 
     split: Split
     encoder: Encoder
@@ -78,6 +75,11 @@ class Dataset:
     balance: Balance | None = None
     variation: dict[str, Any] = field(default_factory=dict)  # of the default recipe
     teacher: Teacher | None = None  # of any unlabelled rows, which `encode` adds to the training ones
+
+    # In a continued run, only the rows of X and X_val that no earlier model has seen may be scored.
+    new: NDArray[np.bool_] | None = None
+    new_validation: NDArray[np.bool_] | None = None
+    earlier_rows: int = 0  # that the model to start from has learned from, and that are not among these
 
     @cached_property
     def fingerprints(self) -> NDArray[np.uint64]:
@@ -269,6 +271,8 @@ def validation_targets(data: Dataset) -> tuple[sparse.csr_array, NDArray[np.intp
         else labels.locate(data.y_val)[0][:, : len(labels.classes)]
     )
     known = np.flatnonzero(np.diff(y.indptr) | (labels.task in ("regression", "multilabel")))
+    if data.new_validation is not None and len(data.new_validation) == y.shape[0]:
+        known = known[data.new_validation[known]]
     return y[:, 1:] if labels.task == "binary" else y, known
 
 
@@ -287,7 +291,8 @@ def _given_validation(dataset: Dataset, log: Log) -> Examples:
         )
     if not len(known):
         raise InputError("No validation row has one of the training rows' labels. Give some that do.")
-    if unknown := y.shape[0] - len(known):
+    new = dataset.new_validation
+    if unknown := (y.shape[0] if new is None else int(new.sum())) - len(known):
         log.note(Message(f"Left out {unknown:,} validation rows, whose labels no training row has."), True)
     y = dataset.scale.applied(y) if dataset.scale else y
     weight = replace(dataset.targets, y=y, row_weight=None, label_weight=None).weight

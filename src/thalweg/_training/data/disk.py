@@ -1,7 +1,6 @@
 """Training on one machine from rows that are encoded once, into a file, and read back a chunk at a time."""
 
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,13 +16,20 @@ from thalweg._compiled.threads import in_parallel
 from thalweg._engines.interface import Examples, State, step_cost
 from thalweg._errors import InputError
 from thalweg._training.data.dataset import Dataset
-from thalweg._training.data.partitions import PartitionedSource, PartitionEncoder, RowTotals, settled
+from thalweg._training.data.partitions import (
+    PartitionedSource,
+    PartitionEncoder,
+    RowTotals,
+    settled,
+    unchanged,
+)
 from thalweg._training.data.reservoir import PartitionReader
 from thalweg._training.optimize import accumulation
 from thalweg._training.optimize.problem import Problem
 from thalweg._training.optimize.runners import (
     THREAD_COST,
     Rates,
+    RowsRead,
     Runner,
     chunk_steps,
     engine_for,
@@ -47,46 +53,26 @@ class DiskSource(PartitionedSource):
     folder: str
 
     def runner(self, dataset: Dataset, problem: Problem, observer: Observer) -> Runner:
-        encoder, cache, read = (
-            self.partition_encoder(dataset, problem.recipe.shuffle),
-            Cache(self.file),
-            Counter[str](),
-        )
+        encoder, cache = self.partition_encoder(dataset), Cache(self.file)
 
         def append(partition: Any, number: int) -> None:
-            for examples in encoder.encode(partition, number, problem.threads, read):
+            for batch in filter(len, self.reader.batches(partition, number)):
+                encoded = encoder.encode(batch, problem.threads, problem.recipe.shuffle)
                 try:
-                    cache.append(examples, encoder.totals(examples))
+                    cache.append(*encoded)
                 except OSError as error:
                     raise InputError(
                         f"Cannot write the cache of encoded rows in {self.folder}: {error.strerror}. "
                         "Free some space there, or set TMPDIR to another folder."
                     ) from None
-                observer.advance(
-                    read["rows"], self.total_rows or 0, f"{cache.totals.size / 1e6:,.0f} MB cached"
-                )
+                done = cache.totals
+                observer.advance(done.read, self.total_rows or 0, f"{done.size / 1e6:,.0f} MB cached")
 
         observer.stage("Encoding")
-        with _unchanged(self.reader):
+        with unchanged(self.reader):
             self.one_pass(append)
-        self.check_unchanged(read["rows"])
         pa.default_memory_pool().release_unused()
-        return DiskRunner(cache, encoder, problem)
-
-
-@contextmanager
-def _unchanged(reader: PartitionReader) -> Iterator[None]:
-    """Refuse a file that changes before the pass ends. That also explains any fault that the pass met."""
-    try:
-        yield
-    except (InputError, OSError):
-        if not reader.changed_file():
-            raise
-    if path := reader.changed_file():
-        raise InputError(
-            f"{path} changed during training, which reads it twice. Train on a copy that nothing writes to.",
-            kind="changed_data",
-        )
+        return DiskRunner(cache, encoder, problem, self.checked(encoder, cache.totals))
 
 
 @contextmanager
@@ -101,7 +87,7 @@ def open_on_disk(
         nonlocal sample
         sample = reader.merge(sample, reader.survey(partition, number))
 
-    with _unchanged(reader):
+    with unchanged(reader):
         one_pass(survey)
     pa.default_memory_pool().release_unused()
     # The file has no name, so the system takes it back however the process ends.
@@ -116,6 +102,7 @@ class Cache:
     """
 
     def __init__(self, file: IO[bytes]) -> None:
+        file.seek(0)  # over the rows of any earlier run
         self.file, self.totals = file, RowTotals()
         self.runs: list[int] = []  # how many blocks each has
         self.rows: list[int] = []  # of each block
@@ -123,6 +110,9 @@ class Cache:
         self.offsets = [0]
 
     def append(self, examples: Examples, totals: RowTotals) -> None:
+        self.totals += totals
+        if not len(examples):
+            return
         if not self.runs:
             self.like = examples.take(np.arange(0))
             self.dtypes = [array.dtype for array in _arrays(examples, 0, 0)]
@@ -136,7 +126,6 @@ class Cache:
             self.lengths.append(list(map(len, arrays)))
             self.rows.append(stop - start)
         self.runs.append(blocks)
-        self.totals += totals
 
     def read(self, blocks: NDArray[np.intp], start: int, stop: int) -> Examples:
         """The rows from `start` to `stop` of these blocks, end to end."""
@@ -185,8 +174,9 @@ def _rebuilt(like: Any, arrays: Iterator[NDArray[Any]], start: int, stop: int) -
 class DiskRunner:
     """Runs the cached rows. A chunk reads a window of blocks and shuffles it; a large batch spans many."""
 
-    def __init__(self, cache: Cache, encoder: PartitionEncoder, problem: Problem) -> None:
+    def __init__(self, cache: Cache, encoder: PartitionEncoder, problem: Problem, read: RowsRead) -> None:
         recipe = problem.recipe
+        self.read: RowsRead | None = read
         self.cache, self.problem, self.is_sparse = cache, problem, encoder.is_sparse
         self.row_weights, self.rows = encoder.row_weights(cache.totals), cache.totals.rows
         self.batch = min(recipe.batch_size, self.rows)

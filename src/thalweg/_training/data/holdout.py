@@ -9,6 +9,10 @@ from thalweg._errors import InputError
 from thalweg._schema.categories import read_categories
 from thalweg._schema.frames import as_column
 
+_KNOWN_SHARE = 0.8  # of the rows must have a time
+_GLANCE = 200  # evenly spaced rows, between which jitter does not show
+_FEWEST_STEPS, _DISORDER = 4, 0.05
+
 
 def hold_out(
     fingerprints: np.ndarray, classes: np.ndarray | None, fraction: float, seed: int, groups: Any = None
@@ -139,3 +143,19 @@ def latest_rows(times: np.ndarray, fraction: float) -> np.ndarray:
         return np.zeros(len(times), bool)
     later = counts.sum() - np.cumsum(counts)[:-1]
     return times > moments[np.argmin(np.abs(later - fraction * len(times)))]
+
+
+def in_time_order(times: np.ndarray) -> bool:
+    """Whether rows run from the earliest to the latest, or back, so that the latest can be held out.
+
+    They may do so in several long runs, as one shop's after another's, or with some jitter, as in a log.
+    """
+    known = times[~np.isnan(times)]
+    if len(known) < _KNOWN_SHARE * len(times):
+        return False
+    for some in (known, known[:: max(len(known) // _GLANCE, 1)]):
+        steps = np.diff(some)
+        against, along = sorted((np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)))
+        if along >= _FEWEST_STEPS and against <= _DISORDER * along:
+            return bool(0.02 < latest_rows(times, 0.1).mean() < 0.4)
+    return False

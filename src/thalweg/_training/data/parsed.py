@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from thalweg._engines.interface import Examples
 from thalweg._errors import InputError
@@ -14,7 +15,8 @@ from thalweg._features.encoder import Encoder, read_input
 from thalweg._features.extending import ExtendingFitter
 from thalweg._features.fitter import TableFitter
 from thalweg._messages import ColumnName, Message, Parameter
-from thalweg._schema.column import role_setting
+from thalweg._model.seen import SeenRows
+from thalweg._schema.column import role_setting, used_places
 from thalweg._schema.frames import index_warnings
 from thalweg._schema.roles import shown_decimal
 from thalweg._targets.encoded import Targets
@@ -24,6 +26,7 @@ from thalweg._training.config.options import Options
 from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.data.dataset import Dataset, Split
 from thalweg._training.data.embedded import embedded
+from thalweg._training.data.holdout import in_time_order
 from thalweg._training.data.identifiers import with_identifiers
 from thalweg._training.data.source import DataSource
 from thalweg._training.progress import Log
@@ -55,15 +58,44 @@ def prepare(source: DataSource, options: Options, log: Log, start: WarmStart | N
             options = replace(options, effort=None)
     earlier = start.model.encoder if start else None
     check_monotone(options, targets.labels, earlier)
-    usable = targets.counted()
+    usable, (times, seen) = targets.counted(), _way_to_hold_out(source, options, fitter, start)
     return Dataset(
         *(options, start, X, fitter, targets),
-        *(source.groups, source.times, source.X_val, source.y_val, source.total_rows),
+        *(source.groups, times, source.X_val, source.y_val, source.total_rows),
+        seen=seen,
         split=Split(usable, np.zeros_like(usable)),
         encoder=Encoder(fitter.columns, []),
         examples=Examples(np.empty((len(usable), 0)), targets.y),
         teacher=teacher,
     )
+
+
+def _way_to_hold_out(
+    source: DataSource, options: Options, fitter: TableFitter | ExtendingFitter, start: WarmStart | None
+) -> tuple[NDArray[np.float64] | None, SeenRows]:
+    """The times by which to hold out the latest rows, if any, and the record of how rows are held out.
+
+    Unless the caller has chosen a way, a column of dates gives the times if the rows are in its order, or if
+    it gave those of the model to start from.
+    """
+    earlier = start.model.seen if start else SeenRows(complete=True)
+    earlier = replace(earlier, weight=options.weight or earlier.weight)
+    seen = replace(earlier, group=options.group, time=options.time or None)
+    if seen.time and earlier.time not in (None, seen.time):
+        seen = replace(seen, latest=None)
+    if source.groups is not None or source.times is not None:
+        return source.times, replace(seen, held_out="groups" if source.times is None else "time")
+    if options.time is False:
+        return None, replace(seen, held_out="random")
+    used = [fitter.columns[place] for place in used_places(fitter.columns)]
+    undecided = source.X_val is None and earlier.held_out in ("auto", "time")
+    if undecided and any(column.role == "date" for column in used):
+        dates = {used[k].name: values for k, values in fitter.numbers().items() if used[k].role == "date"}
+        ordered = (name for name, values in dates.items() if in_time_order(values))
+        name = earlier.time if earlier.time in dates else next(ordered, None)
+        if name is not None and np.isfinite(earliest := np.fmin.reduce(dates[name])):
+            return np.nan_to_num(dates[name], nan=earliest), replace(seen, held_out="time", time=name)
+    return None, earlier
 
 
 def _parse(

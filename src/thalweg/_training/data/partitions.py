@@ -1,7 +1,7 @@
 """Encoding all the rows as their sample was encoded, less those that training must not see."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,74 +12,38 @@ from scipy import sparse
 from thalweg._engines.interface import Examples
 from thalweg._errors import InputError, locating_rows
 from thalweg._features.encoder import Encoder
+from thalweg._features.hashing import Hashes, group_hashes, mixed, row_hashes
+from thalweg._features.interface import bits
 from thalweg._features.matrices import MatrixFitter, stored_as
 from thalweg._maths.losses import Objective
-from thalweg._schema.categories import read_categories
-from thalweg._schema.frames import as_column
+from thalweg._model.seen import SeenRows
+from thalweg._schema.dates import read_dates
+from thalweg._schema.matching import match_columns
 from thalweg._targets.encoded import Targets, balanced_factors, check_domain, membership, read_weights
 from thalweg._targets.labels import MAX_CLASSES, Labels
 from thalweg._targets.scale import TargetScale
 from thalweg._training.data.dataset import Dataset
 from thalweg._training.data.reservoir import PartitionReader, ReservoirSample, RowBatch, joined
 from thalweg._training.data.source import DataSource
+from thalweg._training.optimize.runners import RowsRead
 from thalweg._training.progress import Observer
 
 
 @dataclass(frozen=True)
-class HeldOutFilter:
-    """Finds the rows that training must skip: the held-out ones, their duplicates, groups and period."""
-
-    ids: NDArray[np.int64]
-    fingerprints: NDArray[np.uint64]
-    checksums: NDArray[np.int64]
-    groups: frozenset[str]
-    after: float
-    inputs: slice  # those that the fingerprints are of
-
-    @classmethod
-    def of(cls, held: RowBatch, trained: RowBatch, x: Any, encoder: Encoder) -> "HeldOutFilter":
-        groups = () if held.groups is None else read_categories(as_column(held.groups))[1]
-        after = np.inf if held.times is None else _last_before(trained.times, held.times.min())
-        # A text's vector varies in its last digits with the texts around it, which would hide a duplicate.
-        inputs = slice(encoder.starts[-1] if encoder.embedding else None)
-        x = x if inputs.stop is None else x[:, inputs]
-        return cls(held.ids, _fingerprints(x), _checksums(x), frozenset(groups), after, inputs)
-
-    def among(self, batch: RowBatch, x: Any) -> NDArray[np.bool_]:
-        found, x = np.isin(batch.ids, self.ids), x if self.inputs.stop is None else x[:, self.inputs]
-        if len(rows := np.flatnonzero(np.isin(_checksums(x), self.checksums) & ~found)):
-            found[rows] = np.isin(_fingerprints(x if len(rows) == len(batch) else x[rows]), self.fingerprints)
-        if self.groups:
-            codes, keys, _ = read_categories(as_column(batch.groups))
-            found |= np.array([*(key in self.groups for key in keys), False])[codes]
-        return found if batch.times is None else found | (batch.times > self.after)
-
-
-def _fingerprints(x: Any) -> NDArray[np.uint64]:
-    return MatrixFitter(x, raw=True).fingerprints()
-
-
-def _checksums(x: Any) -> NDArray[np.int64]:
-    """The sum of each sparse row's columns. It is the same for duplicates, and far quicker to compute."""
-    sums = np.zeros(x.shape[0], np.int64)
-    if sparse.issparse(x):
-        rows, columns = np.flatnonzero(np.diff(x.indptr)), x.indices * (x.data != 0)
-        sums[rows] = np.add.reduceat(columns, x.indptr[rows], dtype=np.int64)
-    return sums
-
-
-def _last_before(times: NDArray[np.float64], moment: float) -> float:
-    return float(times[times < moment].max(initial=-np.inf))
-
-
-@dataclass(frozen=True)
 class RowTotals:
-    """Sums over training rows. The last of `shares` is the weight of the rows that count towards no class."""
+    """Sums over some rows. Past the first two fields, they are over the training rows alone."""
 
+    read: int = 0
+    checksum: int = 0
     rows: int = 0
-    size: int = 0
+    size: int = 0  # in bytes
     class_weights: Any = 0.0
-    shares: Any = 0.0  # the same, with a row's weight split between its labels
+    shares: Any = (
+        0.0  # the same with a row's weight split between its labels, and then the weight of the rest
+    )
+    hashes: tuple[Hashes, ...] = ()  # these have an entry for each batch
+    groups: tuple[Hashes, ...] = ()
+    latest: tuple[float, ...] = ()
 
     def __add__(self, other: "RowTotals") -> "RowTotals":
         return RowTotals(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -100,7 +64,7 @@ class RowWeights:
 
 @dataclass(frozen=True)
 class PartitionEncoder:
-    """All that is needed to encode a partition, wherever it is. It holds no rows."""
+    """All that is needed to encode a batch of rows, wherever it is. It holds no rows."""
 
     reader: PartitionReader
     encoder: Encoder
@@ -108,95 +72,132 @@ class PartitionEncoder:
     objective: Objective
     scale: TargetScale | None
     is_sparse: bool
-    shuffle: bool
-    factors: NDArray[np.float64] | None  # the classes' weights, if the caller named them
+    factors: NDArray[np.float64] | None  # the classes' weights, unless they are to be balanced
     balanced: bool
-    held_out: HeldOutFilter | None = None
+    seen: SeenRows
+    date_column: int | None  # its place among those that are used, if a column of X gives the times
+    # Training skips the held-out rows and their duplicates, their groups, and their period.
+    held_rows: Hashes
+    held_groups: Hashes
+    held_after: float
 
-    def encode(self, partition: Any, number: int, threads: int, read: Counter[str]) -> Iterator[Examples]:
-        """A partition's training rows, with the caller's weights, each batch shuffled within itself.
+    def encode(self, batch: RowBatch, threads: int, shuffle: bool) -> tuple[Examples, RowTotals]:
+        """The batch's training rows, with the caller's weights."""
+        with locating_rows(self.reader.locator(batch.ids)):
+            x = stored_as(self.encoder.transform(batch.X, threads), self.is_sparse)
+            check_domain(self.objective, y := self.labels.encode(batch.y))
+            weight = read_weights(batch.sample_weight, len(batch))
+        hashes, times = row_hashes(self.encoder, batch.X), self._times(batch)
+        groups = None if batch.groups is None else group_hashes(batch.groups)
+        kept = Targets(self.labels, y, weight, self.factors).counted() & ~np.isin(hashes, self.held_rows)
+        if groups is not None:
+            kept &= ~np.isin(groups, self.held_groups)
+        if times is not None:
+            kept &= ~(times > self.held_after)
+        rows = np.flatnonzero(kept)
+        if shuffle:
+            rows = np.random.default_rng([self.reader.seed, 5, batch.ids[0]]).permutation(rows)
+        examples = Examples(x, self.scale.applied(y) if self.scale else y, weight).take(rows)
 
-        `read` counts all its "rows", whether they are trained on or not.
-        """
-        for batch in filter(len, self.reader.batches(partition, number)):
-            with locating_rows(self.reader.locator(batch.ids)):
-                x, y = self.inputs(batch, threads), self.labels.encode(batch.y)
-                check_domain(self.objective, y)
-                weight = read_weights(batch.sample_weight, len(batch))
-            read["rows"] += len(batch)
-            kept = Targets(self.labels, y, weight, self.factors).counted()
-            rows = np.flatnonzero(kept & ~self.held_out.among(batch, x) if self.held_out else kept)
-            if self.shuffle:
-                rows = np.random.default_rng([self.reader.seed, 5, batch.ids[0]]).permutation(rows)
-            if len(rows):
-                yield Examples(x, self.scale.applied(y) if self.scale else y, weight).take(rows)
-
-    def totals(self, examples: Examples) -> RowTotals:
-        x, weight = examples.x, np.ones(len(examples)) if examples.weight is None else examples.weight
-        size = 32 * len(examples) + (x.data.nbytes + x.indices.nbytes if self.is_sparse else x.nbytes)
-        if self.factors is None and not self.balanced:
-            return RowTotals(len(examples), size, 0.0, np.array([weight.sum()]))
-        members = membership(self.labels, examples.y)
-        counts = np.diff(members.indptr)
-        shares = np.append(members.T @ (weight / np.maximum(counts, 1)), weight[counts == 0].sum())
-        return RowTotals(len(examples), size, members.T @ weight, shares)
+        covered, known = self.seen.filter.covered, () if times is None else times[kept & ~np.isnan(times)]
+        return examples, RowTotals(
+            *(len(batch), _checksum(hashes, y, weight, groups, batch.times), len(rows)),
+            *self._sums(examples),
+            hashes=(covered(hashes[kept]),),
+            groups=() if groups is None else (covered(np.unique(groups[kept])),),
+            latest=(float(np.max(known)),) if len(known) else (),
+        )
 
     def row_weights(self, totals: RowTotals) -> RowWeights:
-        if not totals.rows:
-            raise InputError(
-                "Every row repeats one that is held out. Set the validation fraction to 0, or give more rows."
-            )
         factors = balanced_factors(totals.class_weights) if self.balanced else self.factors
         total = totals.shares[-1] + (0 if factors is None else totals.shares[:-1] @ factors)
         return RowWeights(self.labels, factors, float(total / totals.rows))
 
-    def inputs(self, batch: RowBatch, threads: int) -> Any:
-        return stored_as(self.encoder.transform(batch.X, threads), self.is_sparse)
+    def _times(self, batch: RowBatch) -> NDArray[np.float64] | None:
+        if (place := self.date_column) is None:
+            return batch.times
+        return read_dates(match_columns(batch.X, self.encoder.columns)[place], self.encoder.used[place])
+
+    def _sums(self, examples: Examples) -> tuple[int, Any, Any]:
+        """The `size`, `class_weights` and `shares` of some training rows."""
+        x, weight = examples.x, np.ones(len(examples)) if examples.weight is None else examples.weight
+        size = 32 * len(examples) + (x.data.nbytes + x.indices.nbytes if self.is_sparse else x.nbytes)
+        if self.factors is None and not self.balanced:
+            return size, 0.0, np.array([weight.sum()])
+        members = membership(self.labels, examples.y)
+        counts = np.diff(members.indptr)
+        shares = np.append(members.T @ (weight / np.maximum(counts, 1)), weight[counts == 0].sum())
+        return size, members.T @ weight, shares
+
+
+def _checksum(hashes: Hashes, y: Any, *others: NDArray[Any] | None) -> int:
+    """A sum over the rows, which changes with any row's inputs, target, weight, group or time."""
+    hashes = mixed(hashes + MatrixFitter(y, raw=True).fingerprints())
+    for values in others:
+        if values is not None:
+            hashes = mixed(hashes + (values if values.dtype == np.uint64 else bits(values)))
+    return int(np.sum(hashes >> np.uint64(32)))
 
 
 def stacked(runs: Sequence[Examples]) -> Examples:
     return Examples(*map(joined, zip(*((run.x, run.y, run.weight) for run in runs), strict=True)))
 
 
+@contextmanager
+def unchanged(reader: PartitionReader) -> Iterator[None]:
+    """Refuse a file that changes before the reading ends. That also explains any fault that it met."""
+    try:
+        yield
+    except (InputError, OSError):
+        if not reader.changed_file():
+            raise
+    if path := reader.changed_file():
+        raise InputError(
+            f"{path} changed during training, which reads it twice. Train on a copy that nothing writes to.",
+            kind="changed_data",
+        )
+
+
 @dataclass(frozen=True, kw_only=True)
 class PartitionedSource(DataSource):
-    """Rows that are not in memory. The fields of a `DataSource` are those of `sample`."""
+    """Rows that are not in memory. The fields of a `DataSource` have a sample of them."""
 
     reader: PartitionReader
-    sample: RowBatch
 
-    def check_unchanged(self, rows: int) -> None:
-        """`rows` are those that the pass after the sample's has read."""
-        if rows != self.total_rows:
+    def partition_encoder(self, dataset: Dataset) -> PartitionEncoder:
+        encoder, held, times = dataset.encoder, dataset.split.validation, dataset.times
+        balanced, names = isinstance(dataset.options.class_weight, str), [own.name for own in encoder.used]
+        groups = np.zeros(len(held), np.uint64) if self.groups is None else group_hashes(self.groups)
+        after = np.inf
+        if times is not None and held.any():
+            after = times[dataset.rows & (times < times[held].min())].max(initial=-np.inf)
+        return PartitionEncoder(
+            *(self.reader, encoder, dataset.labels, dataset.traits.objective, dataset.scale),
+            is_sparse=sparse.issparse(dataset.examples.x),
+            factors=None if balanced else dataset.targets.class_factors,
+            balanced=balanced,
+            seen=dataset.seen.with_room(self.total_rows or 0),
+            date_column=names.index(str(dataset.seen.time)) if times is not self.times else None,
+            held_rows=row_hashes(encoder, dataset.X, dataset.fitter.numbers())[held],
+            held_groups=np.unique(groups[held & (groups != 0)]),
+            held_after=after,
+        )
+
+    def checked(self, encoder: PartitionEncoder, totals: RowTotals) -> RowsRead:
+        """What the pass that encoded every row has found, unless it leaves nothing sound to train on."""
+        if totals.read != self.total_rows:
             raise InputError(
                 f"The data changed during training: it had {self.total_rows:,} rows at first, "
-                f"and now has {rows:,}. Train on a copy that nothing writes to.",
+                f"and now has {totals.read:,}. Train on a copy that nothing writes to.",
                 kind="changed_data",
             )
-
-    def partition_encoder(self, dataset: Dataset, shuffle: bool) -> PartitionEncoder:
-        balanced = isinstance(dataset.options.class_weight, str)
-        factors, is_sparse = (
-            None if balanced else dataset.targets.class_factors,
-            sparse.issparse(dataset.examples.x),
-        )
-        encoder = PartitionEncoder(
-            self.reader,
-            dataset.encoder,
-            dataset.labels,
-            dataset.traits.objective,
-            dataset.scale,
-            is_sparse,
-            shuffle,
-            factors,
-            balanced,
-        )
-        if not (held := self.sample.take(dataset.split.validation)):
-            return encoder
-        trained = self.sample.take(dataset.rows)
-        return replace(
-            encoder, held_out=HeldOutFilter.of(held, trained, encoder.inputs(held, 1), dataset.encoder)
-        )
+        if not totals.rows:
+            raise InputError(
+                "Every row repeats one that is held out. Set the validation fraction to 0, or give more rows."
+            )
+        groups = np.concatenate(totals.groups) if totals.groups else None
+        seen = encoder.seen.added(np.concatenate(totals.hashes), groups, totals.latest)
+        return RowsRead(seen, totals.checksum)
 
 
 def settled(reader: PartitionReader, sample: ReservoirSample, observer: Observer) -> dict[str, Any]:
@@ -209,4 +210,4 @@ def settled(reader: PartitionReader, sample: ReservoirSample, observer: Observer
         )
     arguments = {name: value for name, value in vars(batch).items() if name != "ids"}
     found = {"regression": reader.regression, "total_rows": sample.rows, "locate": reader.locator(batch.ids)}
-    return arguments | validation | found | {"reader": reader, "sample": batch}
+    return arguments | validation | found | {"reader": reader}

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._errors import InputError, locating_rows
+from thalweg._features.hashing import mixed
 from thalweg._messages import Row
 from thalweg._targets.forms import Entries, read_entries
 from thalweg._targets.labels import MAX_CLASSES
@@ -44,9 +45,15 @@ class RowBatch:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, mask: NDArray[np.bool_]) -> "RowBatch":
-        rows = np.flatnonzero(mask)
-        return self if mask.all() else RowBatch(*(_taken(cells, rows) for cells in vars(self).values()))
+    def __sizeof__(self) -> int:
+        """Dask goes by this to leave rows where they are, and to spill them to disk."""
+        return int(_sizes(self.X).sum())
+
+    def take(self, rows: NDArray[Any]) -> "RowBatch":
+        """The rows that a mask marks, or that have these numbers."""
+        if rows.dtype == bool:
+            return self if rows.all() else self.take(np.flatnonzero(rows))
+        return RowBatch(*(_taken(cells, rows) for cells in vars(self).values()))
 
     @staticmethod
     def join(batches: Sequence["RowBatch"]) -> "RowBatch":
@@ -55,13 +62,15 @@ class RowBatch:
 
 @dataclass(frozen=True)
 class ReservoirSample:
-    """`batch` has the rows with keys up to `limit` and, while `tracks_classes`, a row of every class."""
+    """A sample of the rows so far.
+
+    `batch` has the rows with keys up to `limit` and, while `tracks_classes`, a row of every class.
+    """
 
     batch: RowBatch | None = None
     limit: int = _NO_LIMIT
     tracks_classes: bool = True
     rows: int = 0  # of all the data, as are the rest
-    size: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
     notes: tuple[Any, ...] = ()
 
@@ -103,9 +112,7 @@ class PartitionReader(ABC):
     def sample_of(self, batches: Iterable[RowBatch]) -> ReservoirSample:
         sample, waiting = ReservoirSample(tracks_classes=not self.regression), []
         for batch in filter(len, batches):
-            whole = ReservoirSample(
-                batch, sample.limit, sample.tracks_classes, len(batch), int(_sizes(batch.X).sum())
-            )
+            whole = ReservoirSample(batch, sample.limit, sample.tracks_classes, len(batch))
             waiting.append(self._trimmed(whole))
             # Merging copies the sample, so it waits until there is enough to add.
             if 2 * sum(len(piece.batch or ()) for piece in waiting) >= len(sample.batch or ()):
@@ -120,18 +127,14 @@ class PartitionReader(ABC):
                 min(sample.limit for sample in samples),
                 all(sample.tracks_classes for sample in samples),
                 sum(sample.rows for sample in samples),
-                sum(sample.size for sample in samples),
                 sum((sample.left_out for sample in samples), Counter()),
                 tuple(dict.fromkeys(chain.from_iterable(sample.notes for sample in samples))),
             )
         )
 
     def keys(self, ids: NDArray[np.int64]) -> NDArray[np.uint64]:
-        """SplitMix64, which gives no two ids the same key."""
-        keys = (ids.astype(np.uint64) + np.uint64(self.seed << 32)) * np.uint64(0x9E3779B97F4A7C15)
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-            keys = (keys ^ keys >> np.uint64(shift)) * np.uint64(factor)
-        return keys ^ keys >> np.uint64(31)
+        """A seeded random number for each row. No two rows have the same."""
+        return mixed(ids.astype(np.uint64) + np.uint64(self.seed << 32))
 
     def locator(self, ids: NDArray[np.int64]) -> Callable[[int], Row]:
         """Finds a row of a batch, which has these `ids`, in the user's data."""

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from thalweg._errors import InputError
 from thalweg._features.fitter import TableFitter
-from thalweg._messages import Message, Parameter
+from thalweg._features.hashing import group_hashes
+from thalweg._messages import ColumnName, Either, Message, Parameter
 from thalweg._training.data.dataset import Dataset, Split
 from thalweg._training.data.holdout import hold_out, latest_rows
 from thalweg._training.data.leaks import find_leaks
@@ -38,9 +39,9 @@ def _split(data: Dataset, log: Log) -> Split:
     usable = data.targets.counted()
     unsplit, rows = Split(usable, np.zeros_like(usable)), np.flatnonzero(usable)
 
-    def no_split(reason: str) -> Split:
+    def no_split(reason: str, warning: bool = False) -> Split:
         cause = f"No rows are held out, since {reason}. So there is no score, early stopping or calibration."
-        log.note(Message(cause, kind="no_split"))
+        log.note(Message(cause, kind="no_split"), warning)
         return replace(unsplit, reason=reason)
 
     if data.X_val is not None:
@@ -57,6 +58,9 @@ def _split(data: Dataset, log: Log) -> Split:
         return unsplit
 
     fingerprints, fraction = data.fingerprints, asked or _sample_fraction(data)
+    new = usable if data.new is None else usable & data.new
+    if data.new is not None and (distinct := len(np.unique(fingerprints[new]))) < _FEWEST_ROWS and not asked:
+        return no_split(f"too few are new to the earlier model ({distinct:,} of {len(rows):,})", warning=True)
     if fraction is None and (distinct := _few_distinct(fingerprints[rows])):
         if distinct == 1 < len(rows):
             log.note(Message("Every row has the same inputs, so the model can only guess a constant."), True)
@@ -65,7 +69,11 @@ def _split(data: Dataset, log: Log) -> Split:
         )
     small = len(usable) <= _SMALL_ROWS and data.fitter.entries <= _SMALL_ENTRIES
     usual = 0.15 if len(rows) < _FEW_ROWS else 0.1 if small else min(0.05, _MOST_HELD_OUT / len(rows))
-    held, reason = _draw(data, usable, fraction or usual)
+    fraction = fraction or usual
+    if data.new is not None:  # as many rows as ever, but half of the new ones are left to learn from
+        wanted = max(fraction * len(rows), 0 if asked else _FEWEST_ROWS / 2)
+        fraction = min(wanted / max(new.sum(), 1), max(fraction, 0.5))
+    held, reason = _draw(data, new, fraction)
     if not held.any() or held[rows].all():
         return no_split("there are too few distinct rows, groups or times to split")
 
@@ -77,9 +85,29 @@ def _split(data: Dataset, log: Log) -> Split:
     if recurring:
         cause = "Most rows recur many times. Those held out are unlike any that training had, so their score "
         log.note(Message(cause, "may be too low, and there is no early stopping or calibration."))
-    # A share that the caller asked to hold out stays unseen.
-    refit = asked is None and small and not data.total_rows
-    return Split(usable & ~held, held, reason, steers=not recurring, refit=refit)
+    if data.seen.time and data.times is not None and not data.options.time:
+        told = Message(
+            "Column ", ColumnName(data.seen.time), " puts the rows in order of time, so the latest "
+        )
+        cure = Either("time=False", "--no-time")
+        log.note(Message(told, "are held out. To hold out rows at random, give ", cure, ".", kind="time"))
+    # A share that the caller asked to hold out stays unseen. The latest rows are worth a refit at any size.
+    refit = asked is None and (data.times is not None or (small and not data.total_rows))
+    if data.new is not None:
+        reason += "; only rows that are new to the earlier model"
+    return Split(
+        usable & ~held & ~_beside(data, held, usable & ~new), held, reason, steers=not recurring, refit=refit
+    )
+
+
+def _beside(data: Dataset, held: NDArray[np.bool_], others: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Those of `others` that share a group or a period with the held-out rows, which training skips."""
+    if data.times is not None:
+        return others & (data.times >= data.times[held].min())
+    if data.groups is None or not others.any():
+        return np.zeros_like(held)
+    groups = group_hashes(data.groups)
+    return others & (groups != 0) & np.isin(groups, groups[held])
 
 
 def _sample_fraction(data: Dataset) -> float | None:

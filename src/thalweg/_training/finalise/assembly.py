@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from thalweg._features.hashing import group_hashes, row_hashes
 from thalweg._model.ensemble import Ensemble
 from thalweg._model.model import Model
+from thalweg._model.seen import SeenRows
 from thalweg._training.config.warm_start import changed_settings
 from thalweg._training.finalise import summary
 from thalweg._training.finalise.counting import count_features
@@ -13,7 +15,15 @@ from thalweg._training.finalise.members import ensemble_of, in_bfloat16
 from thalweg._training.optimize.trainer import TrainedRun
 from thalweg._training.progress import Log
 
-_FOLLOW_THE_ROWS = ("learning_rate", "hidden", "output_activation", "huber_delta")
+_FOLLOW_THE_ROWS = (
+    "learning_rate",
+    "first_rate",
+    "hidden",
+    "members",
+    "gate_rate",
+    "output_activation",
+    "huber_delta",
+)
 
 
 def finalise(
@@ -29,12 +39,27 @@ def finalise(
     described = fitted, summary.history(run), summary.summarise(run, log)
     counts = count_features(dataset, max(final.state.epoch, 1)) if final.runner else None
     encoder, surface = dataset.encoder.without_cache(), run.path.surface() if run.path else None
-    model = Model(encoder, dataset.labels, ensemble, *described, counts, surface)
-    return _continuing(dataset.start.model, model, run) if dataset.start else model
+    model = Model(encoder, dataset.labels, ensemble, *described, counts, surface, seen=_seen(final))
+    return (
+        _one_more_epoch(start.model, model, run) if (start := dataset.start) and start.incremental else model
+    )
 
 
-def _continuing(earlier: Model, model: Model, run: TrainedRun) -> Model:
-    """`model`, with its record added to that of the one that it started from."""
+def _seen(run: TrainedRun) -> SeenRows:
+    """What the model is to remember of its training rows."""
+    dataset, rows = run.dataset, run.dataset.rows
+    if not run.runner:  # no step has been taken
+        return dataset.seen
+    if run.runner.read:
+        return run.runner.read.seen
+    hashes = row_hashes(dataset.encoder, dataset.X, dataset.fitter.numbers())[rows]
+    groups = None if dataset.groups is None else group_hashes(dataset.groups)[rows]
+    latest = [] if dataset.times is None else [float(dataset.times[rows].max())]
+    return dataset.seen.with_room(len(hashes)).added(hashes, groups, latest)
+
+
+def _one_more_epoch(earlier: Model, model: Model, run: TrainedRun) -> Model:
+    """`model` after a call of `partial_fit`, with its record added to that of the calls before."""
     history, latest = earlier.history + model.history, model.summary
     settings = changed_settings(run.dataset.options)
     settings |= {name: getattr(model.recipe, name) for name in _FOLLOW_THE_ROWS}

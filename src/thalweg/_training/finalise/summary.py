@@ -45,7 +45,7 @@ def fitted_recipe(run: TrainedRun, refit: TrainedRun | None) -> FittedRecipe:
         best_epoch=state.best_epoch,
         validation_fraction=(options.validation_fraction or fraction) if held else 0.0,
         roles={c.name: c.role for c in dataset.encoder.columns} if dataset.traits.scaled else "raw",
-        embedding=options.embedding,
+        embedding=dataset.start.model.recipe.embedding if dataset.start else options.embedding,
         embedding_prompt=dataset.encoder.embedding.source.prompt if dataset.encoder.embedding else None,
         effort="thorough" if options.effort else None,
         calibration=state.inverse_temperature,
@@ -70,6 +70,12 @@ def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
             what = "started again" if state.restarts else "rolled back"
             reasons["learning_rate"] = (
                 f"the loss rose at {run.rate.rate:g} and the run {what}, though {run.rate.reason}"
+            )
+    elif dataset.start and options.learning_rate is None:
+        reasons["learning_rate"] = "the earlier model's"
+        if recipe.first_rate and state.rate != recipe.first_rate:
+            reasons["learning_rate"] = (
+                f"below the first run's {recipe.first_rate:g}, to keep what that learned"
             )
     if options.batch_size is None:
         reasons["batch_size"] = "every row, each step" if _is_full_batch(run) else f"for {traits.rows:,} rows"
@@ -134,6 +140,7 @@ def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
         metric=_METRICS.get(dataset.labels.task, "accuracy"),
         **held_out_scores(run),
         rows=total or trained + int(dataset.split.validation.sum()),
+        earlier_rows=dataset.earlier_rows,
         held_out_rows=len(dataset.validation or ()),
         notes=list(log.notes),
         version=__version__,

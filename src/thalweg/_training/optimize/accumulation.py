@@ -45,9 +45,12 @@ def inputs_in(x: Any) -> NDArray[np.int32]:
 
 
 def excerpt(network: Network, theta: NDArray[Any], inputs: NDArray[np.int32]) -> NDArray[Any]:
-    """The θ of the network that has only these inputs."""
+    """The θ of the network that has only these inputs, with any gates multiplied into their weights."""
     first = network.split(theta)[0][0]
-    return np.concatenate([first.take(inputs, axis=0).ravel(), theta[first.size :]])
+    rows = first.take(inputs, axis=0)
+    if network.gates:
+        rows *= network.gate_values(theta)[network.gate_of_input[inputs], None]
+    return np.concatenate([rows.ravel(), theta[first.size : len(theta) - len(network.gates)]])
 
 
 def partial_gradient(
@@ -61,7 +64,7 @@ def partial_gradient(
         piece = replace(
             piece, x=sparse.csr_array((x.data, places[x.indices], x.indptr), (len(piece), len(inputs)))
         )
-    narrow = replace(network, widths=(len(inputs), *network.widths[1:]), monotone=())
+    narrow = replace(network, widths=(len(inputs), *network.widths[1:]), gates=(), monotone=())
     gradient, totals = np.zeros_like(theta), np.zeros(SQUARES)
     # At a rate of 0, momentum with β = 0 moves nothing, and leaves the gradient as its velocity.
     method = replace(recipe.method(), rule=Rule("momentum", 0.0), batch_size=_MOST_ROWS, fixed_biases=False)
@@ -86,7 +89,7 @@ class GradientAccumulator:
         self.lazy = self.method.lazy and is_sparse
         self.gradient = np.zeros(network.n_parameters, dtype)
         self.first = network.split(self.gradient)[0][0]
-        self.rest = self.gradient[self.first.size :]
+        self.rest = self.gradient[self.first.size : len(self.gradient) - len(network.gates)]
         self.moved, self.totals = np.zeros(len(self.first), bool), np.zeros(SQUARES)
 
     def add(self, inputs: NDArray[np.int32], piece: PartialGradient, batch_rows: int) -> None:
@@ -103,6 +106,10 @@ class GradientAccumulator:
         weights, biases = self.network.split(self.gradient)
         state.steps += 1
         with np.errstate(all="ignore"):
+            if (network := self.network).gates:  # the first layer's gradient is so far that of gate × W
+                each = np.einsum("ij,ij->i", self.first, network.split(state.theta)[0][0])
+                network.gate_values(self.gradient)[:] = np.bincount(network.gate_of_input, each)
+                self.first *= network.gate_values(state.theta)[network.gate_of_input, None]
             layers = zip([self.first[touched], *weights[1:]], biases, strict=True)
             totals = np.append(self.totals, [np.vdot(w, w) + np.vdot(b, b) for w, b in layers])
             apply_gradient(self.network, self.method, state, self.gradient, float(rate), touched)

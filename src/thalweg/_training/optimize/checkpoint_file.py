@@ -40,6 +40,7 @@ class SavedRun:
     settings: dict[str, str]
     stages: dict[str, SavedStage]
     format: int = 3
+    checksum: int | None = None  # of all the rows, if they were not in memory
 
 
 def write_checkpoint(run: SavedRun, path: str | os.PathLike[str]) -> None:

@@ -127,8 +127,7 @@ def set_up(dataset: Dataset, recipe: Recipe, level: bool = False) -> Problem:
         examples = rows_from_trees(dataset.encoder, examples.take(rows), regression, count, recipe.seed)
         rows = np.arange(count)
     if start := dataset.start:
-        state = partial(start.state, recipe, network, dataset.encoder, dataset.labels, dataset.scale)
-        initial_state: Callable[[int], State] = lambda _: state()  # noqa: E731
+        initial_state = partial(start.state, recipe, network, dataset.encoder, dataset.labels, dataset.scale)
     else:
         sample = examples.x[rows[:: len(rows) // _SAMPLE_ROWS + 1]]
         initial_state = partial(_new_state, dataset, recipe, network, sample, centre * (not level))

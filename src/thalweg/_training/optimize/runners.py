@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,20 @@ from thalweg._engines.fused.engine import FusedEngine
 from thalweg._engines.interface import Engine, State, step_cost
 from thalweg._engines.reference import ReferenceEngine
 from thalweg._model.recipe import Recipe
+from thalweg._model.seen import SeenRows
 from thalweg._training.optimize.problem import Problem
 
 THREAD_COST = 2e7  # less work than this is not worth starting a thread for
 _CHUNK_COST = 4e9  # about a tenth of a second, so that Ctrl-C is answered
 
 Rates = Callable[[NDArray[np.int64]], NDArray[np.float64]]
+
+
+class RowsRead(NamedTuple):
+    """What a pass over rows that are not in memory found."""
+
+    seen: SeenRows  # with the training rows added
+    checksum: int  # of every row, held out or not
 
 
 class Runner(Protocol):
@@ -28,6 +36,7 @@ class Runner(Protocol):
     steps: int
     chunks: int
     stride: int  # weights are averaged after every so many chunks, and after the last
+    read: RowsRead | None  # unless the dataset has all the rows
 
     def run_chunk(self, states: list[State], epoch: int, chunk: int, rates: Rates) -> NDArray[np.float64]:
         """Advance each state, and return the engines' sums averaged over the members.
@@ -60,6 +69,8 @@ def chunk_steps(runner: Runner, chunk: int) -> range:
 
 class MemoryRunner:
     """Runs rows that are in memory. Members run side by side, or a lone member's threads share each batch."""
+
+    read: RowsRead | None = None
 
     def __init__(self, problem: Problem) -> None:
         recipe, network = problem.recipe, problem.network

@@ -47,7 +47,7 @@ def train(
 ) -> TrainedRun:
     """Settle the recipe and the rate, and descend. Ctrl-C raises `Interrupted`, with the run so far."""
     options, start, traits = dataset.options, dataset.start, dataset.traits
-    recipe = start.recipe(options, traits.rows) if start else resolve(options, traits)
+    recipe = start.recipe(options, traits, len(dataset.column_widths)) if start else resolve(options, traits)
     if options.shrinkage:
         recipe = options.shrinkage.recipe(recipe)
     state = None
@@ -55,16 +55,17 @@ def train(
         dataset, recipe, state = checkpoint.restore(stage, dataset, recipe, log)
     problem, rate = _with_rate(dataset, set_up(dataset, recipe), log)
     begun = TrainedRun(dataset, problem, state or TrainState.begin(problem), rate)
-    return _descend(
-        stage, source, begun, log, checkpoint, not (start or problem.network.sampling), after_epoch
-    )
+    record_path = not ((start and start.incremental) or problem.network.sampling)
+    return _descend(stage, source, begun, log, checkpoint, record_path, after_epoch)
 
 
 def retrain(
     source: DataSource, run: TrainedRun, log: Log, checkpoint: Checkpoint | None = None
 ) -> TrainedRun:
     """The refit: a descent from the start on the held-out rows too, for as many epochs as were best."""
-    dataset = encode(run.dataset, run.dataset.split.merged(), log, run.dataset.balance)
+    first = run.dataset
+    everything = replace(first.split, training=first.targets.counted(), validation=np.zeros_like(first.rows))
+    dataset = encode(first, everything, log, first.balance)
     return _repeat(source, run, dataset, run.state.best_epoch, log, checkpoint)
 
 
@@ -135,6 +136,8 @@ def _descend(
     rate_is_ours = data.options.learning_rate is None
     restarts = rate_is_ours and problem.recipe.textbook and not data.start
     runner = source.runner(run.dataset, problem, log.observer)
+    if checkpoint and runner.read:
+        checkpoint.check_rows(runner.read.checksum)
     unit = scale.loss_unit(problem.recipe.loss) if (scale := run.dataset.stored_scale) else 1.0
     log.observer.stage(stage)
     epochs = run.state.epoch  # that have been looked at
