@@ -267,3 +267,13 @@ def test_a_light_request_does_not_wait_for_a_heavy_one():
         return light, await heavy
 
     assert asyncio.run(both()) == (["light", "light"], True)
+
+
+def test_a_request_hears_of_its_own_odd_cells_and_may_send_lists(tmp_path):
+    X = {"size": np.arange(60) / 7, "loc": [[row / 3, row % 5] for row in range(60)]}
+    Classifier(epochs=2, random_state=0).fit(X, np.arange(60) % 2).save(tmp_path / "m")
+    with serving(tmp_path / "m") as client:
+        rows = [{"size": size, "loc": [1.5, 2]} for size in ("1.234", "1,5")]
+        both, alone = (client.post("/predict", json={"rows": own}).json() for own in (rows, rows[:1]))
+    assert "'1,5' in row 2" in both["notes"][0]
+    assert alone == {"predictions": both["predictions"][:1]}

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
-from thalweg._errors import DivergenceError, InputError
+from thalweg._errors import DivergenceError, InputError, noting
 
 MISTAKE = 2
 INTERRUPTED = 130
@@ -74,7 +74,8 @@ def _run(arguments: list[str]) -> int:
     try:
         from thalweg._cli.app import run
 
-        status = run(arguments)
+        with noting(lambda _: None):  # a job gathers such notes when it first reads its rows
+            status = run(arguments)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:

@@ -64,8 +64,8 @@ class Server:
                 raise TooLarge(
                     f"The body has over {self._most_bytes:,} bytes, which is the limit. Send it in parts."
                 )
-            predictions = await self._file.current.answer(body)
-            response = _json({"predictions": predictions})
+            answer = await self._file.current.answer(body)
+            response, predictions = _json(answer), answer["predictions"]
             metrics.rows.inc(len(predictions))
             metrics.empty.inc(sum(row.get("prediction", 0) in (None, []) for row in predictions))
         except InputError as error:

@@ -18,6 +18,7 @@ _CELLS: dict[str, Schema] = {
     "category": {"type": ["string", "number", "boolean", "null"], "description": "A category"},
     "date": {"type": ["string", "null"], "description": "A date", "examples": ["2024-03-31"]},
 }
+_NOTES = {"type": "array", "items": {"type": "string"}, "description": "On cells that were spelled otherwise"}
 _ERROR = {
     "type": "object",
     "required": ["error"],
@@ -51,7 +52,8 @@ def describe(served: ServedModel, most_bytes: int) -> Schema:
         "requestBody": {"required": True} | _json("The rows, and any options", request),
         "responses": {
             "200": _json(
-                "An answer for each row", {"type": "object", "properties": {"predictions": predictions}}
+                "An answer for each row",
+                {"type": "object", "properties": {"predictions": predictions, "notes": _NOTES}},
             ),
             "400": _json("The body is not JSON", _ERROR),
             "413": _json(f"The body has over {most_bytes:,} bytes or {MOST_ROWS:,} rows", _ERROR),

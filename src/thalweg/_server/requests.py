@@ -23,6 +23,7 @@ MOST_ROWS = 10_000
 
 _OPTIONS = [field.name for field in fields(AnswerOptions)]
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_ITEM = re.compile(r"(.+)\[([0-9]+)\]")
 _ABSENT: Any = object()
 
 
@@ -94,7 +95,8 @@ class RowReader:
     def are_unambiguous(self, cells: list[list[Any]]) -> bool:
         """Whether rows can join those of other requests: "1,5" or "31/1/24" changes how a column is read."""
         return not any(
-            type(cell) is str and not (column.role == "date" and _ISO_DATE.match(cell))
+            (type(cell) is str or column.typical_duration)
+            and not (column.role == "date" and _ISO_DATE.match(cell))
             for column, own in zip(self.used, cells, strict=True)
             if column.role in ("number", "date")
             for cell in own
@@ -105,12 +107,14 @@ class RowReader:
 
 
 def look_up(record: dict[str, Any], name: str, default: Any = None) -> Any:
-    """As in a file, case does not matter, and `user.city` may be inside the object `user`."""
+    """As in a file, case does not matter, and `user.city` may be inside `user`, and `loc[0]` in `loc`."""
     if name in record:
         return record[name]
     keys = list(record)
     if (place := find_column(keys, name)) is not None:
         return record[keys[place]]
+    if (item := _ITEM.fullmatch(name)) and (cells := look_up(record, item[1], default)) is not default:
+        return cells[int(item[2])] if type(cells) is list and int(item[2]) < len(cells) else cells or None
     outer, dot, inner = name.partition(".")
     nested = look_up(record, outer, default) if dot else default
     return look_up(nested, inner, default) if type(nested) is dict else None if nested is None else default

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from thalweg._answers.columns import Answerer
 from thalweg._answers.options import AnswerOptions
-from thalweg._errors import InputError, locating_rows
+from thalweg._errors import InputError, locating_rows, noting
 from thalweg._files.model_input import batch_rows
 from thalweg._messages import Row
 from thalweg._model.model import Model
@@ -56,23 +56,25 @@ class ServedModel:
         )
         return f"{cause} Train it on more rows, or for a lower precision."
 
-    async def answer(self, body: bytes | bytearray) -> list[Record]:
+    async def answer(self, body: bytes | bytearray) -> dict[str, list[Any]]:
+        """The predictions, and any notes on how the cells were read."""
         rows, options = read_body(body, self.defaults)
         records = self.reader.records(rows)
         cells = self.reader.cells(records)
         key = options if self.reader.are_unambiguous(cells) else object()
         slow = options.reasons or self.model.encoder.embedding
         cost = (len(body) + len(rows) * (self.model.labels.outputs + _ROW_COST)) * (_SLOWNESS if slow else 1)
-        answers = await self._batcher.submit(_Job(cells, options), key, cost, bool(slow))
-        if not self.kept:
-            return answers
-        return [
-            {f"input_{name}" if name in answer else name: look_up(record, name) for name in self.kept}
-            | answer
-            for record, answer in zip(records, answers, strict=True)
-        ]
+        answers, notes = await self._batcher.submit(_Job(cells, options), key, cost, bool(slow))
+        if self.kept:
+            answers = [
+                {f"input_{name}" if name in answer else name: look_up(record, name) for name in self.kept}
+                | answer
+                for record, answer in zip(records, answers, strict=True)
+            ]
+        return {"predictions": answers} | ({"notes": notes} if notes else {})
 
-    def _answer_jobs(self, jobs: list[_Job]) -> list[list[Record]]:
+    def _answer_jobs(self, jobs: list[_Job]) -> list[tuple[list[Record], list[str]]]:
+        """Rows that could bring a note are a batch of their own."""
         options = jobs[0].options
         answerer = self._usual if options == self.defaults else Answerer(self.model, options, self.threads)
         table = self.reader.table(
@@ -80,11 +82,15 @@ class ServedModel:
         )
         answers: list[Record] = []
         step = batch_rows(self.model)
-        with locating_rows(lambda number: Row(len(answers) + number)):
+        notes: dict[str | None, str] = {}
+        with (
+            noting(lambda note: notes.setdefault(note.column, str(note))),
+            locating_rows(lambda number: Row(len(answers) + number)),
+        ):
             while len(answers) < len(table):
                 answers += pa.table(answerer.columns(table.slice(len(answers), step), self.drift)).to_pylist()
         rest = iter(answers)
-        return [list(islice(rest, len(job.cells[0]))) for job in jobs]
+        return [(list(islice(rest, len(job.cells[0]))), list(notes.values())) for job in jobs]
 
 
 @dataclass

@@ -16,6 +16,7 @@ from thalweg._features.matrices import MatrixEncoder
 from thalweg._features.number_kernel import CLIP, OUTLIER_STEPS, RANK_SCALE, SCORE_SCALE, Trends
 from thalweg._features.numeric import NumberEncoder
 from thalweg._model.onnx.graph import Value, concatenate
+from thalweg._schema.zones import AS_WRITTEN, clock_changes
 
 Weights = NDArray[Any]
 _FIRST_OF_MARCH = np.datetime64("1999-03-01")  # a year counted from here ends with a leap day
@@ -119,18 +120,13 @@ def _date_parts(seconds: Value) -> dict[str, Value]:
     return parts | {"time": seconds, "day": day, "hour": (seconds - day * 86400) / 3600}
 
 
-def category_places(encoder: CategoryEncoder, cells: Value) -> Value:
-    """Each cell's place among the categories. A gap comes after them, and then any unknown one.
-
-    ONNX cannot fold case without a locale, so each category is listed in its likely spellings.
-    """
-    places = dict.fromkeys(["", " "], len(encoder.keys))
-    for place, (key, spelling) in enumerate(zip(encoder.keys, encoder.spellings, strict=True)):
-        forms = (spelling, key, spelling.lower(), spelling.upper(), spelling.title(), spelling.capitalize())
-        for form in dict.fromkeys((*forms, f"{key}.0")):
-            if form and encoder.place(form) == place:
-                places |= dict.fromkeys((form, f" {form}", f"{form} "), place)
-    return cells.look_up(places, encoder.width)
+def clock_time(instants: Value, zone: str) -> Value:
+    """Seconds in UTC as the clock time of a column's zone."""
+    if zone in ("", AS_WRITTEN):
+        return instants
+    changes, offsets = clock_changes(zone)
+    passed = (instants.unsqueeze(1) >= np.append(-np.inf, changes)).astype(np.float64)
+    return instants + (passed @ np.diff(offsets, prepend=0)[:, None]).squeeze(1)
 
 
 def category_product(encoder: CategoryEncoder, places: Value, weights: Weights) -> Value:

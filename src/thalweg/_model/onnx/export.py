@@ -56,9 +56,10 @@ def to_onnx(model: Model, standalone: bool = False, coverage: float | None = Non
         declare_trust(model, first, z, outputs, coverage)
         metadata |= {"coverage": str(coverage)} if coverage else {}
 
+    opsets = _OPSETS | ({"": 20} if first.categories else {})  # which has the string operators
     exported = helper.make_model_gen_version(
         helper.make_graph(graph.nodes, "thalweg", graph.inputs, graph.outputs, graph.constants),
-        opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items() if opset[0] in graph.domains],
+        opset_imports=[helper.make_opsetid(*opset) for opset in opsets.items() if opset[0] in graph.domains],
         producer_name="thalweg",
         producer_version=__version__,
         doc_string=first.takes,

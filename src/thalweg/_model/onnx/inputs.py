@@ -1,7 +1,8 @@
 """What a graph takes, and how that becomes the first layer's X·W."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from thalweg._features.dates import DateEncoder
 from thalweg._features.encoder import Encoder
 from thalweg._features.matrices import MatrixEncoder
 from thalweg._features.text.vocabulary import TextEncoder
+from thalweg._model.onnx.categories import category_places
 from thalweg._model.onnx.columns import (
     Weights,
-    category_places,
     category_product,
+    clock_time,
     date_product,
     matrix_product,
     number_product,
@@ -23,13 +25,20 @@ from thalweg._model.onnx.embedding import embedding_product
 from thalweg._model.onnx.graph import Graph, Value, concatenate
 from thalweg._model.onnx.text import text_product
 from thalweg._schema.column import Column
-from thalweg._wording import listed
+from thalweg._schema.zones import AS_WRITTEN
+from thalweg._wording import listed, quoted
 
 _FORMS = {
     "number": "numbers as float64",
     "category": "categories as strings",
     "date": "dates as float64 seconds since 1970",
     "text": "texts as uint8 UTF-8 bytes with int64 offsets",
+}
+_SPELLINGS = {
+    "number": "parsed, with no sign of a currency, and 5% as 5; NaN if missing",
+    "category": "as in training, but for letter case, spare spaces and spare zeros; empty if missing",
+    "date": "parsed; NaN if missing",
+    "text": "as written; empty if missing",
 }
 
 
@@ -38,7 +47,9 @@ class FirstLayer:
     """Its X·W, what the graph takes, and what novelty needs of the columns, in the encoder's order."""
 
     takes: str = ""
-    columns: list[dict[str, Any]] = field(default_factory=list)  # each one's name, role and inputs
+    columns: list[dict[str, Any]] = field(
+        default_factory=list
+    )  # each one's name, role, inputs, unit and spelling
     products: list[Value] = field(default_factory=list)  # which add up to X·W
     numbers: list[Value] = field(default_factory=list)  # matrices, side by side
     dates: list[Value] = field(default_factory=list)  # likewise
@@ -96,11 +107,17 @@ def from_raw(graph: Graph, encoder: Encoder, weights: Weights) -> FirstLayer:
         }
         for place, own in inputs.items():
             column, names = encoder.columns[place], [value.name for value in own]
-            first.columns.append({"name": column.name, "role": column.role, "inputs": names})
+            first.columns.append(
+                {"name": column.name, "role": column.role, "inputs": names} | _how_written(column)
+            )
         forms = "; ".join(form for role, form in _FORMS.items() if role in roles)
         forms += ", and their int64 token ids with offsets" * bool(encoder.embedding)
         first.takes = f"{listed([entry.name for entry in graph.inputs], 40)} ({forms})"
-        cells = [inputs[place] for place in places]
+        first.takes += "".join(f". {remark}" for remark in _remarks(encoder))
+        cells = [
+            [clock_time(inputs[place][0], column.zone), *inputs[place][1:]]
+            for place, column in zip(places, encoder.used, strict=True)
+        ]
         if matrix:
             x = concatenate([own.unsqueeze(1) for (own,) in cells], 1)
 
@@ -114,6 +131,23 @@ def from_raw(graph: Graph, encoder: Encoder, weights: Weights) -> FirstLayer:
         tokens = [own[2:] for own in cells if own[2:]]
         first.products.append(embedding_product(encoder.embedding, tokens, weights[encoder.starts[-1] :]))
     return first
+
+
+def _how_written(column: Column) -> dict[str, str | None]:
+    clock = "on the clock where it happened" if column.zone == AS_WRITTEN else "in UTC"
+    units = {"date": f"seconds since 1970 {clock}", "number": column.unit or None}
+    return {"unit": units.get(column.role), "spelling": _SPELLINGS[column.role]}
+
+
+def _remarks(encoder: Encoder) -> Iterator[str]:
+    """What a caller could not guess from the inputs' types."""
+    for column, own in zip_longest(encoder.used, encoder.encoders):
+        if column.unit or column.zone:
+            yield f"{quoted(column.name)} is in {_how_written(column)['unit']}"
+        if isinstance(own, CategoryEncoder) and "" in own.spellings:
+            yield f"The categories of {quoted(column.name)} that one training row had count as unknown"
+    if any(column.role == "category" for column in encoder.used):
+        yield "In a category, letter case, spare spaces and a number's spare zeros do not matter"
 
 
 def _declare(graph: Graph, column: Column, embedded: bool) -> list[Value]:

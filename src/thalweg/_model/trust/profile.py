@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from thalweg._errors import noting
 from thalweg._features.encoder import Encoder, matrix_as_table, numbered_columns
 from thalweg._model.trust.rule import choose
 from thalweg._schema.cells import from_numpy
@@ -38,7 +39,8 @@ def cells_of(encoder: Encoder, X: Any) -> list[pa.Array]:
     table = X if isinstance(X, pa.Table) else matrix_as_table(X)
     if not encoder.columns:
         table = table.replace_schema_metadata({b"unnamed": b"1"})
-    return match_columns(table, encoder.columns or profiled_columns(encoder))
+    with noting(lambda _: None):  # the prediction of these rows has said how they are read
+        return match_columns(table, encoder.columns or profiled_columns(encoder))
 
 
 def measure(encoder: Encoder, X: Any, roles: tuple[str, ...] | None = None) -> Floats:
