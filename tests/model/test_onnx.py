@@ -143,7 +143,7 @@ def test_every_kind_of_model_agrees(export, golden, standalone):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("activation", ["linear", "sigmoid", "relu", "tanh"])
+@pytest.mark.parametrize("activation", ["linear", "sigmoid", "relu", "tanh", "leaky_relu"])
 def test_a_table_goes_in_as_raw_columns_with_gaps_strangers_and_other_cases(
     export, table, activation, standalone
 ):
