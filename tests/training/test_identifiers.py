@@ -51,6 +51,15 @@ def test_held_out_rows_settle_the_doubtful_columns(seed):
     assert roles_of(X, y, roles={"A": "number"})[0]["a"] == "number"
 
 
+def test_counts_and_sizes_stay_numbers_under_any_name():
+    rng = np.random.default_rng(0)
+    sizes = np.sort(rng.choice(2000, 60, replace=False))
+    shares = np.where(np.arange(60) % 5, 0.01, 1)  # common sizes, with rare ones between them
+    X = {"hospital": rng.poisson(1, ROWS), "hd": rng.choice(sizes, ROWS, p=shares / shares.sum())}
+    roles, _ = roles_of(X, X["hd"] / 500 + X["hospital"] + rng.normal(size=ROWS))
+    assert roles == {"hospital": "number", "hd": "number"}
+
+
 def test_copies_and_groups_do_not_make_a_measurement_an_identifier():
     rng = np.random.default_rng(0)
     level, other, y, people = (

@@ -22,7 +22,7 @@ _AMOUNTS = (
     "duration distance rate percent pct temp temperature"
 )
 _IDENTIFYING = re.compile(
-    "(.* )?({tags})|id .*|(.* )?({things}) ?({numbered}|{tags})|({things})".format(
+    "(.* )?({tags})|id .*|(.* )?({things}) ?({numbered}|{tags})".format(
         tags=_TAGS.replace(" ", "|"), things=_THINGS.replace(" ", "|"), numbered=_NUMBERED.replace(" ", "|")
     )
 )
@@ -53,9 +53,13 @@ def why_names(name: str, array: pa.Array, values: np.ndarray) -> str:
             2 * exact < len(present) and (abs((present + 500) % 1000 - 500) > 256).any()
         ):
             return "they have more digits than an amount would"
-    if _IDENTIFYING.fullmatch(_words(name)) and present.min() >= -1 and len(np.unique(present)) > 2:
-        return "its name says that they are identifiers"
-    return ""
+    tagged = _IDENTIFYING.fullmatch(words := _words(name))
+    if present.min() < -1 or not (tagged or words in _THINGS.split()):
+        return ""
+    counts = np.unique(present, return_counts=True)[1]
+    # A column named school or hospital may count years or stays, which crowd at a few small values.
+    crowded = present.max() < 100 and counts.max() > max(0.15 * len(present), 2 * counts.mean())
+    return "its name says that they are identifiers" if len(counts) > 2 and (tagged or not crowded) else ""
 
 
 def may_be_names(name: str, values: np.ndarray) -> bool:

@@ -72,8 +72,7 @@ def _act_as_names(values: NDArray[np.float64], y: NDArray[np.float64], halves: N
     counts = [np.bincount(codes[rows], minlength=len(levels))[:, None] for rows in halves]
     sums = [np.stack([np.bincount(codes[rows], own[rows], len(levels)) for own in y.T], 1) for rows in halves]
     own = sums[0] / (counts[0] + _PRIOR_ROWS)
-    padded = np.pad(own, ((1, 1), (0, 0)), "reflect")
-    near = (padded[:-2] + padded[2:]) / 2
+    near = _neighbours_means(sums[0], counts[0][:, 0])
     gains, shared = (sums[1] * own).sum(axis=1), np.vdot(sums[1], near)
     noise = np.sqrt(np.sum(counts[1] * (own - near) ** 2 * y.var(axis=0)))
     # One value that stands out, as a zero often does, does not make the rest names.
@@ -82,3 +81,12 @@ def _act_as_names(values: NDArray[np.float64], y: NDArray[np.float64], halves: N
         and shared < _NEIGHBOURS_SHARE * gains.sum()
         and 2 * gains.max() < gains.sum()
     )
+
+
+def _neighbours_means(sums: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArray[np.float64]:
+    """For each value, the mean over the nearest values that have as many rows as it has, on each side."""
+    rows, totals = np.append(0, np.cumsum(counts)), np.vstack([0 * sums[:1], np.cumsum(sums, axis=0)])
+    reach = counts + _PRIOR_ROWS
+    first = np.maximum(np.searchsorted(rows, rows[:-1] - reach, "right") - 1, 0)
+    stop = np.minimum(np.searchsorted(rows, rows[1:] + reach), len(counts))
+    return (totals[stop] - totals[first] - sums) / np.maximum(rows[stop] - rows[first] - counts, 1)[:, None]
