@@ -70,7 +70,7 @@ def test_each_layers_figures_are_the_historys_and_vanishing_gradients_are_named(
         "recipe": "textbook",
         "hidden": (4,) * 6,
         "learning_rate": 0.1,
-        "epochs": 3,
+        "epochs": 300,
         "random_state": 0,
     }
     model = thalweg.Classifier(activation="sigmoid", **settings).fit(X, X[:, 0] > X[:, 1])

@@ -1,6 +1,7 @@
 """Where the backward pass loses its gradient: in units that are flat, and from one layer to the next."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,27 @@ def idle_units(activation: str, z: Array) -> Array:
     derivative = ACTIVATIONS[activation].derivative
     steepest = abs(derivative(np.linspace(-3, 3, 13))).max()
     return (abs(derivative(z)) < _FLAT * steepest).mean(axis=0) >= (1.0 if can_die(activation) else 0.95)
+
+
+def diagnoses(
+    activation: str, losses: Sequence[float], gradients: Sequence[Sequence[float]], idle: Sequence[Any]
+) -> list[str]:
+    """Each epoch's diagnosis.
+
+    A starved network soon settles on a constant guess, where the rows' gradients cancel in every layer and
+    so look alike. The last diagnosis therefore stands until the loss has fallen by a twentieth.
+    """
+    words, standing, stuck_at = [], "", 0.0
+    for epoch, (loss, *figures) in enumerate(zip(losses, gradients, idle, strict=True), 1):
+        if own := diagnosis(activation, *figures):
+            standing, stuck_at = (
+                f"{own} That was at epoch {epoch}, and the loss has barely fallen since.",
+                loss,
+            )
+        elif loss < stuck_at - abs(stuck_at) / 20:
+            standing = ""
+        words.append(own or standing)
+    return words
 
 
 def diagnosis(activation: str, gradients: Sequence[float], idle: Sequence[float] | None) -> str:

@@ -12,7 +12,7 @@ from thalweg._errors import InputError
 from thalweg._features.encoder import Encoder, read_input
 from thalweg._maths.network import Network
 from thalweg._maths.table import CUSTOM
-from thalweg._maths.vanishing import diagnosis
+from thalweg._maths.vanishing import diagnoses
 from thalweg._messages import Row
 from thalweg._model.counts.feature_counts import FeatureCounts
 from thalweg._model.ensemble import Ensemble, Layers
@@ -94,7 +94,7 @@ class Model:
         epochs, summary = len(self.history.loss), self.summary
         gradients: list[Any] = ([[]] * epochs + summary.layer_gradients)[len(summary.layer_gradients) :]
         idle = ([None] * epochs + summary.idle_units)[len(summary.idle_units) :]
-        words = [diagnosis(self.recipe.activation, *epoch) for epoch in zip(gradients, idle, strict=True)]
+        words = diagnoses(self.recipe.activation, self.history.loss, gradients, idle)
         return vars(self.history) | {"layer_gradients": gradients, "idle_units": idle, "diagnosis": words}
 
     def theta(self) -> NDArray[np.float64]:
