@@ -74,10 +74,10 @@ def _act_as_names(values: NDArray[np.float64], y: NDArray[np.float64], halves: N
     own = sums[0] / (counts[0] + _PRIOR_ROWS)
     near = _neighbours_means(sums[0], counts[0][:, 0])
     gains, shared = (sums[1] * own).sum(axis=1), np.vdot(sums[1], near)
-    noise = np.sqrt(np.sum(counts[1] * (own - near) ** 2 * y.var(axis=0)))
+    noise = np.sqrt(np.vdot(counts[1] * (own - near), (own - near) @ (y.T @ y)) / len(y))
     # One value that stands out, as a zero often does, does not make the rest names.
     return bool(
-        gains.sum() - shared > _DEVIATIONS * noise
+        gains.sum() - max(shared, 0) > _DEVIATIONS * noise
         and shared < _NEIGHBOURS_SHARE * gains.sum()
         and 2 * gains.max() < gains.sum()
     )
