@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -38,10 +38,15 @@ class LabelledArrays:
 
     def add_to(self, evaluations: Sequence[Evaluation]) -> None:
         by = self._slicing_columns()
-        groups = self._column(self.groups, "groups") if isinstance(self.groups, str) else self.groups
+        groups = (
+            _group_column([own.model for own in evaluations], self._names)
+            if self.groups is None
+            else self.groups
+        )
+        groups = self._column(groups, "groups") if isinstance(groups, str) else groups
         if not is_collection(self.X):
             for evaluation in evaluations:
-                answers = evaluation.answers(self.X, thread_count(self.n_jobs))
+                answers = evaluation.answers(self._table, thread_count(self.n_jobs))
                 evaluation.add(answers, self.y, self.sample_weight, groups, by)
             return
         from thalweg._training.data.collections import gather
@@ -67,13 +72,30 @@ class LabelledArrays:
             return {str(getattr(by, "name", None) or "by"): by}
         return {str(name): self._column(name, "by") for name in ([by] if isinstance(by, str) else by)}
 
+    @cached_property
+    def _table(self) -> Any:
+        return self.X if is_collection(self.X) else read_input(self.X)
+
+    @property
+    def _names(self) -> list[Any]:
+        table = self._table
+        return list(table.column_names if isinstance(table, pa.Table) else getattr(table, "columns", ()))
+
     def _column(self, name: Any, setting: str) -> Any:
-        table = self.X if is_collection(self.X) else read_input(self.X)
-        names = list(table.column_names if isinstance(table, pa.Table) else getattr(table, "columns", ()))
-        if (place := find_column([*map(str, names)], str(name))) is None:
-            has = f"Its columns are {listed(names, 40)}" if names else "Give each row's value instead"
+        if (place := find_column([*map(str, self._names)], str(name))) is None:
+            has = (
+                f"Its columns are {listed(self._names, 40)}"
+                if self._names
+                else "Give each row's value instead"
+            )
             raise InputError(f"X has no column {quoted(name)} for ", Parameter(setting), f". {has}.")
-        return table[names[place]]
+        return self._table[self._names[place]]
+
+
+def _group_column(models: Sequence[Model], names: Sequence[Any]) -> str | None:
+    """The column that a model's training rows were grouped by, if these rows have it too."""
+    remembered = (model.seen.group for model in models if model.seen.group)
+    return next((name for name in remembered if find_column([*map(str, names)], name) is not None), None)
 
 
 @dataclass
@@ -137,6 +159,7 @@ class LabelledFile:
             source, column_named(source, name, "target"), separator, labels.task == "regression", known=labels
         )
         self.weight = self.weight and column_named(source, self.weight, "weight")
+        self.group = self.group or _group_column(models, source.columns)
         self.group = column_named(source, self.group, "group") if self.group else None
         self.by = columns_named(source, self.by, "by")
         # A column that the rows are grouped or sliced by may be one of the model's too.

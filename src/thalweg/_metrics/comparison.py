@@ -23,6 +23,7 @@ _LOWER_IS_BETTER = {
 _NEITHER_WAY = {"mean_error", "predicted_positive", "covered"}
 _OF_DECISIONS = ("answered", "right", "answered_right", "answered_cost")
 _OF_A_CLASS = ("precision", "recall", "f1")
+_SHARED_REPEATS, _FEWEST_NEW_ROWS = 0.25, 20
 _OTHER = {"first": "second", "second": "first"}
 
 
@@ -42,12 +43,14 @@ class Comparison:
 
     def result(self) -> dict[str, Any]:
         """Each figure's change from the first model to the second, and which model is `better`, if either."""
-        first, second = self.evaluations
+        (first, second), flattered = self._fair_rows()
         figures, metric = self._figures(first, second), self._metric()
         if metric not in figures or metric in _NEITHER_WAY:
             raise self._unknown_metric(metric, figures)
-        promises = {name: own.promises() for name, own in zip(_OTHER, self.evaluations, strict=True)}
+        promises = {name: own.promises() for name, own in zip(_OTHER, (first, second), strict=True)}
         better, reason = self._verdict(metric, figures, promises)
+        if better in flattered:
+            better, reason = None, "trained_on"
         shown = {
             metric,
             *first.estimates,
@@ -67,15 +70,38 @@ class Comparison:
             "reason": reason,
             "figures": {name: own for name, own in figures.items() if name in shown - ({"loss"} - {metric})},
             "promises": promises,
+            "trained_on": {
+                name: own.trained_on() for name, own in zip(_OTHER, self.evaluations, strict=True)
+            },
+            "trained_rows_left_out": len(self.evaluations[0].weight) - len(first.weight),
         }
         if isinstance(first.scorer, ClassScorer) and isinstance(second.scorer, ClassScorer):
             kept = "answered_right" if metric == "answered_right" else first.scorer.metric
-            alone = _right_alone(*(_estimates(own)[kept] for own in self.evaluations), first.weight)
+            alone = _right_alone(_estimates(first)[kept], _estimates(second)[kept], first.weight)
             found |= dict(zip(("only_first_right", "only_second_right"), alone, strict=True))
             found["unknown_labels"] = {"first": first.scorer.lacking(), "second": second.scorer.lacking()}
             if (positive := first.scorer.positive) is not None:
                 found["positive_label"] = first.scorer.names[positive]
         return found | ({"by": _by_slice(first, second, metric)} if first.slices else {})
+
+    def _fair_rows(self) -> tuple[list[Evaluation], list[str]]:
+        """The evaluations less the rows that a model learned from or, if too few remain, who is flattered.
+
+        A few that both models learned from are kept, since new rows repeat old ones too.
+        """
+        both, weight = self.evaluations, self.evaluations[0].weight
+        seen = [own.scorer.rows["seen"] for own in both]
+        alone = [
+            name for name, own, other in zip(_OTHER, both, seen[::-1], strict=True) if own.trained_on(~other)
+        ]
+        if not alone and both[0].trained_on() <= _SHARED_REPEATS * len(weight):
+            return both, []
+        rows = np.flatnonzero(~(seen[0] | seen[1]))
+        return (
+            ([own.take(rows) for own in both], [])
+            if np.count_nonzero(weight[rows]) >= _FEWEST_NEW_ROWS
+            else (both, alone)
+        )
 
     @property
     def _abstaining(self) -> bool:
@@ -231,8 +257,8 @@ def _by_slice(first: Evaluation, second: Evaluation, metric: str) -> dict[str, d
         change = _change(_estimates(one)[metric], _estimates(other)[metric], one.weight, one.groups)
         found[own.column][own.names[code]] = {"rows": len(rows), **change, "better": None, "worse": False}
     tested = [own for column in found.values() for own in column.values() if own["p_value"] is not None]
-    for own, p_value in zip(tested, holm(np.array([own["p_value"] for own in tested])).tolist(), strict=True):
-        own["p_value"] = p_value
-        own["better"] = _clearly_better(metric, own)
-        own["worse"] = own["better"] == "first"
+    for change, p_value in zip(tested, holm(np.array([own["p_value"] for own in tested])), strict=True):
+        change["p_value"] = float(p_value)
+        change["better"] = _clearly_better(metric, change)
+        change["worse"] = change["better"] == "first"
     return found

@@ -17,7 +17,9 @@ from thalweg._metrics.intervals import Estimate, Floats, at_most, units
 from thalweg._metrics.regression import NumberScorer
 from thalweg._metrics.scorer import Scorer
 from thalweg._metrics.slices import LEVEL, Slices, cut, holm, worse_than_the_rest
+from thalweg._model.counts.duplicates import repeats_by_nature
 from thalweg._model.model import Model
+from thalweg._model.repeats import may_have_seen, repeated_rows
 from thalweg._model.trust.groups import Groups, read_groups
 from thalweg._model.trust.prediction import Prediction, calibration_of
 from thalweg._schema.cells import as_strings
@@ -55,14 +57,16 @@ class Evaluation:
         return self.observe(Prediction(self.model, X, threads))
 
     def observe(self, prediction: Prediction) -> Floats:
-        return np.hstack([prediction.outputs, self.scorer.observe(prediction)])
+        return np.column_stack(
+            [prediction.outputs, may_have_seen(self.model, prediction.X), self.scorer.observe(prediction)]
+        )
 
     def add(
         self, answers: Floats, y: Any, sample_weight: Any = None, groups: Any = None,
         by: Mapping[str, Any] | None = None,
     ) -> "Evaluation":  # fmt: skip
         """`groups` has a cell for each row, and so has each column in `by`."""
-        outputs, observed = np.hsplit(answers, [self.model.labels.outputs])
+        outputs, seen, observed = np.hsplit(answers, self.model.labels.outputs + np.arange(2))
         if not len(outputs):
             return self
         truth, given = self.scorer.read(y), read_weights(sample_weight, len(outputs))
@@ -72,7 +76,7 @@ class Evaluation:
             self.weighted or given is not None,
         )
         self.scorer.add(outputs, observed, truth, weight)
-        self.scorer.batches[-1]["weight"] = weight
+        self.scorer.batches[-1] |= {"weight": weight, "seen": seen[:, 0] > 0}
         if groups is not None:
             self._groups.append(as_strings(_cells("groups", groups, len(outputs))))
         for name, cells in (by or {}).items():
@@ -104,6 +108,15 @@ class Evaluation:
     def more_estimates(self) -> dict[str, Estimate]:
         return self.scorer.more_estimates(self.weight)
 
+    def trained_on(self, among: Any = slice(None)) -> int:
+        """About how many of the rows the model has learned from. Rows bound to recur do not count."""
+        seen, model = self.scorer.rows["seen"][among], self.model
+        return (
+            0
+            if repeats_by_nature(model.encoder, model.summary.rows)
+            else repeated_rows(model, int(seen.sum()), len(seen))
+        )
+
     def take(self, rows: NDArray[np.intp]) -> "Evaluation":
         """The same evaluation of only some rows, of which one at least has a weight."""
         part = copy.copy(self)
@@ -126,6 +139,7 @@ class Evaluation:
             "task": self.model.labels.task,
             "weighted": self.weighted,
             **self.summary(),
+            "trained_on": self.trained_on(),
             "loss_name": objective.loss,
             **({"quantile": objective.quantile} if objective.loss == "quantile" else {}),
             **self.scorer.details(self.weight),
@@ -136,7 +150,7 @@ class Evaluation:
         """The scores with their intervals, and the promises, which are refuted at a p-value below `level`."""
         intervals = {name: own.interval(self.weight, self.groups) for name, own in self.estimates.items()}
         more, metric = self.more_estimates, self.scorer.metric
-        found = {
+        found: dict[str, Any] = {
             "rows": len(self.weight),
             **({} if self.groups is None else {"groups": units(self.weight, self.groups)}),
             "metric": metric,

@@ -72,7 +72,7 @@ def _deviations(weight: Floats, groups: Groups) -> float:
         return Z
     from scipy.special import stdtrit
 
-    return float(stdtrit(max(effective_rows(np.bincount(groups, weight)) - 1, 1), 0.975))
+    return float(stdtrit(max(effective_rows(np.bincount(groups, weight).astype(float)) - 1, 1), 0.975))
 
 
 def mean(values: NDArray[Any], weight: Floats, bounds: tuple[float, float] = POSITIVE) -> Estimate:

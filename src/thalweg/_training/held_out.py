@@ -60,7 +60,7 @@ class HeldOut:
         both learned from.
         """
         logits = self.logits.copy()
-        for rows, learned in zip(self.folds or [slice(None)], self.learned, strict=True):
+        for rows, learned in zip(self.folds or [np.ones(len(logits), bool)], self.learned, strict=True):
             if (both := ~np.isnan(learned[:, 0] + final[:, 0])).sum() > 1:
                 before, after = (_spread(own[both]) for own in (learned, final))
                 if after > before > 0:

@@ -42,11 +42,11 @@ def show_comparison(screen: Console, result: dict[str, Any]) -> None:
             some_slices(slices),
             {"first": plain("lost", "bold red"), "second": plain("gained")},
         )
-        rows = [
+        lines = [
             (short(name, 24), marks.get(own["better"], ""), f"{own['rows']:,}", *_change(metric, own))
             for name, own in slices.items()
         ]
-        section(screen, "By", table([short(column, 24), "", "rows", *headings], rows, words=2))
+        section(screen, "By", table([short(column, 24), "", "rows", *headings], lines, words=2))
         if rest:
             entry(screen, "", rest)
     for text in (remarks := list(_remarks(result, names))):
@@ -63,7 +63,7 @@ def _reason(result: dict[str, Any], names: dict[str, str]) -> str:
     if result["reason"] == "trade_off":
         return ": one answers more rows, and the other's answers are more often right"
     if result["reason"] == "trained_on":
-        return ": only one of them was trained on these rows, which flatters it"
+        return ": the one that leads was trained on these rows. Give rows that neither has seen"
     p_value, rows = result["p_value"], rows_of(result, "weighted row" if result["weighted"] else "row")
     test = "" if p_value is None else " (p < 0.001)" if p_value < 0.001 else f" (p = {p_value:.2g})"
     return f" by {title(result['metric'], result)} on {rows}{test}"
@@ -81,6 +81,12 @@ def _remarks(result: dict[str, Any], names: dict[str, str]) -> Iterator[str]:
             f"The slices are by {title(result['metric'], result)}. One is marked where {names['second']} "
             f"lost or gained beyond chance, allowing for all {count}."
         )
+    if trained := [
+        f"about {count:,} by {names[which]}" for which, count in result["trained_on"].items() if count
+    ]:
+        left_out = result["trained_rows_left_out"]
+        effect = f"Left out the {left_out:,} that may be such rows" if left_out else "That flatters a model"
+        yield f"Some of these rows were trained on: {', and '.join(trained)}. {effect}."
     for which, unknown in result.get("unknown_labels", {}).items():
         if unknown:
             rows, labels = sum(own["rows"] for own in unknown), listed([own["label"] for own in unknown], 5)

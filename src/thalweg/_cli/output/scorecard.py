@@ -93,6 +93,8 @@ def show_scores(screen: Console, result: dict[str, Any]) -> None:
     spread = f" (95% interval {span(metric, result['interval'])})" if result["interval"] else ""
     headline = f"{'weighted ' * result['weighted']}{_NAMES[metric]} {score(metric, result[metric])}"
     entry(screen, "Score", plain(headline, "bold"), f"{spread} on {rows_of(result)}")
+    if trained := result["trained_on"]:
+        note(screen, f"The model was trained on about {trained:,} of these rows, which flatters its scores.")
     if result["task"] == "regression":
         _show_promises(screen, result)
         _show_errors(screen, result, ["rmse", "mae", "loss"])

@@ -97,7 +97,7 @@ class SetModel(ScoreQuantiles):
     def too_few(self, coverage: float) -> NDArray[np.bool_]:
         """The classes that have too few held-out rows to be promised `coverage` by themselves."""
         level = np.searchsorted(_CLASS_LEVELS, coverage - 1e-12)
-        return ~self.limits[:, level:].any(axis=1)
+        return np.count_nonzero(self.limits[:, level:], axis=1) == 0
 
     def thresholds(self, coverage: float, several: bool) -> Floats:
         """The probability from which each class is in a set, or one for them all."""

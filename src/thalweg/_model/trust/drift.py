@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from thalweg._features.categorical import UNKNOWN
 from thalweg._model.model import Model
+from thalweg._model.trust.groups import group_size, read_groups
 from thalweg._model.trust.prediction import Prediction, lacking
 from thalweg._model.trust.profile import (
     Floats,
@@ -24,6 +25,7 @@ from thalweg._model.trust.profile import (
     take,
 )
 from thalweg._schema.cells import as_strings
+from thalweg._schema.matching import find_column
 from thalweg._wording import listed, quoted
 
 _FALSE_ALARMS = 1e-3  # the most chance that rows like the training rows raise one
@@ -69,7 +71,9 @@ class DriftMonitor:
         self._trained = dict(zip(places, self.profile.categories, strict=True))
         self._categories = {place: np.zeros_like(counts) for place, counts in self._trained.items()}
         self._unknown: dict[int, Counter[str]] = defaultdict(Counter)
+        self._groups: list[pa.Array] = []  # the first rows' cells, if the model was trained on named groups
         self._pending: list[tuple[Any, Floats]] = []
+        self._group_size = 1.0
         self._taken, self._random = 0, np.random.default_rng(0)
 
     def add(self, prediction: Prediction) -> None:
@@ -104,6 +108,9 @@ class DriftMonitor:
 
     def _count(self, X: Any) -> Floats:
         values, profile = measure(self.model.encoder, X), self.profile
+        if (name := self.model.seen.group) and isinstance(X, pa.Table) and self.rows < _BLOCK_ROWS:
+            place = find_column(X.column_names, name)
+            self._groups += [] if place is None else [as_strings(X.column(place))]
         self._gaps += np.isnan(values).sum(axis=0)
         self._odd += ((values < profile.low) | (values > self._high)).sum(axis=0)
         self._below += count_below(values, profile.edges)
@@ -120,6 +127,10 @@ class DriftMonitor:
         if self._taken < 2:  # one row proves nothing, and would pay for measuring
             return []
         self._count_pending()
+        usual = self.profile.grouping.size if self.profile.grouping else 1
+        self._group_size = (
+            group_size(read_groups(pa.chunked_array(self._groups))) if self._groups else min(usual, self.rows)
+        )
         found: list[dict[str, Any]] = [
             {"column": column.name, "kind": kind, "message": f"Column {quoted(column.name)} {text}."}
             for place, column in enumerate(self.columns)
@@ -255,7 +266,7 @@ class DriftMonitor:
                 profile.rows, [profile.predicted_rows, profile.novel[2] if profile.novel else 0]
             )
             return self.rows, counts[place]
-        effect = 1 + grouping.correlations[place] * (min(grouping.size, self.rows) - 1)
+        effect = 1 + grouping.correlations[place] * (self._group_size - 1)
         return self.rows / effect, grouping.independent_rows[place]
 
     @property
@@ -281,7 +292,7 @@ class DriftMonitor:
             for k in np.flatnonzero(matters)
             if _surprise(now[k], then[k], rows, rows_before) > self._surprising
         ]
-        return int(max(found, key=lambda k: (round(shifts[k], 9), now[k]))) if found else None
+        return int(max(found, key=lambda k: (shifts[k].round(9), now[k]))) if found else None
 
 
 def _surprise(now: float, then: float, rows: float, rows_before: float) -> float:

@@ -124,7 +124,9 @@ def least_confidence(
     answered, passed = counts / effects, []
     p_values, foreseen = (
         betainc(np.maximum(hits, 1e-9), np.maximum(answered - hits, 0) + 1, precision)
-        for hits in (np.cumsum(each)[counts - 1] / effects for each in (right, confidence[order]))
+        for hits in (
+            np.cumsum(each, dtype=float)[counts - 1] / effects for each in (right, confidence[order])
+        )
     )
     fewest = fewest_rows(precision)
     fixed = (
