@@ -1,6 +1,8 @@
-"""The decision rule, intervals and sets beside MAPIE, novelty, drift, and what folds cost.
+"""Whether scores and promises hold on new rows, with the share answered and the widths beside each.
 
-python benchmarks/trust.py DATA [--only rule intervals sets novelty drift folds]
+python benchmarks/trust.py DATA [--tables TABLES] [--seeds 20] [--only precision groups series ...]
+
+The parts from `precision` to `slices` make up their rows. `rare` reads TABLES, and the others read DATA.
 """
 
 import argparse
@@ -10,7 +12,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from sets import read_set
+import pandas as pd
+from sets import read_rows, read_set
 from sklearn.metrics import roc_auc_score
 
 import thalweg
@@ -138,15 +141,164 @@ def folds(folder: Path) -> None:
             print(f"{name} with shuffled labels: {np.mean(shuffled.scores):.1%}")
 
 
+def grouped(groups: int, seed: int, alike: bool = True, sizes: tuple[int, int] = (10, 26)):
+    """Rows with a class, a number and a group. Alike rows share most of their inputs, and their luck."""
+    random = np.random.default_rng(seed)
+    group = np.repeat(np.arange(groups), random.integers(*sizes, groups))
+    own = group if alike else np.arange(len(group))
+    X = random.normal(size=(len(group), 5))[own] + 0.2 * random.normal(size=(len(group), 5))
+    signal, luck = X @ [4, -3, 2, 0, 0], random.logistic(size=len(group))[own]
+    return pd.DataFrame(X, columns=list("abcde")), signal + luck > 0, signal + luck, group
+
+
+def precision(seeds: int) -> None:
+    cases = {
+        "independent rows, hidden=()": (100, False, {"hidden": ()}),
+        "independent rows": (100, False, {}),
+        "100 groups": (100, True, {}),
+        "300 groups": (300, True, {}),
+    }
+    for name, (count, alike, parameters) in cases.items():
+        (new, truth, _, _), broken, shares = grouped(20_000, 10**6, alike, (2, 3)), 0, []
+        for seed in range(seeds):
+            X, y, _, group = grouped(count, seed, alike)
+            model = thalweg.Classifier(precision=0.95, random_state=seed, **parameters)
+            rule = model.fit(X, y, groups=group if alike else None).evaluate(new, truth)["rule"]
+            broken, shares = broken + ((rule["right"] or 1) < 0.95), [*shares, rule["answered"]]
+        print(
+            f"{name}: broken for {broken} of {seeds}, answered {np.mean(shares):.0%},",
+            f"nothing for {shares.count(0)}",
+        )
+
+
+def groups(seeds: int) -> None:
+    (new, truth, amounts, _), held, widths, covered = grouped(10_000, 10**6, sizes=(2, 3)), [], [], []
+    for seed in range(seeds):
+        X, y, amount, group = grouped(100, seed)
+        model = thalweg.Classifier(random_state=seed).fit(X, y, groups=group)
+        accuracy, fresh = model.score(new, truth), [grouped(100, 1000 * seed + k + 100) for k in range(10)]
+        results = [[model.evaluate(X, y, groups=own) for own in (None, group)] for X, y, _, group in fresh]
+        ends = np.array([[own["interval"] for own in pair] for pair in results])
+        alarms = [bool(model.drift(X)) for X, *_ in fresh]
+        held.append(
+            [*((ends[..., 0] <= accuracy) & (accuracy <= ends[..., 1])).mean(axis=0), np.mean(alarms)]
+        )
+        widths.append(np.diff(ends).mean(axis=0)[:, 0])
+        own = thalweg.Regressor(random_state=seed).fit(X, amount, groups=group).evaluate(new, amounts)
+        covered.append([own["promises"]["coverage"][key] for key in ("measured", "size")])
+    (rows, whole, alarms), widths, covered = (np.mean(own, axis=0) for own in (held, widths, covered))
+    print(f"95% intervals of the accuracy hold it {whole:.0%} of the time, {widths[1]:.1%} wide;")
+    print(f"counting rows, {rows:.0%} of the time, {widths[0]:.1%} wide")
+    print(f"drift raises an alarm for {alarms * seeds * 10:.0f} of {seeds * 10} fresh draws")
+    print(f"90% intervals cover {covered[0]:.1%}, {covered[1]:.1f} wide, where the noise needs 5.9")
+
+
+def series(seeds: int) -> None:
+    days = np.arange(820)
+    shapes = {
+        "level": 0 * days,
+        "rising": 0.3 * days,
+        "rising with a season": 0.3 * days + 25 * np.sin(days * 2 * np.pi / 365),
+        "growing": 100 * np.exp(days / 400),
+    }
+    for name, shape in shapes.items():
+        found = []
+        for seed in range(seeds):
+            random = np.random.default_rng(seed)
+            X = pd.DataFrame({"day": pd.date_range("2021-01-01", periods=820), "x": random.normal(size=820)})
+            y = 100 + shape + 8 * X.x + 5 * random.normal(size=820)
+            model = thalweg.Regressor(random_state=seed).fit(X[:730], y[:730], time="day")
+            own = model.evaluate(X[730:], y[730:])["promises"]["coverage"]
+            found.append([own["measured"], own["size"], bool(model.drift(X[:730]) + model.drift(X[730:]))])
+        (covered, width, alarms), worst = np.mean(found, axis=0), np.min(found, axis=0)[0]
+        print(
+            f"{name}: covered {covered:.0%}, at worst {worst:.0%}, {width:.0f} wide, drift for {alarms:.0%}"
+        )
+    x = np.random.default_rng(0).uniform(0, 100, (1000, 1))
+    model = thalweg.Regressor(random_state=0).fit(x, 3 * x[:, 0])
+    print(
+        "y = 3x at 50 and at 200:",
+        model.predict([[50], [200]]).round(),
+        model.predict_interval([[50], [200]]).round(),
+    )
+
+
+def slices(seeds: int) -> None:
+    X, y, _, _ = grouped(100, 0, alike=False)
+    model = thalweg.Classifier(random_state=0).fit(X, y)
+    for name, alike, spoiled in (("rows", False, 0), ("groups", True, 0), ("one worse region", False, 0.15)):
+        marked = []
+        for seed in range(1, 10 * seeds + 1):
+            (X, y, _, group), random = grouped(200, seed, alike), np.random.default_rng([seed, 1])
+            region = random.integers(10, size=200)[group]
+            y = y ^ ((region == 0) & (random.random(len(y)) < spoiled))
+            found = model.evaluate(X, y, groups=group if alike else None, by={"region": region})["by"][
+                "region"
+            ]
+            marked.append([found["0"]["worse"], any(own["worse"] for own in found.values())])
+        first, some = np.mean(marked, axis=0)
+        print(f"{name}: some region is marked in {some:.1%} of {10 * seeds} draws, the first in {first:.1%}")
+
+
+def quarter(folder: Path) -> None:
+    data = read_set(folder, "bike")
+    X = pd.concat([data.X.assign(y=data.y), data.X_test.assign(y=data.y_test)]).sort_values(["dteday", "hr"])
+    y = X.pop("y")
+    for start, stop in (
+        ("2012-01", "2012-04"),
+        ("2012-04", "2012-07"),
+        ("2012-07", "2012-10"),
+        ("2012-10", "2013"),
+    ):
+        past, following = X.dteday < start, X.dteday.between(start, stop)
+        model = thalweg.Regressor(random_state=0).fit(X[past], y[past], time="dteday")
+        own = model.evaluate(X[following], y[following])["promises"]["coverage"]
+        print(f"bike, the quarter from {start}: covered {own['measured']:.0%}, {own['size']:.0f} wide")
+
+
+def rare(folder: Path) -> None:
+    for name in ("caravan", "taxi"):
+        (X, y), (new, truth) = (read_rows(folder / name, part) for part in ("train", "test"))
+        result = thalweg.Classifier(random_state=0).fit(X, y).evaluate(new, truth)
+        each = ", ".join(f"{own['covered']:.0%} of {own['rows']:,}" for own in result["per_class"])
+        print(f"{name}: sets hold {each}, with {result['promises']['coverage']['size']:.2f} labels")
+
+
+def classes(folder: Path) -> None:
+    data = read_set(folder, "banking77")
+    withheld = np.unique(data.y)[::11]
+    known, new = ~np.isin(data.y, withheld), np.isin(data.y_test, withheld)
+    model = data.estimator(random_state=0).fit(data.X[known], data.y[known])
+    for count in (150, 0):
+        draws = (
+            pd.concat(
+                [
+                    data.X_test[new].sample(count, random_state=k),
+                    data.X_test[~new].sample(900 - count, random_state=k),
+                ]
+            )
+            for k in range(20)
+        )
+        print(
+            f"{count} of 900 texts of new classes: drift in {sum(bool(model.drift(X)) for X in draws)} of 20"
+        )
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (rule, intervals, sets, novelty, drift, folds)}
+    made_up = precision, groups, series, slices
+    real = rule, intervals, sets, rare, quarter, novelty, drift, classes, folds
+    parts = {part.__name__: part for part in (*made_up, *real)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--tables", type=Path)
+    parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    for name in arguments.only:
-        parts[name](arguments.data)
+    for part in map(parts.get, arguments.only):
+        given = arguments.seeds if part in made_up else arguments.tables if part is rare else arguments.data
+        if given:
+            part(given)
 
 
 if __name__ == "__main__":

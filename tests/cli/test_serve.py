@@ -181,6 +181,19 @@ def test_drift_is_counted_by_column_and_kind(prices):
     assert metric(prices, 'thalweg_drift{column="town",kind="unknown_categories"}') == 1
 
 
+@pytest.mark.filterwarnings("ignore:A precision")
+def test_a_model_that_abstains_on_every_row_is_announced_and_never_reloaded(models, tmp_path):
+    path, silent = tmp_path / "m", Classifier(precision=0.99, n_jobs=1).fit(TEXTS, [0, 1, 0, 1])
+    silent.save(path)
+    with serving(path) as client:
+        assert "abstains on every row" in [client.process.stderr.readline() for _ in range(2)][1]
+        shutil.copy(models / "two.thalweg", path)
+        assert eventually(lambda: client.get("/health").json()["reloads"] == 1)
+        silent.save(path)
+        assert eventually(lambda: "abstains" in (client.get("/health").json()["reload_error"] or ""))
+        assert ask(client, ["superb lovely"])[0]["prediction"] == "good"
+
+
 def test_a_replaced_model_is_taken_up_a_damaged_one_is_not_and_sigterm_finishes(models, tmp_path):
     path = Path(shutil.copy(models / "two.thalweg", tmp_path))
     with serving(path) as client:

@@ -7,6 +7,7 @@ import pytest
 
 import thalweg
 from thalweg._model.trust.conformal import IntervalModel
+from thalweg._model.trust.prediction import sets_of
 
 OLD = Path(__file__).parents[1] / "model/golden/format-1-encoder-1"
 
@@ -88,3 +89,29 @@ def test_partial_fit_drops_what_was_calibrated_for_other_weights():
     model = thalweg.Regressor(random_state=0).fit(*prices(300, 0)).partial_fit(*prices(50, 1))
     with pytest.raises(ValueError, match="partial_fit"):
         model.predict_interval([[1, 2]])
+
+
+def skewed(rows, seed, shares=(0.92, 0.077, 0.003)):
+    random = np.random.default_rng(seed)
+    y = random.choice(len(shares), rows, p=shares)
+    return np.eye(3)[y] + random.normal(size=(rows, 3)), np.array(["usual", "rare", "rarest"])[y]
+
+
+def test_sets_cover_a_rare_class_and_name_one_with_too_few_rows():
+    (X, y), covered = skewed(20_000, 99), []
+    for seed in range(5):
+        model = thalweg.Classifier(hidden=(), random_state=0, n_jobs=1).fit(*skewed(5000, seed))
+        with pytest.warns(UserWarning, match="Too few rows of 'rarest' were held out"):
+            sets = model.predict_set(X)
+        held = np.array([label in own for label, own in zip(y, sets, strict=True)])
+        covered.append([held[y == "rare"].mean(), held[y == "usual"].mean(), np.mean([*map(len, sets)])])
+        assert all(sets)
+    rare, usual, size = np.mean(covered, axis=0)
+    assert rare > 0.87 and usual > 0.9 and size < 1.9
+
+
+def test_a_model_of_the_last_release_keeps_its_one_threshold():
+    model = thalweg.load(OLD.with_name("format-2-encoder-2") / "rule.thalweg")._model
+    outputs = np.random.default_rng(0).dirichlet(np.ones(len(model.labels.classes)), 50)
+    sets = sets_of(model, outputs[:, -model.labels.outputs :], 0.5)
+    np.testing.assert_array_equal(sets, -outputs <= model.sets.at(0.5))

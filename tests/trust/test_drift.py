@@ -57,6 +57,50 @@ def test_texts_of_another_subject_have_unknown_words(router):
     assert router.drift(OTHER_SUBJECT)[0]["kind"] == "unknown_words"
 
 
+def shops(rows, seed, count=50):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "shop": [f"shop {own}" for own in random.integers(count, size=rows)],
+            "plan": random.choice(["plain", "gold", "trial"], rows, p=[0.6, 0.34, 0.06]),
+            "size": np.where(random.random(rows) < 0.25, np.nan, random.normal(size=rows)),
+            "cost": (cost := random.normal(size=rows)),
+            "price": cost + 0.3 * random.normal(size=rows),
+        }
+    )
+    return X, random.random(rows) < 0.5
+
+
+@pytest.fixture(scope="module")
+def chain():
+    return thalweg.Classifier(hidden=(), random_state=0).fit(*shops(4000, 0))
+
+
+@pytest.mark.parametrize(
+    ("change", "column", "kind"),
+    [
+        (lambda X: X.assign(shop=shops(len(X), 2, count=10)[0].shop), "shop", "distribution"),
+        (lambda X: X.replace("trial", "gold"), "plan", "distribution"),
+        (lambda X: X.assign(size=X["size"].fillna(X.cost)), "size", "gaps"),
+        (lambda X: X.assign(size=X["size"].clip(-1.2, 1.2)), "size", "distribution"),
+        (lambda X: X.assign(price=X.price.to_numpy()[::-1]), None, "novelty"),
+    ],
+    ids=["shops vanish", "a rare plan vanishes", "gaps are filled", "tails are cut", "columns part"],
+)
+def test_a_change_is_seen_in_either_direction(chain, change, column, kind):
+    X, _ = shops(1000, 1)
+    assert chain.drift(X) == []
+    assert (column, kind) in [(own["column"], own["kind"]) for own in chain.drift(change(X))]
+
+
+def test_a_new_class_whose_words_are_all_known_is_seen(tickets):
+    (X, y), (new, labels) = ((np.array(X), y) for X, y in (tickets(6000, 0), tickets(1500, 1)))
+    model = thalweg.Classifier(random_state=0).fit(X[y != "cash"].tolist(), y[y != "cash"])
+    known, strange = new[labels != "cash"].tolist(), new[labels == "cash"].tolist()
+    assert model.drift(known[:900]) == []
+    assert "novelty" in [own["kind"] for own in model.drift(known[:600] + strange[:300])]
+
+
 def test_a_wide_matrix_names_its_column():
     X = np.random.default_rng(0).normal(size=(600, 120))
     model = thalweg.Classifier(random_state=0).fit(X[:400], X[:400, 0] > 0)
