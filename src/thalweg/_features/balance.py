@@ -12,7 +12,7 @@ from thalweg._features.interface import FitContext
 
 _LEAD = 3.0  # how many times the other columns' evidence the texts need, since a table loses more by yielding
 _TEXT_SCALE, _COLUMN_SCALE = 1.5, 3.0  # times the root of the evidence
-_MOST_TERMS_IN_A_TABLE = 10_000
+_TERMS_IN_A_TABLE = 500, 10_000  # a text that does not lead keeps a term for each row, within these
 
 
 @dataclass(frozen=True)
@@ -31,5 +31,6 @@ class Balance:
         return cls(text_leads, np.where(is_text == text_leads, 1.0, scales).tolist())
 
     def for_column(self, context: FitContext, column: int) -> FitContext:
-        most = context.most_terms if self.text_leads else min(context.most_terms, _MOST_TERMS_IN_A_TABLE)
+        in_a_table = int(np.clip(context.rows.sum(), *_TERMS_IN_A_TABLE))
+        most = context.most_terms if self.text_leads else min(context.most_terms, in_a_table)
         return replace(context, scale=self.scales[column], most_terms=most)

@@ -81,11 +81,13 @@ TEXT_SIZES = (
 # On few rows a network's luck matters more and its time less, so more members are averaged.
 TABLE_SIZES = (
     Size(999, members=4, hidden=(64, 64), planned_epochs=20, gated_weight_decay=0.3),
-    Size(2999, members=4, hidden=(128, 128), planned_epochs=20, gated_weight_decay=0.5),
+    Size(2999, members=8, hidden=(64, 64, 64), planned_epochs=20, gated_weight_decay=0.5),
     Size(99_999, members=2, hidden=(128, 128), planned_epochs=20),
     # Over so many steps, a fast gate opens wide to a column of many categories, which is then memorised.
     Size(math.inf, members=2, hidden=(128, 128), planned_epochs=20, gate_rate=0.3),
 )
+# From this share of copies among a regression's rows, its refit is longer by ten times the share.
+MANY_COPIES, LONGEST_REFIT = 0.1, 3.0
 MIXED_SIZE = TEXT_SIZES[1]  # other columns need this much room beside a text, and no more dropout
 DENSE_MEMBERS = 2  # each costs more on a wide, dense matrix
 LONG_TEXT_DROPOUT = 0.4  # half of a long text's words still tell its label

@@ -9,6 +9,7 @@ from thalweg._errors import DivergenceError
 from thalweg._interrupts import Interrupted, deferred_interrupts
 from thalweg._maths.optimizers import OPTIMIZERS
 from thalweg._model.recipe import Recipe
+from thalweg._training.config import presets
 from thalweg._training.config.resolve import resolve
 from thalweg._training.data.dataset import Dataset, Split, encode
 from thalweg._training.data.source import DataSource
@@ -66,7 +67,23 @@ def retrain(
     first = run.dataset
     everything = replace(first.split, training=first.targets.counted(), validation=np.zeros_like(first.rows))
     dataset = encode(first, everything, log, first.balance)
-    return _repeat(source, run, dataset, run.state.best_epoch, log, checkpoint)
+    longer = _for_copies(first) if run.problem.recipe.patience else 1
+    return _repeat(source, run, dataset, round(run.state.best_epoch * longer), log, checkpoint)
+
+
+def _for_copies(data: Dataset) -> float:
+    """How many times as long a table's regression should train, where many rows are copies of others.
+
+    New rows will be copies as often, and the held-out rows, which never are, give no credit for remembering.
+    Rows that are alike by chance differ in their targets. Probabilities would lose their calibration.
+    """
+    if not data.regression or data.traits.is_text or data.groups is not None or data.times is not None:
+        return 1
+    prints, y = data.fingerprints[data.rows], data.targets.y[np.flatnonzero(data.rows)].toarray()
+    _, firsts, places = np.unique(prints, return_index=True, return_inverse=True)
+    alike, unlike = len(y) - len(firsts), np.count_nonzero((y != y[firsts[places]]).any(axis=1))
+    many = alike >= presets.MANY_COPIES * len(y) and unlike <= 0.1 * alike
+    return min(1 + 10 * alike / len(y), presets.LONGEST_REFIT) if many else 1
 
 
 def train_fold(source: DataSource, run: TrainedRun, split: Split, threads: int, log: Log) -> TrainedRun:
