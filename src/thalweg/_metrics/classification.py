@@ -12,7 +12,7 @@ from thalweg._metrics.confidence import fraction
 from thalweg._metrics.intervals import POSITIVE, SHARE, Estimate, Floats, mean, ratio, share
 from thalweg._metrics.loss import TINY, loss_terms
 from thalweg._metrics.ranking import Ranking
-from thalweg._metrics.scorer import Scorer
+from thalweg._metrics.scorer import Scorer, marks
 from thalweg._model.model import Model
 from thalweg._model.trust.prediction import Prediction, sets_of
 from thalweg._model.trust.rule import choose, class_probabilities, confidence_in
@@ -81,9 +81,9 @@ class ClassScorer(Scorer):
         self._ranking.add(probabilities[:, ranked], truth[:, ranked], weight)
         targets, rows = truth[:, own[-outputs.shape[1] :]].astype(float), np.arange(len(truth))
         batch = {
-            "truth": found,
-            "chosen": sparse.csr_array(chosen, shape=chosen.shape),
-            "answer": answer,
+            "truth": marks(found, width := found.shape[1]),
+            "chosen": marks(chosen, width),
+            "answer": answer.astype(np.int32),
             "confidence": probabilities[rows, answer],
             "right": truth[rows, answer],
             "top_confidence": probabilities[rows, top],
@@ -95,12 +95,10 @@ class ClassScorer(Scorer):
             # The model's rule is scored as it stands, whatever threshold the caller has put in its place.
             "rightly": truth[rows, answer if self.several else own[choose(task, outputs, rule)]],
         }
-        batch["chosen"].resize(found.shape)
         if self.coverage:
             sets = self._widened(sets_of(self.model, outputs, self.coverage))
-            batch |= {"covered": (truth & sets).sum(axis=1) == found.sum(axis=1), "size": sets.sum(axis=1)}
-            batch["in_set"] = sparse.csr_array(truth & sets)
-            batch["in_set"].resize(found.shape)
+            batch |= {"covered": (truth & sets).sum(axis=1) == found.sum(axis=1), "in_set": marks(truth & sets, width)}
+            batch["size"] = sets.sum(axis=1, dtype=np.int32)
         self.batches.append(batch)
 
     def _widened(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -224,9 +222,10 @@ class ClassScorer(Scorer):
         return float((shares * having + (1 - shares) * lacking).sum())
 
     def _confusions(self) -> list[dict[str, Any]]:
-        wrong = ~self.rows["right"]
-        places = zip(self.rows["truth"].indices[wrong], self.rows["answer"][wrong], strict=True)
-        pairs = Counter((self.names[actual], self.names[given]) for actual, given in places)
+        wrong, width = ~self.rows["right"], len(self.names)
+        codes = self.rows["truth"].indices[wrong].astype(np.int64) * width + self.rows["answer"][wrong]
+        found = zip(*(own.tolist() for own in np.unique(codes, return_counts=True)), strict=True)
+        pairs = {(self.names[code // width], self.names[code % width]): rows for code, rows in found}
         ranked = sorted(pairs.items(), key=lambda item: (-item[1], str(item[0])))[:_MOST_CONFUSIONS]
         return [{"label": label, "predicted": predicted, "rows": rows} for (label, predicted), rows in ranked]
 

@@ -13,10 +13,11 @@ from thalweg._metrics.intervals import SHARE, Estimate, Floats
 
 _MOST_CELLS = 2**22
 _MOST_BINS = 2**16
+_MOST_LEVELS = 2**18  # past so many rows, a few neighbours in the ranking count as tied
 
 
 class Ranking:
-    """Keeps the probabilities, and is exact, for one label or up to a few million of them.
+    """Keeps the probabilities of one label, or up to a few million of several.
 
     Past that it counts them in fine bins, and has no intervals.
     """
@@ -69,8 +70,9 @@ class Ranking:
             return
         for label in range(self._labels if self._kept else 0):
             probabilities, truth, weight = self._joined()
-            levels, places = np.unique(probabilities[:, label], return_inverse=True)
-            cells = 2 * places + truth[:, label]
+            own = probabilities[:, label]
+            levels = np.unique(np.sort(own)[:: -(-len(own) // _MOST_LEVELS)])
+            cells = 2 * (np.searchsorted(levels, own, "right") - 1) + truth[:, label]
             yield np.bincount(cells, weight, 2 * len(levels)).reshape(-1, 2), cells
 
     def means(self) -> dict[str, Estimate]:

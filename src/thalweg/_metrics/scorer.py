@@ -24,8 +24,8 @@ class Scorer:
 
     @cached_property
     def rows(self) -> dict[str, Any]:
-        """Each kept value, with an entry for every row."""
-        return {name: _joined([batch[name] for batch in self.batches]) for name in self.batches[0]}
+        """Each kept value, with an entry for every row. It empties the batches, so as to hold each once."""
+        return {name: _joined([batch.pop(name) for batch in self.batches]) for name in list(self.batches[0])}
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         part = copy.copy(self)
@@ -60,9 +60,16 @@ class Scorer:
         raise NotImplementedError
 
 
+def marks(matrix: Any, width: int) -> sparse.csr_array:
+    """A matrix of flags, widened to `width`, at five bytes a mark and four a row."""
+    matrix = sparse.csr_array(matrix)
+    parts = matrix.data.astype(np.int8), matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    return sparse.csr_array(parts, (matrix.shape[0], width))
+
+
 def _joined(parts: list[Any]) -> Any:
     if not sparse.issparse(parts[0]):
         return np.concatenate(parts)
     for part in parts:  # later rows may have brought more unknown labels
         part.resize(part.shape[0], max(own.shape[1] for own in parts))
-    return sparse.vstack(parts, "csr").astype(float)
+    return sparse.vstack(parts, "csr")
