@@ -21,7 +21,7 @@ COMMAND = [sys.executable, "-m", "thalweg"]
 def test_help_imports_nothing_heavy():
     script = "import sys; from thalweg._cli import main; main(['train', '--help']); print(*sys.modules)"
     words = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert "typer" in words
+    assert "click" in words
     assert not words & {"numpy", "numba", "pyarrow", "scipy", "sklearn", "pandas"}
 
 
@@ -153,3 +153,15 @@ def test_nanoseconds_need_no_pandas(tmp_path, first):
         assert done.returncode == 0, done.stderr
         assert ("totals" in done.stderr) == (first == "shop")
     assert done.stdout.count("20.000000001") == 30
+
+
+def test_a_text_model_is_trained_and_used_without_importing_what_it_does_not_need(tmp_path, save, reviews):
+    """Arrow imports pandas to convert a list or an array, which takes as long as predicting 25,000 texts."""
+    save(tmp_path / "r.csv", reviews(count=400))
+    script = (
+        "import sys; from thalweg._cli import main; assert not main(); print(*sys.modules, file=sys.stderr)"
+    )
+    for line in "train r.csv -t label", "predict r.thalweg r.csv", "evaluate r.thalweg r.csv":
+        command = [sys.executable, "-c", script, *line.split()]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+        assert not {"pandas", "sklearn", "joblib", "pydantic", "plotly"} & set(done.stderr.split()), line

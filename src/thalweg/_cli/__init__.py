@@ -47,9 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         # Imports make many objects and no garbage, and looking for it would take a fifth of the start-up.
         gc.set_threshold(100_000)
-        if sys.argv[1:2] == ["predict"]:
-            # For a batch at a time, Arrow's own allocator takes more memory and is no quicker.
-            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        # Arrow's own allocator keeps what it has freed from NumPy, and is no quicker.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     stopped = INTERRUPTED
 
     def terminate(*_: object) -> None:
@@ -75,9 +74,9 @@ def _run(arguments: list[str]) -> int:
         from thalweg._cli.app import run
 
         with noting(lambda _: None):  # a job gathers such notes when it first reads its rows
-            status = run(arguments)
+            run(arguments)
         sys.stdout.flush()
-        return status
+        return 0
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:

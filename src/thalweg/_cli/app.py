@@ -1,13 +1,12 @@
 """The list of subcommands. To add one, write its function in a file of its own and name it here."""
 
+from contextlib import suppress
 from importlib import import_module
-from typing import Annotated
 
-import typer
+import click
 
 from thalweg import __version__
-from thalweg._cli.flags import with_groups
-from thalweg._cli.help import Command, Group
+from thalweg._cli.parsing import SETTINGS, Command, Group
 from thalweg._errors import InputError
 
 COMMANDS = (
@@ -16,51 +15,34 @@ COMMANDS = (
 )
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"thalweg {__version__}")
-        raise typer.Exit
+_ABOUT = """Train small neural networks on text and tables, in seconds, with no learning rate to choose.
+
+\b
+  thalweg train reviews.csv --target label -o reviews.thalweg
+  thalweg predict reviews.thalweg new.csv -o predictions.csv
+  thalweg evaluate reviews.thalweg test.csv
+"""
 
 
-def _thalweg(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False,
-) -> None:
-    """Train small neural networks on text and tables, in seconds, with no learning rate to choose.
-
-    \b
-      thalweg train reviews.csv --target label -o reviews.thalweg
-      thalweg predict reviews.thalweg new.csv -o predictions.csv
-      thalweg evaluate reviews.thalweg test.csv
-    """
-
-
-def build(named: str = "") -> typer.Typer:
-    """With only the command that is `named`, if there is one, since each flag takes time to set up."""
-    app = typer.Typer(
-        cls=Group,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    )
-    app.callback()(_thalweg)
+def build(named: str = "") -> click.Group:
+    """With only the command that is `named`, if there is one, since each takes time to import."""
+    group = Group("thalweg", help=_ABOUT, context_settings=SETTINGS)
     for name in [named] if named in COMMANDS else COMMANDS:
         module = vars(import_module(f"thalweg._cli.commands.{name}"))
-        app.command(name, cls=Command)(with_groups(module.get(f"{name}_kernels") or module[name]))
-    return app
+        group.add_command(Command(name, module.get(f"{name}_kernels") or module[name]))
+    return click.version_option(__version__, message="thalweg %(version)s")(group)
 
 
-def _sentence(text: str) -> str:
-    return text if text.endswith((".", "?", ")")) else f"{text}."
-
-
-def run(arguments: list[str]) -> int:
+def run(arguments: list[str]) -> None:
+    group = build(*arguments[:1])
     try:
-        return build(*arguments[:1])(arguments or ["--help"], prog_name="thalweg", standalone_mode=False) or 0
-    except typer.TyperException as error:
-        command = getattr(getattr(error, "ctx", None), "command_path", "thalweg")
-        raise InputError(f"{_sentence(error.format_message())} See {command} --help.") from None
-    except SystemExit as end:
-        # Typer turns a closed pipe into a plain failure.
-        if isinstance(end.__context__, BrokenPipeError):
-            raise end.__context__ from None
-        raise
+        with (
+            suppress(click.exceptions.Exit),
+            group.make_context("thalweg", list(arguments) or ["--help"]) as context,
+        ):
+            group.invoke(context)
+    except click.UsageError as error:
+        text, command = error.format_message(), error.ctx.command_path if error.ctx else "thalweg"
+        raise InputError(
+            f"{text}{'.' * (not text.endswith(('.', '?', ')')))} See {command} --help."
+        ) from None

@@ -1,17 +1,12 @@
 """Arguments and groups of flags that several subcommands take."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from thalweg._cli.parsing import Argument, Option
 
 if TYPE_CHECKING:
     from thalweg._answers.options import AnswerOptions
     from thalweg._reading import ReadOptions
-
-Command = Callable[..., None]
 
 
 def expanded(files: list[str] | None) -> list[str]:
@@ -20,57 +15,28 @@ def expanded(files: list[str] | None) -> list[str]:
     return expand(files or ())
 
 
-ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model that thalweg train saved.")]
+ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model that thalweg train saved.")]
 Files = Annotated[
     list[str],
-    typer.Argument(
-        metavar="FILE", help="Files or folders of data, or - for standard input.", callback=expanded
-    ),
+    Argument(metavar="FILE", help="Files or folders of data, or - for standard input.", callback=expanded),
 ]
 MovedEncoder = Annotated[
     str | None,
-    typer.Option("--embedding", metavar="FOLDER", help="Where the model's sentence encoder is now."),
+    Option("--embedding", metavar="FOLDER", help="Where the model's sentence encoder is now."),
 ]
-Kept = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN,...", help="Copy these columns to the output.")
-]
-AsJson = Annotated[bool, typer.Option("--json", metavar="", help="Print everything as JSON.")]
+Kept = Annotated[list[str] | None, Option(metavar="COLUMN,...", help="Copy these columns to the output.")]
+AsJson = Annotated[bool, Option("--json", help="Print everything as JSON.")]
 TableOutput = Annotated[
     str | None,
-    typer.Option(
+    Option(
         "--output", "-o", metavar="FILE", help="A .csv, .parquet or .jsonl file. Standard output if none."
     ),
 ]
-Jobs = Annotated[int | None, typer.Option(metavar="N", help="Cores to use; all unless set.")]
-
-
-def with_groups(command: Command) -> Command:
-    """The command with its groups of flags spread out.
-
-    A parameter that is `Annotated` with a function stands for that function's flags, and gets its result.
-    """
-    own = inspect.signature(command).parameters
-    marks = {name: getattr(flag.annotation, "__metadata__", [None])[0] for name, flag in own.items()}
-    groups = {name: mark for name, mark in marks.items() if inspect.isfunction(mark)}
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
-
-    @wraps(command)
-    def gathered(**given: Any) -> None:
-        for name, group in groups.items():
-            given[name] = group(**{flag: given.pop(flag) for flag in members[name]})
-        command(**given)
-
-    flags = [flag for name, flag in own.items() if name not in groups]
-    flags += [flag for group in members.values() for flag in group.values()]
-    gathered.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [flag.replace(kind=inspect.Parameter.KEYWORD_ONLY) for flag in flags]
-    )
-    gathered.__annotations__ = {flag.name: flag.annotation for flag in flags}
-    return gathered
+Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use; all unless set.")]
 
 
 def option(panel: str, metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+    return Option(*names, metavar=metavar, help=text, panel=panel)
 
 
 def reading_flags(

@@ -12,7 +12,16 @@ import pyarrow as pa
 from thalweg._errors import InputError
 from thalweg._messages import ColumnName, Parameter, Row
 from thalweg._reading import Source
-from thalweg._schema.cells import Distinct, as_strings, distinct, is_list, is_string, plain
+from thalweg._schema.cells import (
+    Distinct,
+    as_numpy,
+    as_strings,
+    distinct,
+    is_list,
+    is_string,
+    plain,
+    read_text,
+)
 from thalweg._schema.lazy import pc
 from thalweg._schema.spelling import is_marker
 from thalweg._targets.doubts import no_answer_markers
@@ -156,12 +165,12 @@ def python_cells(column: pa.ChunkedArray) -> list[Any]:
 
 
 def count_empty(table: pa.Table) -> int:
-    for index in range(table.num_columns):
-        cells = pc.utf8_trim_whitespace(as_strings(table.column(index)).fill_null(""))
-        table = table.filter(pc.equal(pc.binary_length(cells), 0))
-        if not table.num_rows:
+    empty = np.ones(table.num_rows, bool)
+    for column in sorted(table.columns, key=lambda column: column.nbytes):
+        empty &= as_numpy(pc.binary_length(pc.utf8_trim_whitespace(read_text(column)))) == 0
+        if not empty.any():
             break
-    return table.num_rows
+    return int(empty.sum())
 
 
 def starts_with_units(table: pa.Table) -> bool:

@@ -1,6 +1,5 @@
 """The scores of predicted classes."""
 
-from collections import Counter
 from typing import Any, Self
 
 import numpy as np
@@ -97,7 +96,10 @@ class ClassScorer(Scorer):
         }
         if self.coverage:
             sets = self._widened(sets_of(self.model, outputs, self.coverage))
-            batch |= {"covered": (truth & sets).sum(axis=1) == found.sum(axis=1), "in_set": marks(truth & sets, width)}
+            batch |= {
+                "covered": (truth & sets).sum(axis=1) == found.sum(axis=1),
+                "in_set": marks(truth & sets, width),
+            }
             batch["size"] = sets.sum(axis=1, dtype=np.int32)
         self.batches.append(batch)
 

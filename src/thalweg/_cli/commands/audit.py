@@ -3,11 +3,10 @@
 import json
 from typing import Annotated
 
-import typer
-
 from thalweg._cli.commands.train import Columns
 from thalweg._cli.flags import AsJson, Files, Reading
 from thalweg._cli.output.terminal import console, sign_off
+from thalweg._cli.parsing import Option
 from thalweg._cli.training.parameters import Parameters
 from thalweg._errors import InputError
 from thalweg._wording import counted
@@ -20,13 +19,9 @@ def audit(
     parameters: Parameters,
     output: Annotated[
         str | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="Save every doubtful row: .csv, .parquet or .jsonl."
-        ),
+        Option("--output", "-o", metavar="FILE", help="Save every doubtful row: .csv, .parquet or .jsonl."),
     ] = None,
-    folds: Annotated[
-        int, typer.Option(metavar="K", min=2, help="How many folds to predict the rows in.")
-    ] = 5,
+    folds: Annotated[int, Option(metavar="K", min=2, help="How many folds to predict the rows in.")] = 5,
     as_json: AsJson = False,
 ) -> None:
     """List the rows whose labels look wrong, and duplicates whose labels conflict."""

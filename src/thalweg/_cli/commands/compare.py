@@ -3,17 +3,16 @@
 import json
 from typing import Annotated
 
-import typer
-
 from thalweg._cli.commands.evaluate import By, Group, Label, Truth, Weight, labelled
 from thalweg._cli.flags import AsJson, Files, Reading
 from thalweg._cli.output.comparison import show_comparison
 from thalweg._cli.output.terminal import console
+from thalweg._cli.parsing import Argument, Option
 
 
 def compare(
-    first: Annotated[str, typer.Argument(metavar="MODEL", help="The model that you have.")],
-    second: Annotated[str, typer.Argument(metavar="OTHER", help="The one that may replace it.")],
+    first: Annotated[str, Argument(metavar="MODEL", help="The model that you have.")],
+    second: Annotated[str, Argument(metavar="OTHER", help="The one that may replace it.")],
     files: Files,
     truth: Truth,
     reading: Reading,
@@ -22,7 +21,7 @@ def compare(
     by: By = None,
     metric: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The score that decides, such as roc_auc, recall or cost."),
+        Option(metavar="NAME", help="The score that decides, such as roc_auc, recall or cost."),
     ] = None,
     label: Label = None,
     as_json: AsJson = False,

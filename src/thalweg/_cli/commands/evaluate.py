@@ -5,37 +5,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from thalweg._cli.flags import AsJson, Files, ModelPath, MovedEncoder, Reading
 from thalweg._cli.output.scorecard import show_scores
 from thalweg._cli.output.terminal import console, sign_off
+from thalweg._cli.parsing import Option
 
 if TYPE_CHECKING:
     from thalweg._jobs.labelled import LabelledFile
 
-Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="Weight each row by this column.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Weight each row by this column.")]
 Group = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="Rows that share this column's value count as one group.")
+    str | None, Option(metavar="COLUMN", help="Rows that share this column's value count as one group.")
 ]
 By = Annotated[
     list[str] | None,
-    typer.Option(metavar="COLUMN,...", help="Also score each slice of the rows by these columns."),
+    Option(metavar="COLUMN,...", help="Also score each slice of the rows by these columns."),
 ]
 Label = Annotated[
-    str | None, typer.Option(metavar="CLASS", help="The class that the figures of one class are about.")
+    str | None, Option(metavar="CLASS", help="The class that the figures of one class are about.")
 ]
 
 
 def truth_flags(
     target: Annotated[
         str | None,
-        typer.Option(
-            "--target", "-t", metavar="COLUMN", help="The true labels, if not where training had them."
-        ),
+        Option("--target", "-t", metavar="COLUMN", help="The true labels, if not where training had them."),
     ] = None,
     label_separator: Annotated[
-        str | None, typer.Option(metavar="SIGN", help="What joins a row's labels, if not as in training.")
+        str | None, Option(metavar="SIGN", help="What joins a row's labels, if not as in training.")
     ] = None,
 ) -> dict[str, Any]:
     return dict(locals())
@@ -65,7 +62,7 @@ def evaluate(
     by: By = None,
     threshold: Annotated[
         float | None,
-        typer.Option(
+        Option(
             metavar="P", help="Two classes or multi-label: choose a label above this probability, not 0.5."
         ),
     ] = None,

@@ -3,12 +3,11 @@
 import json
 from typing import Annotated, Any
 
-import typer
-
 from thalweg._cli.commands.evaluate import Truth, labelled
 from thalweg._cli.flags import AsJson, ModelPath, MovedEncoder, Reading
 from thalweg._cli.output.curves import show_columns
 from thalweg._cli.output.terminal import console, entry, figure, indented, percent, plain, short, table
+from thalweg._cli.parsing import Argument, Option
 from thalweg._errors import InputError
 from thalweg._wording import counted
 
@@ -21,15 +20,15 @@ def explain(
     reading: Reading,
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="FILE", help="Labelled rows, to rank the columns by and draw their effects."),
+        Argument(metavar="FILE", help="Labelled rows, to rank the columns by and draw their effects."),
     ] = None,
     text: Annotated[
-        str | None, typer.Option("--text", metavar="TEXT", help="Explain the prediction for this text.")
+        str | None, Option("--text", metavar="TEXT", help="Explain the prediction for this text.")
     ] = None,
-    label: Annotated[str | None, typer.Option(metavar="CLASS", help="Explain this class.")] = None,
+    label: Annotated[str | None, Option(metavar="CLASS", help="Explain this class.")] = None,
     top: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help=f"List N, not {_SHOWN} (with --json, all of them)."),
+        Option(metavar="N", min=1, help=f"List N, not {_SHOWN} (with --json, all of them)."),
     ] = None,
     as_json: AsJson = False,
     embedding: MovedEncoder = None,

@@ -2,15 +2,14 @@
 
 from typing import Annotated
 
-import typer
-
 from thalweg._cli.output.paths import check_output
 from thalweg._cli.output.terminal import console, entry
+from thalweg._cli.parsing import Option
 
 
 def explore(
     output: Annotated[
-        str, typer.Option("--output", "-o", metavar="PAGE", help="Where to write the page.")
+        str, Option("--output", "-o", metavar="PAGE", help="Where to write the page.")
     ] = "explorer.html",
 ) -> None:
     """Write a page on which to play with gradient descent."""

@@ -3,24 +3,21 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from thalweg._cli.flags import ModelPath
 from thalweg._cli.output.paths import check_output
 from thalweg._cli.output.terminal import console, entry
+from thalweg._cli.parsing import Option
 
 
 def export(
     model: ModelPath,
     output: Annotated[
         str | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="Where to write it; MODEL's name with .onnx if none."
-        ),
+        Option("--output", "-o", metavar="FILE", help="Where to write it; MODEL's name with .onnx if none."),
     ] = None,
     standalone: Annotated[
         bool,
-        typer.Option(
+        Option(
             "--standalone",
             help="Take raw text and dates too, so that the graph needs only an ONNX runtime. Without this, a "
             "model with text, dates or a sparse matrix takes the arrays of Thalweg's model.encode(X).",
@@ -28,7 +25,7 @@ def export(
     ] = False,
     interval: Annotated[
         float | None,
-        typer.Option(
+        Option(
             metavar="P",
             help="How often a standalone graph's intervals, or sets of labels, hold the truth; 0.9 if none.",
         ),

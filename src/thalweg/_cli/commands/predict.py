@@ -4,8 +4,6 @@ import sys
 from dataclasses import replace
 from typing import Annotated
 
-import typer
-
 from thalweg._cli.flags import (
     Answers,
     Jobs,
@@ -16,6 +14,7 @@ from thalweg._cli.flags import (
     TableOutput,
     expanded,
 )
+from thalweg._cli.parsing import Argument, Option
 from thalweg._errors import InputError
 from thalweg._wording import counted
 
@@ -26,7 +25,7 @@ def predict(
     reading: Reading,
     files: Annotated[
         list[str] | None,
-        typer.Argument(
+        Argument(
             metavar="FILE",
             help="Tables, or plain text with a row a line. Standard input if none.",
             callback=expanded,
@@ -35,7 +34,7 @@ def predict(
     output: TableOutput = None,
     output_format: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="csv, tsv, jsonl, json or parquet, whatever the suffix."),
+        Option(metavar="NAME", help="csv, tsv, jsonl, json or parquet, whatever the suffix."),
     ] = None,
     keep: Kept = None,
     embedding: MovedEncoder = None,

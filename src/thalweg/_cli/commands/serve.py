@@ -5,10 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from thalweg._cli.flags import Answers, Jobs, Kept, ModelPath, MovedEncoder
 from thalweg._cli.output.terminal import console, entry, note
+from thalweg._cli.parsing import Option
 from thalweg._errors import InputError, import_extra
 
 
@@ -17,11 +16,11 @@ def serve(
     options: Answers,
     host: Annotated[
         str,
-        typer.Option(metavar="ADDRESS", help="Where to listen: 127.0.0.1, this machine only, unless set."),
+        Option(metavar="ADDRESS", help="Where to listen: 127.0.0.1, this machine only, unless set."),
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", help="8000 unless set; 0 takes any free one.")] = 8000,
+    port: Annotated[int, Option(metavar="N", help="8000 unless set; 0 takes any free one.")] = 8000,
     max_body: Annotated[
-        float, typer.Option(metavar="MB", help="Refuse a larger request: 10 megabytes unless set.")
+        float, Option(metavar="MB", help="Refuse a larger request: 10 megabytes unless set.")
     ] = 10,
     keep: Kept = None,
     embedding: MovedEncoder = None,

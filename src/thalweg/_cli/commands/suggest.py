@@ -3,10 +3,9 @@
 import sys
 from typing import Annotated
 
-import typer
-
 from thalweg._cli.flags import Files, ModelPath, MovedEncoder, Reading, TableOutput
 from thalweg._cli.output.terminal import sign_off
+from thalweg._cli.parsing import Option
 from thalweg._wording import counted
 
 
@@ -14,7 +13,7 @@ def suggest(
     model_path: ModelPath,
     files: Files,
     reading: Reading,
-    rows: Annotated[int, typer.Option(metavar="N", min=1, help="How many rows to pick.")] = 200,
+    rows: Annotated[int, Option(metavar="N", min=1, help="How many rows to pick.")] = 200,
     output: TableOutput = None,
     embedding: MovedEncoder = None,
 ) -> None:

@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
-import typer
-
 from thalweg._cli.flags import Files, Reading
 from thalweg._cli.output.terminal import console, entry, plain, sign_off
+from thalweg._cli.parsing import Option
 from thalweg._wording import counted, short
 
 _TYPICAL = 3  # rows that are shown for each topic
@@ -14,18 +13,18 @@ _TYPICAL = 3  # rows that are shown for each topic
 def topics(
     files: Files,
     reading: Reading,
-    count: Annotated[int, typer.Option(metavar="N", min=1, help="How many topics to find.")] = 20,
+    count: Annotated[int, Option(metavar="N", min=1, help="How many topics to find.")] = 20,
     model_path: Annotated[
         str | None,
-        typer.Option("--model", metavar="MODEL", help="Group only the rows that this model finds novel."),
+        Option("--model", metavar="MODEL", help="Group only the rows that this model finds novel."),
     ] = None,
     embedding: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="A sentence encoder, to group texts by their meaning too."),
+        Option(metavar="NAME", help="A sentence encoder, to group texts by their meaning too."),
     ] = None,
     output: Annotated[
         str | None,
-        typer.Option(
+        Option(
             "--output",
             "-o",
             metavar="FILE",

@@ -6,10 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from thalweg._cli.flags import Files, Reading, expanded, option
 from thalweg._cli.output.terminal import console, entry
+from thalweg._cli.parsing import Option
 from thalweg._cli.training.parameters import Parameters
 from thalweg._errors import InputError
 from thalweg._parameters.table import TEACHING
@@ -19,7 +18,7 @@ _HELD_OUT, _LARGE = "Held-out rows", "Large data"
 
 def column_flags(
     target: Annotated[
-        str | None, typer.Option("--target", "-t", metavar="COLUMN", help="The column to predict.")
+        str | None, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")
     ] = None,
     task: Annotated[
         str | None, option("Columns", "NAME", "classification, multilabel or regression.")
@@ -56,7 +55,7 @@ def train(
     parameters: Parameters,
     output: Annotated[
         str | None,
-        typer.Option(
+        Option(
             "--output",
             "-o",
             metavar="MODEL",
@@ -67,24 +66,22 @@ def train(
         list[str] | None, option(TEACHING, "FILE", "More rows, with no labels, for the teacher to label.")
     ] = None,
     report: Annotated[
-        str | None, typer.Option("--report", metavar="PAGE", help="Also write a report, as one HTML file.")
+        str | None, Option("--report", metavar="PAGE", help="Also write a report, as one HTML file.")
     ] = None,
     folds: Annotated[
         int | None, option(_HELD_OUT, "K", "Also cross-validate, and calibrate on every row.")
     ] = None,
     earlier: Annotated[
-        str | None, typer.Option("--from", metavar="MODEL", help="Go on training this model, on new rows.")
+        str | None, Option("--from", metavar="MODEL", help="Go on training this model, on new rows.")
     ] = None,
     resume: Annotated[
-        bool, typer.Option("--resume", metavar="", help="Go on from where the same command was stopped.")
+        bool, Option("--resume", help="Go on from where the same command was stopped.")
     ] = False,
     verbose: Annotated[
         bool,
-        typer.Option(
+        Option(
             "--verbose/--quiet",
             "-v/-q",
-            metavar="",
-            show_default=False,
             help="Quiet prints only notes and the result.",
         ),
     ] = True,
