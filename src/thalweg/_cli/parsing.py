@@ -37,7 +37,7 @@ class Command(click.Command):
         self.callback = self._taking_flags(function)
 
     def _taking_flags(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """Declare the function's flags. The function that is returned picks its own from all that are given."""
+        """Declare the function's flags. What is returned picks them out of all that are given."""
         own = inspect.signature(function).parameters
         marks = {name: get_args(parameter.annotation)[1] for name, parameter in own.items()}
         readers = {name: self._declare(own[name], mark) for name, mark in marks.items() if not callable(mark)}

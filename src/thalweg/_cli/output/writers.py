@@ -18,7 +18,7 @@ import pyarrow as pa
 from thalweg._atomic import replacing
 from thalweg._cli.output.paths import check_output
 from thalweg._errors import InputError
-from thalweg._schema.cells import as_strings, is_list
+from thalweg._schema.cells import as_strings, few_cells, is_list
 from thalweg._schema.lazy import pc
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "parquet")
@@ -62,7 +62,7 @@ def write_tables(tables: Iterable[pa.Table], path: Path | None, name: str, separ
             return sum(lengths)
         on_screen, pieces = stream.isatty(), _as_json(counting(), name, stream.isatty())
         if name in ("csv", "tsv"):
-            header = pa.table([[title] for title in first.column_names], names=first.column_names)
+            header = pa.table([few_cells([title]) for title in first.column_names], names=first.column_names)
             delimiter = "," if name == "csv" else "\t"
             pieces = (
                 _as_csv(table, delimiter, separator, on_screen) for table in chain([header], counting())
