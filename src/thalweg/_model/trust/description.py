@@ -13,6 +13,11 @@ _MOST_NAMED = 5
 
 def describe_rule(model: Model) -> Iterator[tuple[str, str]]:
     """Sentences, each after a short title."""
+    if (widening := max((own.widening for own in model.intervals), default=1)) >= 1.1:
+        yield (
+            "Intervals",
+            f"widened {widening:.1f} times, which earlier periods needed when predicted from their past",
+        )
     if not (rule := model.rule):
         return
     rows, classes = counted(rule.rows, "held-out row"), model.labels.classes

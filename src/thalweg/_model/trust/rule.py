@@ -16,6 +16,7 @@ from thalweg._targets.labels import Labels
 LIKELY = 0.5  # a row has each of several labels whose probability is above this
 RISK = 0.05  # how often a threshold's promise may fail, over draws of the held-out rows
 _RISK_SHARES = (0.7, 0.2, 0.1)  # of the three sequences of tests
+_MARGIN = 1.05  # on the mistakes, since the final network is not the very one that was measured
 _GROUPED_THRESHOLDS = 100  # that are tried, since each needs a pass over the rows
 
 
@@ -123,9 +124,9 @@ def least_confidence(
         )
     answered, passed = counts / effects, []
     p_values, foreseen = (
-        betainc(np.maximum(hits, 1e-9), np.maximum(answered - hits, 0) + 1, precision)
-        for hits in (
-            np.cumsum(each, dtype=float)[counts - 1] / effects for each in (right, confidence[order])
+        betainc(np.maximum(answered - wrong, 1e-9), wrong + 1, precision)
+        for wrong in (
+            _MARGIN * np.cumsum(1.0 - each)[counts - 1] / effects for each in (right, confidence[order])
         )
     )
     fewest = fewest_rows(precision)
