@@ -123,3 +123,19 @@ def test_each_mistake_is_found_again_in_the_file_that_it_names(layout, tmp_path,
             assert ((tmp_path / file).read_text(), (tmp_path / file).parent.name) == (text, label)
         else:
             assert pd.read_csv(file).iloc[int(row) - 1].tolist() == [text, label]
+
+
+def test_a_continued_run_gets_an_account_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame(X).add_prefix("x").assign(y=X[:, 0] + NOISE / 2 > 0)
+    table[:500].to_csv("a.csv", index=False)
+    table[500:].to_csv("b.csv", index=False)
+    assert main(["train", "a.csv", "-t", "y", "--seed", "0", "--report", "a.html"]) == 0
+    assert main(["train", "b.csv", "--from", "a.thalweg", "--seed", "0", "--report", "b.html"]) == 0
+    text, (before, charts) = words_of(tmp_path / "b.html"), (plotted(tmp_path / f"{n}.html") for n in "ab")
+    held = charts["loss"]["held out"][1]
+    assert "400 rows, after a model of 500 others" in text
+    assert f"the best was epoch {np.argmin(held) + 1} " in text
+    assert "It overfitted" not in text and "checked for stability" not in text
+    assert held[0] != before["loss"]["held out"][1][0]
+    assert charts["surface"] != before["surface"]

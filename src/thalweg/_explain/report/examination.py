@@ -17,6 +17,7 @@ from thalweg._metrics.evaluation import Evaluation
 from thalweg._metrics.weakest import weakest_slices
 from thalweg._model.counts import duplicates
 from thalweg._model.model import LabelledData, Model
+from thalweg._model.repeats import may_have_seen, repeated_rows
 from thalweg._model.trust.prediction import Prediction
 from thalweg._model.trust.profile import take
 
@@ -54,7 +55,6 @@ def examine(labelled: LabelledData) -> Examination:
         answers := evaluation.observe(prediction), labelled.y, labelled.sample_weight, labelled.groups
     )
     scores, sample = evaluation.result(), np.arange(0, len(answers), len(answers) // _SAMPLE + 1)
-    x = model.encoder.transform(take(prediction.X, sample))
     matrix = residuals = covered = None
     if labels.task == "regression":
         values = labels.values(labelled.y)
@@ -70,7 +70,7 @@ def examine(labelled: LabelledData) -> Examination:
             columns = explain_columns(model, prediction.X, labelled.y)
     return Examination(
         held_out=labelled.held_out,
-        trained_on=not labelled.held_out and _were_counted(model, x),
+        trained_on=not labelled.held_out and _were_trained_on(model, take(prediction.X, sample)),
         scores=scores,
         matrix=matrix,
         residuals=residuals,
@@ -95,11 +95,9 @@ def _matrix(
     return list(zip(names, pairs.reshape(len(names), -1).astype(float).tolist(), strict=True))
 
 
-def _were_counted(model: Model, x: Any) -> bool:
-    encoder, counts = model.encoder, model.checked_counts()
-    if duplicates.repeats_by_nature(encoder, int(counts.rows[0])):
+def _were_trained_on(model: Model, X: Any) -> bool:
+    """Whether most of these rows are training rows, of a kind that would not recur by chance."""
+    if duplicates.repeats_by_nature(model.encoder, int(model.checked_counts().rows[0])):
         return False
-    by_chance = np.unpackbits(counts.seen).mean()
-    return bool(
-        duplicates.were_seen(counts.seen, duplicates.row_prints(encoder, x)).mean() > (1 + by_chance) / 2
-    )
+    matches = may_have_seen(model, X)
+    return 2 * repeated_rows(model, int(matches.sum()), len(matches)) > len(matches)
