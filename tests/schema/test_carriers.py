@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 import pyarrow.parquet
 import pytest
@@ -111,6 +112,7 @@ def test_a_model_predicts_the_same_from_every_carrier(name, tmp_path):
     table, y = example(name)
     forms = carriers(table, tmp_path)
     sources = ["arrow", "pandas.records", "polars.json", "pandas.csv"][: 3 if name == "object" else 4]
+    sources += ["pandas.json"] * (name in ("date", "birthday", "timestamp"))
     first = None
     for source in sources:
         model = fit(forms[source], y)
@@ -200,3 +202,21 @@ def test_a_list_of_another_length_is_refused_by_its_row():
     assert list(model.recipe_["roles"]) == ["v[0]", "v[1]", "x"]
     with pytest.raises(InputError, match="'v' needs a list of the same length in row 2"):
         model.predict({"v": [[1.5, 2], [1.5, 2, 3]], "x": [0, 0]})
+
+
+def test_a_price_point_is_known_again_as_float32_or_as_written():
+    rng = np.random.default_rng(0)
+    levels = rng.integers(100, size=2000)
+    prices = (np.arange(100) + 0.99).round(2)
+    model = fit({"price": prices.astype(np.float32)[levels]}, rng.normal(size=100)[levels])
+    assert len(model._model.encoder.encoders[0].exact) > 90
+    assert_allclose(
+        model.predict({"price": prices}), model.predict({"price": prices.astype(np.float32)}), atol=1e-4
+    )
+
+
+def test_a_spreadsheets_serial_dates_are_read_by_a_model_of_dates():
+    table, y = example("date")
+    serial = table.set_column(0, "v", pa.compute.add(table["v"].cast(pa.int32()), 25_569))
+    model = fit(table, y)
+    assert_array_equal(model.predict(serial), model.predict(table))

@@ -27,6 +27,7 @@ class Bins(NamedTuple):
     bin_scales: ReadFloat64s
     exact: ReadFloat64s
     exact_scale: float
+    in_float32: bool
     scale: float
     lowest: float  # of the values that the score follows by itself
     highest: float
@@ -81,7 +82,10 @@ def _append_number(
     width = 3 + len(knots)
     z = min(max((min(max(value, bins.lowest), bins.highest) - bins.centre) / bins.spread, -1e6), 1e6)
     score = z / np.sqrt(1 + (z / CLIP) * (z / CLIP)) * (SCORE_SCALE if levels else 1.0)
-    for k in range(len(trends.edges)):
+    key = float(np.float64(np.float32(value))) if bins.in_float32 else value
+    place = _count_up_to(bins.exact, key) - 1
+    is_exact = place >= 0 and bins.exact[place] == key
+    for k in range(0 if is_exact else len(trends.edges)):
         steps = (value - trends.edges[k]) / trends.steps[k]
         if steps > 0 and steps < OUTLIER_STEPS:
             rise = min(steps, trends.reach) * trends.slopes[k * width]
@@ -101,8 +105,7 @@ def _append_number(
         index, height = 3 + starts[level] + left, bins.bin_scales[level]
         end = _append(index, scale * (height * (1 - share)), indices, entries, end)
         end = _append(index + 1, scale * (height * share), indices, entries, end)
-    place = _count_up_to(bins.exact, value) - 1
-    if place >= 0 and bins.exact[place] == value:
+    if is_exact:
         end = _append(width + place, scale * bins.exact_scale, indices, entries, end)
     return end
 

@@ -83,6 +83,7 @@ class NumberEncoder(ColumnEncoder):
     reach: float = 0.0  # how far a trend carries on, in steps as wide as the outer coarse bin
     rising: bool = False
     straight: bool = False
+    in_float32: bool = False  # whether exact values are compared so, which lets 9.99 be 9.9899998
 
     @property
     def width(self) -> int:
@@ -120,6 +121,7 @@ class NumberEncoder(ColumnEncoder):
             context.scale,
             reach,
             straight=bool(knots) and reach == LONG_REACH,
+            in_float32=bool(exact_scale and (exact % 1).any() and _differ_in_float32(ordered)),
         )
 
     def encode(self, cells: pa.Array, column: Column, threads: int) -> Rows | Repeated:
@@ -164,10 +166,14 @@ class NumberEncoder(ColumnEncoder):
         """The values that the score follows. Past them, a straight trend carries it on."""
         return (self.knots[0][0], self.knots[0][-1]) if self.straight and self.knots else (-np.inf, np.inf)
 
+    @property
+    def exact_keys(self) -> Floats:
+        return self.exact.astype(np.float32 if self.in_float32 else np.float64).astype(np.float64)
+
     @cached_property
     def _bins(self) -> Bins:
         levels = np.concatenate([[], *self.knots]), np.cumsum([0, *map(len, self.knots)], dtype=np.int64)
-        scales, exact = np.array(self.bin_scales, np.float64), np.ascontiguousarray(self.exact)
+        scales, exact = np.array(self.bin_scales, np.float64), self.exact_keys
         return Bins(
             self.centre,
             self.spread,
@@ -176,6 +182,7 @@ class NumberEncoder(ColumnEncoder):
             scales,
             exact,
             self.exact_scale,
+            self.in_float32,
             self.scale,
             *self.score_range,
         )
@@ -190,6 +197,11 @@ class NumberEncoder(ColumnEncoder):
         )
         encode_numbers(np.ascontiguousarray(values, np.float64), self._bins, trends, indptr, indices, entries)
         return indptr, indices[: indptr[-1]], entries[: indptr[-1]]
+
+
+def _differ_in_float32(ordered: Floats) -> bool:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(((np.diff(ordered.astype(np.float32)) > 0) == (np.diff(ordered) > 0)).all())
 
 
 def _knots(ordered: Floats) -> tuple[tuple[Floats, ...], Floats]:

@@ -159,7 +159,7 @@ def _from_count(count: float, span: Span) -> float:
         plausible = size >= 1e8 and span[0] - decades < count < span[1] + decades
         return count if plausible and count % (1000 * _DAY) else count / 1000
     if 1e4 <= count < 7e4:
-        return round((count - _SPREADSHEET_EPOCH) * _DAY)
+        return round((count - _SPREADSHEET_EPOCH) * _DAY, 0)
     for limit, ticks in ((1e8, math.nan), (1e10, 1), (2.54e14, 1e3), (2.54e17, 1e6), (1e19, 1e9)):
         if size < limit:  # which for milliseconds and microseconds is the year 10000
             return round(count / ticks, 6)

@@ -138,8 +138,16 @@ def _of_readings(name: str, array: pa.Array, readings: Readings) -> Profile:
 
 
 def _of_numbers(name: str, array: pa.Array, found: Profile) -> Profile:
-    """`found`, unless its numbers are names for things."""
-    if not (reason := why_names(name, array, found.row_values())):
+    """`found`, unless its numbers are dates, or names for things."""
+    values = found.row_values()
+    if _are_milliseconds(values) and not found.unit:
+        note = Message(
+            "read as dates, in milliseconds since 1970; for amounts, use ",
+            role_setting(name, "number"),
+            kind="names",
+        )
+        return _of_values(name, Profile("date", note, values=values / 1000))
+    if not (reason := why_names(name, array, values)):
         return _of_values(name, found)
     words = _of_words(name, distinct(array))
     if words.role == "category":
@@ -148,6 +156,15 @@ def _of_numbers(name: str, array: pa.Array, found: Profile) -> Profile:
     return (
         words if words.note == CONSTANT else replace(found, role="ignore", note=IDENTIFIER, fallback="number")
     )
+
+
+def _are_milliseconds(values: np.ndarray) -> bool:
+    """Whether these are dates as pandas' JSON has them: midnights, or whole seconds of 1989 to 2052."""
+    present = values[~np.isnan(values)]
+    if len(present) < 5 or not 1e10 < abs(present).max() < 2.54e14 or (present % 1000).any():
+        return False
+    recent = present.min() > 6e11 and present.max() < 2.6e12 and (present % 1e6).any()
+    return bool(recent or not (present % 86_400_000).any())
 
 
 def _of_quantities(name: str, quantities: Quantities) -> Profile:

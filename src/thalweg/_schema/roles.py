@@ -133,7 +133,7 @@ def _settled(
         return Column(name, role, note=found.note), None
     if readings is None:
         usual = "" if role == "date" else "comma" if shown[role] == {"comma"} else "point"
-        return Column(name, role, usual if flags[role] == "auto" else flags[role]), found.values
+        return Column(name, role, usual if flags[role] == "auto" else flags[role], found.note), found.values
     settle = settle_decimal if role == "number" else settle_order
     way, spelling = settle(name, readings, flags[role], shown[role])
     note = joined("; ", found.note, spelling, _signs(readings), _strays(name, readings))

@@ -71,7 +71,8 @@ def number_product(encoder: NumberEncoder, cells: Value, weights: Weights) -> Va
     z = product(inputs.astype(np.float32), weights[:dense])
     if not len(encoder.exact):
         return z
-    places = {value: place for place, value in enumerate(encoder.exact.tolist())}
+    places = {value: place for place, value in enumerate(encoder.exact_keys.tolist())}
+    cells = cells.astype(np.float32).astype(np.float64) if encoder.in_float32 else cells
     return z + _chosen_row(
         cells.look_up(places, len(places)), weights[dense:], encoder.scale * encoder.exact_scale
     )
