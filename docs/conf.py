@@ -21,7 +21,8 @@ exclude_patterns = ["gallery/*.ipynb"]
 suppress_warnings = ["config.cache", "misc.highlighting_failure"]
 default_role = "literal"
 
-myst_heading_anchors = 4
+myst_heading_anchors, myst_enable_extensions = 4, ["dollarmath"]
+myst_dmath_allow_space = myst_dmath_allow_digits = False  # so that prices stay text
 nb_execution_raise_on_error, nb_execution_timeout = True, 300
 
 autodoc_typehints = "none"
