@@ -6,6 +6,7 @@ from typing import NamedTuple
 from thalweg._explain.naming import figure, score
 from thalweg._explain.report.examination import Examination
 from thalweg._explain.report.wording import loss_name
+from thalweg._maths.table import is_absent
 from thalweg._model.model import Model
 from thalweg._wording import METRIC_NAMES
 
@@ -70,12 +71,13 @@ def verdict(model: Model, headline: HeadlineScore | None, examination: Examinati
 
     if model.rule and model.rule.costs is not None:
         return _by_cost(examination, facts)
-    if metric == "r2" and model.recipe.loss != "squared_error" and headline.loss and headline.baseline_loss:
+    own_loss = model.recipe.loss != "squared_error" and not is_absent(model.recipe.loss)
+    if metric == "r2" and own_loss and headline.loss and headline.baseline_loss:
         facts += (
             f" But it was trained for its {loss_name(model)}, which is {figure(headline.loss)}"
             f" where the best constant's is {figure(headline.baseline_loss)}."
         )
-        if (gain := 1 - headline.loss / headline.baseline_loss) > 0.02:
+        if (gain := (headline.baseline_loss - headline.loss) / abs(headline.baseline_loss)) > 0.02:
             return f"Its {loss_name(model)} is {_percent(gain)} below a constant guess's{by_weight}", facts
     elif headline.low > headline.baseline:
         origin = 0 if metric == "r2" else headline.baseline

@@ -19,6 +19,8 @@ from thalweg._wording import counted
 _FEWEST_ROWS = 100  # distinct ones, below which a held-out score would be noise
 _MANY_REPEATS = 6
 _FEW_ROWS, _MOST_HELD_OUT = 3000, 10_000
+# Each held-out row is scored on every class after every epoch, so with thousands of classes fewer are.
+_MOST_LOGITS, _FEWEST_AFFORDED, _WORTH_A_REFIT = 10_000_000, 1000, 0.05
 # Up to so many rows and non-zero inputs, a second run on all the rows is worth its time.
 _SMALL_ROWS, _SMALL_ENTRIES = 100_000, 8_000_000
 
@@ -69,7 +71,8 @@ def _split(data: Dataset, log: Log) -> Split:
         )
     small = len(usable) <= _SMALL_ROWS and data.fitter.entries <= _SMALL_ENTRIES
     usual = 0.15 if len(rows) < _FEW_ROWS else 0.1 if small else min(0.05, _MOST_HELD_OUT / len(rows))
-    fraction = fraction or usual
+    affordable = max(_MOST_LOGITS // data.labels.outputs, _FEWEST_AFFORDED) / len(rows)
+    fraction = fraction or min(usual, affordable)
     if data.new is not None:  # as many rows as ever, but half of the new ones are left to learn from
         wanted = max(fraction * len(rows), 0 if asked else _FEWEST_ROWS / 2)
         fraction = min(wanted / max(new.sum(), 1), max(fraction, 0.5))
@@ -92,7 +95,9 @@ def _split(data: Dataset, log: Log) -> Split:
         cure = Either("time=False", "--no-time")
         log.note(Message(told, "are held out. To hold out rows at random, give ", cure, ".", kind="time"))
     # A share that the caller asked to hold out stays unseen. The latest rows are worth a refit at any size.
-    refit = asked is None and (data.times is not None or (small and not data.total_rows))
+    refit = asked is None and (
+        data.times is not None or (small and affordable >= _WORTH_A_REFIT and not data.total_rows)
+    )
     if data.new is not None:
         reason += "; only rows that are new to the earlier model"
     return Split(

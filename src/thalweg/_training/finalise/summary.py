@@ -88,6 +88,11 @@ def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
     if recipe.members > 1:
         shape = ",".join(map(str, recipe.hidden))
         reasons["hidden"] = f"{recipe.members} networks of {shape}, trained side by side and merged"
+    if recipe.negatives:
+        reasons["negatives"] = (
+            f"of {traits.outputs:,} classes, a step computes its batch's own and {recipe.negatives} "
+            "drawn at random, and moves them by Adagrad"
+        )
     if recipe.gate_rate:
         reasons["gate_rate"] = (
             "a gate on each column learns how much it matters, and is folded into the first layer"
