@@ -57,6 +57,14 @@ def test_the_inputs_are_the_upper_layers_means_after_the_prompt(tmp_path, name, 
     np.testing.assert_allclose(inputs[:, -32:], expected, atol=ROUNDING)
 
 
+def test_many_classes_with_few_rows_get_the_last_layer_alone(tmp_path):
+    network, texts = reference(make_encoder(tmp_path)), [f"{a} {b}" for a in WORDS[4:] for b in WORDS[4:]]
+    model = thalweg.Classifier(embedding=tmp_path, recipe="textbook", roles={"text": "text"}, epochs=1)
+    model.fit({"text": texts}, np.arange(64) % 32).save(tmp_path / "m")
+    inputs = thalweg.load(tmp_path / "m").encode({"text": NEW}).toarray()
+    np.testing.assert_allclose(inputs[0, -8:], 2 * upper_layers(network, NEW[0])[:8], atol=2 * ROUNDING)
+
+
 def test_the_command_takes_a_prompt_as_typed_and_a_continued_model_keeps_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     network = reference(make_encoder(tmp_path / "encoder"))

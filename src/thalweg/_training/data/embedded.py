@@ -9,12 +9,16 @@ from thalweg._features.pretrained import Pretrained
 from thalweg._features.sentences.tuning import require_pytorch
 from thalweg._messages import Either, Message, Parameter
 from thalweg._model.io.file import stored_size
+from thalweg._targets.labels import Labels
 from thalweg._training.config.options import Options
 from thalweg._training.progress import Log, counting
 from thalweg._wording import sized
 
+# Many classes differ in their topic, which the last layer holds. The others help only once rows are plenty.
+_MANY_CLASSES, _FEW_ROWS_A_CLASS = 32, 50
 
-def embedded(fitter: TableFitter, options: Options, log: Log) -> TableFitter:
+
+def embedded(fitter: TableFitter, labels: Labels, options: Options, log: Log) -> TableFitter:
     if not fitter.texts:
         cure = Either('roles={"NAME": "text"}', "--roles NAME=text")
         cause = "An embedding is for text, and no column has that role. Leave the embedding out, or name the "
@@ -23,6 +27,9 @@ def embedded(fitter: TableFitter, options: Options, log: Log) -> TableFitter:
         require_pytorch()
     log.observer.stage("Embedding")
     source = options.pretrained or _fetch(options)
+    classes = labels.outputs * (labels.task == "multiclass")
+    if classes >= _MANY_CLASSES and fitter.rows < _FEW_ROWS_A_CLASS * classes:
+        source = source.with_last_layer_alone()
     if not source.transformer:
         cause = "The encoder is not a plain BERT, so the model names it and does not hold it. "
         log.note(Message(cause, "It will be needed wherever the model predicts."))

@@ -142,7 +142,7 @@ def _parse(
     if source.pile:
         return fitter, targets, teacher_for(source, source.pile, fitter, targets, options, log)
     if options.embedding:
-        fitter = embedded(fitter, options, log)
+        fitter = embedded(fitter, targets.labels, options, log)
     elif options.embedding_prompt:
         raise InputError(
             Parameter("embedding_prompt"), " is for a sentence encoder. Set ", Parameter("embedding"), " too."
