@@ -6,6 +6,7 @@ groups, each group's influences are added up first.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,16 +31,24 @@ class Estimate(NamedTuple):
     """
 
     value: float | None
-    influence: Floats | None = None
+    influences: Floats | Callable[[], Floats] | None = None  # or a way to them, which saves their memory
     bounds: tuple[float, float] = (-math.inf, math.inf)
     hits: Flags | None = None
     among: Flags | None = None
 
+    @property
+    def influence(self) -> Floats | None:
+        return self.influences() if callable(self.influences) else self.influences
+
     def error(self, weight: Floats, groups: Groups = None) -> float | None:
         """The standard error. One row or one group has none."""
-        if self.value is None or self.influence is None or (count := units(weight, groups)) < 2:
+        if (
+            self.value is None
+            or (influence := self.influence) is None
+            or (count := units(weight, groups)) < 2
+        ):
             return None
-        deviations = weight / weight.sum() * (self.influence - np.average(self.influence, weights=weight))
+        deviations = weight / weight.sum() * (influence - np.average(influence, weights=weight))
         totals = deviations if groups is None else np.bincount(groups, deviations)
         return float(np.hypot.reduce(totals)) * math.sqrt(count / (count - 1))
 
@@ -83,7 +92,7 @@ def ratio(parts: NDArray[Any], wholes: NDArray[Any], weight: Floats, bounds: tup
     if not (whole := np.average(wholes, weights=weight)):
         return Estimate(None)
     value = float(np.average(parts, weights=weight) / whole)
-    return Estimate(value, (parts - value * wholes) / whole, bounds)
+    return Estimate(value, lambda: (parts - value * wholes) / whole, bounds)
 
 
 def share(hits: Flags, weight: Floats, among: Flags | None = None) -> Estimate:
