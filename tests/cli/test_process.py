@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pyarrow as pa
@@ -165,3 +166,16 @@ def test_a_text_model_is_trained_and_used_without_importing_what_it_does_not_nee
         command = [sys.executable, "-c", script, *line.split()]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
         assert not {"pandas", "sklearn", "joblib", "pydantic", "plotly"} & set(done.stderr.split()), line
+
+
+def test_a_full_non_blocking_pipe_loses_no_prediction(models, tmp_path):
+    (tmp_path / "new.txt").write_text("a fine film\n" * 20_000)
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    command = [sys.executable, "-m", "thalweg", "predict", models / "two.thalweg", tmp_path / "new.txt"]
+    with subprocess.Popen(command, stdout=writing) as process, os.fdopen(reading) as answers:
+        os.close(writing)
+        first = answers.readline()
+        time.sleep(0.3)
+        assert len([first, *answers]) == 20_001
+    assert process.returncode == 0

@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -45,6 +46,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):  # a pipe or a file is UTF-8, whatever the system's encoding
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     if arguments is None:
+        # Python's streams drop what a full non-blocking pipe does not take, and some parents hand those down.
+        for descriptor in 1, 2:
+            with suppress(OSError, AttributeError):  # it is closed, or on Windows no pipe
+                os.set_blocking(descriptor, True)
         # Imports make many objects and no garbage, and looking for it would take a fifth of the start-up.
         gc.set_threshold(100_000)
         # Arrow's own allocator keeps what it has freed from NumPy, and is no quicker.

@@ -133,12 +133,15 @@ class Corpus:
 
     def spellings(self, terms: NDArray[Any]) -> pa.Array:
         """Each of `terms` as the texts spell it; empty for a run of letters."""
-        spans = self.spans.take(terms, axis=0)
-        offsets = np.zeros(len(terms) + 1, np.int64)
-        np.cumsum(spans[:, 1] - spans[:, 0], out=offsets[1:])
-        spelled = np.empty(offsets[-1], np.uint8)
-        kernels.copy_spans(self.data, spans.ravel(), spelled)
-        return pa.LargeStringArray.from_buffers(len(terms), pa.py_buffer(offsets), pa.py_buffer(spelled))
+        return strings_at(self.data, self.spans.take(terms, axis=0))
+
+
+def strings_at(data: NDArray[np.uint8], spans: NDArray[np.int64]) -> pa.Array:
+    """The strings between each pair of byte positions."""
+    offsets = np.append(0, np.cumsum(spans[:, 1] - spans[:, 0], dtype=np.int64))
+    joined = np.empty(offsets[-1], np.uint8)
+    kernels.copy_spans(data, spans.ravel(), joined)
+    return pa.LargeStringArray.from_buffers(len(spans), pa.py_buffer(offsets), pa.py_buffer(joined))
 
 
 def count(texts: pa.Array, grams: Grams, threads: int) -> Corpus:

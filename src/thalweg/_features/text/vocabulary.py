@@ -12,8 +12,8 @@ from thalweg._compiled.threads import in_parallel, row_spans
 from thalweg._features.interface import ColumnEncoder, FitContext
 from thalweg._features.rows import Rows
 from thalweg._features.text import row_kernels
-from thalweg._features.text.counting import Corpus, buffers, count, key_table, look_up
-from thalweg._features.text.table_kernels import copy_spans, find_keys
+from thalweg._features.text.counting import Corpus, buffers, count, key_table, look_up, strings_at
+from thalweg._features.text.table_kernels import find_keys
 from thalweg._features.text.tokens import LETTERS, WORD, Grams, term_kinds
 from thalweg._schema.cells import read_text
 from thalweg._schema.column import Column
@@ -150,17 +150,9 @@ class TextFitter:
             words, letters = _GAINS if self.grams.longest else (1.0, 0.0)
             gains = words * context.scale, letters * context.scale
             scales = term_scales(keys, class_counts(counts, len(terms), context.classes, threads))
-        spellings = strings_at(corpus.data, corpus.spans.take(terms, axis=0))
+        spellings = corpus.spellings(terms)
         encoder = TextEncoder(self.grams, *gains, keys, scales, rows.take(terms), spellings)
         return encoder, encoder.weigh(counts, corpus.lengths(), threads)
-
-
-def strings_at(data: NDArray[np.uint8], spans: NDArray[np.int64]) -> pa.Array:
-    """The strings between each pair of byte positions."""
-    offsets = np.append(0, np.cumsum(spans[:, 1] - spans[:, 0], dtype=np.int64))
-    joined = np.empty(offsets[-1], np.uint8)
-    copy_spans(data, spans.ravel(), joined)
-    return pa.LargeStringArray.from_buffers(len(spans), pa.py_buffer(offsets), pa.py_buffer(joined))
 
 
 def choose_grams(texts: pa.Array) -> Grams:
