@@ -230,7 +230,7 @@ def _show_slices(
             written(main, own[main]),
             span(main, own["intervals"][main]),
             *(written(name, own[name]) for name in names),
-            *("refuted: " * kept["refuted"] + percent(kept["measured"]) for kept in own["promises"].values()),
+            *("short: " * kept["refuted"] + percent(kept["measured"]) for kept in own["promises"].values()),
         )
         for name, own in slices.items()
     ]
