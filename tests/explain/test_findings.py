@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
+from scipy.stats import hypergeom
 
 import thalweg
 from thalweg._errors import InputError
+from thalweg._explain.findings import upper_tail
 from thalweg._explain.ten_reviews import LABELS, NEUTRAL_WORD, REVIEWS
 
 NEURON = {"recipe": "textbook", "hidden": (), "init": "zeros", "learning_rate": 1.0, "epochs": 30}
@@ -192,3 +194,12 @@ def test_a_class_has_findings_even_if_its_words_favour_another_more():
     assert isinstance(records, list) and len(records) > 100
     assert len(repr(records).splitlines()) == 17 and records[0]["feature"] in repr(records)
     assert "&lt;" in type(records)([records[0] | {"feature": "<b>"}])._repr_html_()
+
+
+def test_the_exact_tests_tail_is_scipys():
+    random = np.random.default_rng(0)
+    for rows in (10, 500, 200_000):
+        marked, drawn = random.integers(1, rows, size=(2, 60))
+        hits = np.minimum(marked * drawn // rows + random.integers(1, 300, 60), np.minimum(marked, drawn))
+        expected = hypergeom.sf(hits - 1, rows, marked, drawn)
+        assert upper_tail(hits, rows, marked, drawn) == pytest.approx(expected, rel=1e-7, abs=1e-300)

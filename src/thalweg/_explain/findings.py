@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.special import gammaln
 
 from thalweg._explain.baseline import Baseline, Floats, column_name, in_column
 from thalweg._explain.listing import Findings
@@ -72,7 +73,7 @@ def _records(model: Model, classes: list[int] | None, most: int | None) -> list[
         links = _strongest_first(own, (counts.totals > 0) | taught)
     links = links[:, [bool(names[int(place)]) for place in links[0]]]  # one row's words have no name
     lists = [links[:, links[1] == side][:, :most] for side in classes] if classes else [links[:, :most]]
-    proven = iter(_p_values(counts, np.hstack(lists), bar) <= bar)
+    proven = iter(_p_values(counts, np.hstack(lists)) <= bar)
     return [
         [
             {
@@ -99,24 +100,42 @@ def _highest_p_value(model: Model, counts: FeatureCounts, links: Floats) -> floa
     # Each feature could have gone with or against each output, and all of those count as looked at.
     looked_at = 2 * max(int(np.count_nonzero(counts.totals)), 1) * model.labels.outputs
     bars = LEVEL * np.arange(1, links.shape[1] + 1) / looked_at
-    p_values = np.sort(_p_values(counts, links, bars.max(initial=0)))
+    p_values = np.sort(_p_values(counts, links))
     return float(bars[p_values <= bars].max(initial=LEVEL / looked_at))
 
 
-def _p_values(counts: FeatureCounts, links: Floats, highest: float) -> Floats:
-    """Fisher's exact test in the model's own direction. One that is above `highest` may be given as 1."""
-    from scipy.stats import hypergeom
-
+def _p_values(counts: FeatureCounts, links: Floats) -> Floats:
+    """Fisher's exact test in the model's own direction. One of a half or more may be given as 1."""
     (places, sides), raises, p_values = links[:2].astype(np.intp), links[2] > 0, np.ones(links.shape[1])
     if not (len(places) and counts.rows[0]):
         return p_values
     rows, having, on_side = counts.rows[0], counts.totals[places], counts.side_totals[sides]
     both = counts.together.matrix[sides, places]
     both, on_side = np.where(raises, both, having - both), np.where(raises, on_side, rows - on_side)
-    # A tail is at least its first term, which settles most features at a fraction of the cost.
-    hopeful = hypergeom.logpmf(both, rows, on_side, having) <= np.log(highest)
-    p_values[hopeful] = hypergeom.sf(both[hopeful] - 1, rows, on_side[hopeful], having[hopeful])
+    hopeful = both > having * (on_side / rows)  # up to its mean, a tail holds at least half
+    p_values[hopeful] = upper_tail(both[hopeful], rows, on_side[hopeful], having[hopeful])
     return p_values
+
+
+def upper_tail(hits: Any, rows: int, marked: Any, drawn: Any) -> Floats:
+    """The chance of at least `hits` marked rows among those drawn, for `hits` above the mean.
+
+    Each term of the sum follows from the one before, which is far faster than SciPy's `hypergeom`.
+    """
+    hits, marked, drawn = (np.array(own, float) for own in (hits, marked, drawn))
+
+    def log_ways(among: Any, chosen: Any) -> Any:
+        return gammaln(among + 1) - gammaln(chosen + 1) - gammaln(among - chosen + 1)
+
+    term = np.exp(log_ways(marked, hits) + log_ways(rows - marked, drawn - hits) - log_ways(rows, drawn))
+    total, open_sums = term.copy(), np.arange(len(term))
+    while len(open_sums):
+        k, m, n = hits[open_sums], marked[open_sums], drawn[open_sums]
+        term[open_sums] *= (m - k) * (n - k) / ((k + 1) * (rows - m - n + k + 1))
+        total[open_sums] += term[open_sums]
+        hits[open_sums] += 1
+        open_sums = open_sums[term[open_sums] > 1e-12 * total[open_sums]]
+    return total
 
 
 def _centred(counts: FeatureCounts, places: NDArray[np.intp], shifts: Floats) -> Floats:
