@@ -11,7 +11,7 @@ from thalweg._metrics.confidence import fraction
 from thalweg._metrics.intervals import POSITIVE, SHARE, Estimate, Floats, mean, ratio, share
 from thalweg._metrics.loss import TINY, loss_terms
 from thalweg._metrics.ranking import Ranking
-from thalweg._metrics.scorer import Scorer, marks
+from thalweg._metrics.scorer import Scorer
 from thalweg._model.model import Model
 from thalweg._model.trust.prediction import Prediction, sets_of
 from thalweg._model.trust.rule import choose, class_probabilities, confidence_in
@@ -80,16 +80,16 @@ class ClassScorer(Scorer):
         self._ranking.add(probabilities[:, ranked], truth[:, ranked], weight)
         targets, rows = truth[:, own[-outputs.shape[1] :]].astype(float), np.arange(len(truth))
         batch = {
-            "truth": marks(found, width := found.shape[1]),
-            "chosen": marks(chosen, width),
+            "truth": found,
+            "chosen": _as_wide(chosen, found),
             "answer": answer.astype(np.int32),
             "confidence": probabilities[rows, answer],
             "right": truth[rows, answer],
             "top_confidence": probabilities[rows, top],
             "top_right": truth[rows, top],
-            "known": truth.any(axis=1) | self.several,
-            "log_loss": log_loss,
-            "loss": loss_terms(self.objective, outputs, targets).sum(axis=1),
+            "known": (known := truth.any(axis=1) | self.several),
+            "log_loss": log_loss * known,
+            "loss": loss_terms(self.objective, outputs, targets).sum(axis=1) * known,
             "answered": observed[:, 0] == 0,
             # The model's rule is scored as it stands, whatever threshold the caller has put in its place.
             "rightly": truth[rows, answer if self.several else own[choose(task, outputs, rule)]],
@@ -98,10 +98,10 @@ class ClassScorer(Scorer):
             sets = self._widened(sets_of(self.model, outputs, self.coverage))
             batch |= {
                 "covered": (truth & sets).sum(axis=1) == found.sum(axis=1),
-                "in_set": marks(truth & sets, width),
+                "in_set": _as_wide(truth & sets, found),
             }
             batch["size"] = sets.sum(axis=1, dtype=np.int32)
-        self.batches.append(batch)
+        self.keep(batch)
 
     def _widened(self, values: NDArray[Any]) -> NDArray[Any]:
         """From a column for each of the model's classes to one for each shared class."""
@@ -114,14 +114,15 @@ class ClassScorer(Scorer):
     def estimates(self, weight: Floats) -> dict[str, Estimate]:
         rows, truth, chosen = self.rows, self.rows["truth"], self.rows["chosen"]
         hits, both = truth.multiply(chosen), truth + chosen
+        counts = 2 * np.diff(hits.indptr), np.diff(truth.indptr) + np.diff(chosen.indptr)
         found = {
             self.metric: share(rows["right"], weight),
             # Two models are averaged over the same classes, whichever others either of them may have guessed.
             "macro_f1": _macro_f1(hits, both, weight, weight @ (truth if self.compared else both) > 0),
-            "micro_f1": ratio(2 * hits.sum(axis=1), both.sum(axis=1), weight, SHARE),
+            "micro_f1": ratio(*counts, weight, SHARE),
             **self._ranking.means(),
-            "log_loss": ratio(rows["log_loss"] * rows["known"], rows["known"], weight, POSITIVE),
-            "loss": ratio(rows["loss"] * rows["known"], rows["known"], weight, POSITIVE),
+            "log_loss": ratio(rows["log_loss"], rows["known"], weight, POSITIVE),
+            "loss": ratio(rows["loss"], rows["known"], weight, POSITIVE),
         }
         if self.costs is not None:
             found["cost"] = mean(self._stakes() * ~rows["right"], weight)
@@ -149,7 +150,7 @@ class ClassScorer(Scorer):
         if self.positive is not None:
             actual, given = self._of_positive()
             found["precision"], found["recall"] = share(actual, weight, given), share(given, weight, actual)
-            found["f1"] = ratio(2 * (actual & given), actual + given.astype(int), weight, SHARE)
+            found["f1"] = ratio(np.int8(2) * (actual & given), actual + given.astype(np.int8), weight, SHARE)
         return found
 
     def details(self, weight: Floats) -> dict[str, Any]:
@@ -230,6 +231,10 @@ class ClassScorer(Scorer):
         pairs = {(self.names[code // width], self.names[code % width]): rows for code, rows in found}
         ranked = sorted(pairs.items(), key=lambda item: (-item[1], str(item[0])))[:_MOST_CONFUSIONS]
         return [{"label": label, "predicted": predicted, "rows": rows} for (label, predicted), rows in ranked]
+
+
+def _as_wide(flags: NDArray[np.bool_], like: sparse.csr_array) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(np.count_nonzero(flags), bool), np.nonzero(flags)), like.shape)
 
 
 def _macro_f1(

@@ -76,7 +76,7 @@ class Evaluation:
             self.weighted or given is not None,
         )
         self.scorer.add(outputs, observed, truth, weight)
-        self.scorer.batches[-1] |= {"weight": weight, "seen": seen[:, 0] > 0}
+        self.scorer.keep({"weight": weight, "seen": seen[:, 0] > 0})
         if groups is not None:
             self._groups.append(as_strings(_cells("groups", groups, len(outputs))))
         for name, cells in (by or {}).items():
@@ -85,7 +85,7 @@ class Evaluation:
 
     @cached_property
     def weight(self) -> Floats:
-        if not self.scorer.batches:
+        if not self.scorer.kept:
             raise InputError("There are no rows with a label to evaluate on. Give at least one.")
         if not (weight := self.scorer.rows["weight"]).any():
             raise InputError("Every row's weight is zero. Give at least one row a positive weight.")

@@ -28,13 +28,15 @@ class NumberScorer(Scorer):
         return self.model.labels.values(y)
 
     def add(self, outputs: Floats, observed: Floats, truth: Floats, weight: Floats) -> None:
-        self.batches.append({"outputs": outputs, "truth": truth})
+        self.keep({"outputs": outputs, "truth": truth})
         if self.coverage:  # each output has a promise of its own, and the first stands for them
             lower, upper = observed[:, :2].T
-            self.batches[-1] |= {
-                "covered": (lower <= truth[:, 0]) & (truth[:, 0] <= upper),
-                "size": upper - lower,
-            }
+            self.keep(
+                {
+                    "covered": (lower <= truth[:, 0]) & (truth[:, 0] <= upper),
+                    "size": upper - lower,
+                }
+            )
 
     def estimates(self, weight: Floats) -> dict[str, Estimate]:
         outputs, truth = self.rows["outputs"], self.rows["truth"]

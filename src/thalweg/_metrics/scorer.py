@@ -1,6 +1,7 @@
 """What the scores of classes and of numbers share: a few values kept of each row, from batch after batch."""
 
 import copy
+from collections import defaultdict
 from functools import cached_property
 from typing import Any, Self
 
@@ -20,12 +21,17 @@ class Scorer:
 
     def __init__(self, model: Model) -> None:
         self.model, self.objective, self.coverage = model, model.recipe.objective, usual_coverage(model)
-        self.batches: list[dict[str, Any]] = []
+        self.kept: dict[str, _Growing] = defaultdict(_Growing)
+
+    def keep(self, batch: dict[str, Any]) -> None:
+        """Add some rows' values: arrays, or sparse matrices of flags."""
+        for name, values in batch.items():
+            self.kept[name].append(values)
 
     @cached_property
     def rows(self) -> dict[str, Any]:
-        """Each kept value, with an entry for every row. It empties the batches, so as to hold each once."""
-        return {name: _joined([batch.pop(name) for batch in self.batches]) for name in list(self.batches[0])}
+        """Each kept value, with an entry for every row."""
+        return {name: values.whole() for name, values in self.kept.items()}
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         part = copy.copy(self)
@@ -60,16 +66,25 @@ class Scorer:
         raise NotImplementedError
 
 
-def marks(matrix: Any, width: int) -> sparse.csr_array:
-    """A matrix of flags, widened to `width`, at five bytes a mark and four a row."""
-    matrix = sparse.csr_array(matrix)
-    parts = matrix.data.astype(np.int8), matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
-    return sparse.csr_array(parts, (matrix.shape[0], width))
+class _Growing:
+    """Batches end to end in one buffer, since joining millions of rows afterwards would hold them twice."""
 
+    def __init__(self) -> None:
+        self.values, self.lengths = bytearray(), bytearray()
 
-def _joined(parts: list[Any]) -> Any:
-    if not sparse.issparse(parts[0]):
-        return np.concatenate(parts)
-    for part in parts:  # later rows may have brought more unknown labels
-        part.resize(part.shape[0], max(own.shape[1] for own in parts))
-    return sparse.vstack(parts, "csr")
+    def append(self, batch: Any) -> None:
+        self.shape = batch.shape[1:]  # later rows may have brought more unknown labels
+        if sparse.issparse(batch):
+            self.lengths += np.diff(batch.indptr).astype(np.int32).tobytes()
+            batch = batch.indices.astype(np.int32)
+        self.dtype = batch.dtype
+        self.values += batch.tobytes()
+
+    def whole(self) -> Any:
+        values = np.frombuffer(self.values, self.dtype)
+        if not self.lengths:
+            return values.reshape(-1, *self.shape)
+        starts = np.cumsum(np.append(np.int32(0), np.frombuffer(self.lengths, np.int32)), dtype=np.int32)
+        return sparse.csr_array(
+            (np.ones(len(values), np.int8), values, starts), (len(starts) - 1, *self.shape)
+        )
