@@ -124,6 +124,13 @@ class TableFitter:
         """The values of each number or date column, by its place among those that are used."""
         return {place: f.values for place, f in enumerate(self.fitters) if isinstance(f, NumberFitter)}
 
+    def release(self) -> None:
+        """Free what only another `fit` would need."""
+        for fitter in self.fitters:
+            if isinstance(fitter, TextFitter):
+                fitter.release()
+        pa.default_memory_pool().release_unused()
+
     def balance(self, context: FitContext) -> Balance | None:
         """How texts are weighed against other columns, in a table that has both."""
         if context.plain or self.embedding or not 0 < len(self.texts) < len(self.fitters):

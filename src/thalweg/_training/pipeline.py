@@ -10,6 +10,7 @@ from functools import partial
 from thalweg._compiled.ahead import compile_ahead
 from thalweg._compiled.threads import serial_blas
 from thalweg._errors import InputError, locating_rows, noting
+from thalweg._features.fitter import TableFitter
 from thalweg._interrupts import Interrupted
 from thalweg._messages import Parameter
 from thalweg._model.model import Model
@@ -76,6 +77,9 @@ def _learn(
     callback: Callback | None = None,
 ) -> FitResult:
     folds, dataset, run = fold_splits(data), encode(data, split, log), None
+    encodes_again = folds or split.refit or data.options.max_size or data.options.teacher
+    if isinstance(data.fitter, TableFitter) and not encodes_again:
+        data.fitter.release()
     try:
         run = train(
             source, dataset, log, checkpoint, after_epoch=callback and partial(call_back, callback, log)

@@ -111,9 +111,18 @@ class TextEncoder(ColumnEncoder):
 
 class TextFitter:
     def __init__(self, cells: pa.Array, threads: int, grams: Grams | None = None) -> None:
-        texts = read_text(cells)
-        self.grams = grams or choose_grams(texts)
-        self.corpus: Corpus = count(texts, self.grams, threads)
+        self._texts, self._threads = read_text(cells), threads
+        self.grams = grams or choose_grams(self._texts)
+        self._corpus: Corpus | None = count(self._texts, self.grams, threads)
+
+    @property
+    def corpus(self) -> Corpus:
+        self._corpus = self._corpus or count(self._texts, self.grams, self._threads)
+        return self._corpus
+
+    def release(self) -> None:
+        """Free the counts, which take three times the texts' memory. A later fit counts them again."""
+        self._corpus = None
 
     def fingerprints(self) -> NDArray[np.uint64]:
         return self.corpus.fingerprints()
