@@ -77,9 +77,8 @@ class Pretrained:
             found = self if name == self.name else replace(self, name=name, revision="")
             found._find(download=True)
             return found
-        if name != self.name and not _is_alike(
-            Pretrained.fetch(name, self.prompt).probe, self.probe, _ROUNDED
-        ):
+        other = self if name == self.name else Pretrained.fetch(name, self.prompt)
+        if not _is_alike(other.probe[: len(self.probe)], self.probe, _ROUNDED):
             raise InputError(
                 f"The encoder {name!r:.300} is not the one that this model holds. Leave out --embedding (in "
                 "Python, the embedding parameter), or train again."
