@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,12 +30,13 @@ def with_identifiers(
 ) -> TableFitter:
     """The fitter, with those number columns as categories that act as names. `settled` ones stay."""
     columns, fitters, names = list(fitter.columns), list(fitter.fitters), [str(name) for name in settled]
+    y, halves = cache(lambda: _centred(targets)), cache(lambda: _halves(fitter, groups) & targets.counted())
     for place, values in fitter.numbers().items():
         column = fitter.used[place]
         bare = column.role == "number" and not (column.unit or column.note or column.inside)
         if not bare or not may_be_names(column.name, values) or find_column(names, column.name) is not None:
             continue
-        if _act_as_names(values, _centred(targets), _halves(fitter, groups) & targets.counted()):
+        if _act_as_names(values, y(), halves()):
             note = Message(
                 "read as categories, since held-out rows show that each number has an effect of its own, "
                 "unlike those next to it; for amounts, use ", role_setting(column.name, "number"),
@@ -61,7 +63,9 @@ def _centred(targets: Targets) -> NDArray[np.float64]:
         y = targets.y[:, [0]].toarray()[:, 0]
         columns = np.searchsorted(np.sort(y), y)[:, None] / len(y)
     else:
-        columns = (classes[:, None] % _MOST_CLASSES == np.arange(_MOST_CLASSES)).astype(float)
+        columns = (
+            classes[:, None] % _MOST_CLASSES == np.arange(min(max(classes.max(), 0) + 1, _MOST_CLASSES))
+        ).astype(float)
     return columns - columns.mean(axis=0)
 
 

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from thalweg._features.dates import DateEncoder
+from thalweg._features.dates import DateEncoder, DateFitter
 from thalweg._features.fitter import TableFitter
 from thalweg._features.matrices import stored_as
 from thalweg._features.numeric import NumberEncoder
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._model.recipe import Recipe
 from thalweg._schema.column import used_places
+from thalweg._schema.dates import read_dates
 from thalweg._training.config.resolve import resolve
 from thalweg._training.data.dataset import Dataset, assemble, encode
 from thalweg._training.data.split import split_rows
@@ -29,14 +30,14 @@ _ROUNDING = 3e-5  # of the held-out loss
 
 
 def as_in_format_1(stage: str, dataset: Dataset, recipe: Recipe, log: Log) -> tuple[Dataset, Recipe]:
-    """The stage as format 1's release had it: with every category, numbers for identifiers, and columns in
-    the table's order, but no trends, gates, linear path or floor."""
+    """The stage as format 1's release had it: with every category, numbers for identifiers, times in UTC
+    and columns in the table's order, but no trends, gates, linear path or floor."""
     named = {column.name: "number" for column in dataset.fitter.columns if column.note.kind == "names"}
-    data = with_roles(dataset, named)
+    data = _in_utc(with_roles(dataset, named))
     rare = [own for own in getattr(data.fitter, "fitters", ()) if getattr(own, "fewest_rows", 1) > 1]
     for own in rare:
         own.fewest_rows = 1
-    if rare or named:
+    if rare or data is not dataset:
         dataset = encode(data, split_rows(data, log) if stage == "Training" else data.split, log)
     if stage == "Training" and (data := in_order(dataset, {})) is not dataset:
         dataset = encode(data, split_rows(data, log), log)
@@ -64,6 +65,18 @@ def with_roles(data: Dataset, roles: dict[str, str]) -> Dataset:
     spelling = options.decimal or "auto", options.date_order or "auto"
     parsed = TableFitter.parse(data.X, asked, options.textbook, options.threads, *spelling)
     return replace(data, fitter=replace(parsed, embedding=fitter.embedding))
+
+
+def _in_utc(data: Dataset) -> Dataset:
+    fitter = data.fitter
+    if not isinstance(fitter, TableFitter) or not any(column.zone for column in fitter.used):
+        return data
+    fitters = [
+        DateFitter(read_dates(data.X[column.name], replace(column, zone=""))) if column.zone else own
+        for column, own in zip(fitter.used, fitter.fitters, strict=True)
+    ]
+    columns = [replace(column, zone="") for column in fitter.columns]
+    return replace(data, fitter=replace(fitter, columns=columns, fitters=fitters))
 
 
 def in_order(data: Dataset, orders: dict[str, int]) -> Dataset:
