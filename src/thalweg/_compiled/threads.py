@@ -77,6 +77,15 @@ def in_parallel(function: Callable[[T], R], items: Sequence[T], threads: int) ->
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, none of which is None. A thread makes each while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
 def row_spans(offsets: NDArray[Any], threads: int, least: int = 100_000) -> list[tuple[int, int]]:
     """Up to `threads` runs of rows of about equal size, each at least `least` long in `offsets`' units."""
     rows, size = len(offsets) - 1, int(offsets[-1] - offsets[0])

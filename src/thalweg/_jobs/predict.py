@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from thalweg._answers.columns import Answerer, beside
-from thalweg._compiled.threads import thread_count
+from thalweg._compiled.threads import one_ahead, thread_count
 from thalweg._errors import InputError
 from thalweg._files.columns import columns_named
 from thalweg._files.model_input import ModelInput, open_for
@@ -37,7 +38,9 @@ def predict(
             yield beside({name: part[name] for name in kept}, answers)
 
     empty, units, totals = 0, False, False
-    for batch, numbers in rows.batches():
+    # A thread that waits on a pipe would hold up the exit.
+    reads_ahead = answerer.threads > 1 and all(Path(name).is_file() or Path(name).is_dir() for name in paths)
+    for batch, numbers in one_ahead(rows.batches()) if reads_ahead else rows.batches():
         if batch.num_columns > 1:
             empty, totals = empty + count_empty(batch), ends_in_totals(batch, None)
             units |= numbers[0] == 1 and starts_with_units(batch)

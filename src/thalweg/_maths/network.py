@@ -7,9 +7,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from thalweg._maths.activations import ACTIVATIONS, Array
+from thalweg._maths.activations import ACTIVATIONS, Array, namespace
 from thalweg._maths.devices import beside, run_sums
 from thalweg._maths.losses import Objective
 from thalweg._maths.monotone import SignedRows, signed_rows
@@ -55,7 +54,7 @@ class Network:
 
     def split(self, theta: Array) -> tuple[list[Array], list[Array]]:
         """Each layer's (fan_in, fan_out) weights and its biases, as views of θ."""
-        xp = array_namespace(theta)
+        xp = namespace(theta)
         weights, biases, start = [], [], 0
         for fan_in, fan_out in pairwise(self.widths):
             middle = start + fan_in * fan_out
@@ -67,7 +66,7 @@ class Network:
         return weights, biases
 
     def join(self, weights: Sequence[Array], biases: Sequence[Array]) -> Array:
-        xp = array_namespace(*weights)
+        xp = namespace(weights[0])
         weights = [*weights[:-1], weights[-1].T] if self.sampling else weights
         parts = [part for layer in zip(weights, biases, strict=True) for part in layer]
         return xp.concat([xp.reshape(part, (-1,)) for part in parts])
@@ -153,7 +152,7 @@ class Network:
         masks: Sequence[Array] | None = None,
     ) -> tuple[Array, Array, Array]:
         """Returns L, ∇L laid out like θ, and the last layer's Z. ∂L/∂W = AᵀΔ, and ∂L/∂b sums Δ's rows."""
-        xp = array_namespace(theta)
+        xp = namespace(theta)
         logits, inputs = self.forward(theta, x, masks)
         gradient = xp.empty_like(theta)
         weight_gradients, bias_gradients = self.split(gradient)
@@ -168,7 +167,7 @@ class Network:
 
     def _mean_loss(self, z: Array, y: Array, weight: Array | None) -> Array:
         losses = self.objective.value(z, y)
-        return array_namespace(z).mean(losses if weight is None else weight * losses)
+        return namespace(z).mean(losses if weight is None else weight * losses)
 
 
 def propagate(
@@ -194,7 +193,7 @@ def propagate(
 
 def mirrored(weights: list[Array], biases: list[Array], linear_units: int) -> tuple[list[Array], list[Array]]:
     """The same function with each linear unit as two ReLUs, since z = relu(z) − relu(−z)."""
-    xp, weights, biases = array_namespace(*weights), list(weights), list(biases)
+    xp, weights, biases = namespace(weights[0]), list(weights), list(biases)
     for layer in range(len(weights) - 1 if linear_units else 0):
         weights[layer] = xp.concat([weights[layer], -weights[layer][:, :linear_units]], axis=1)
         biases[layer] = xp.concat([biases[layer], -biases[layer][:linear_units]])
