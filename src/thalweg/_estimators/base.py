@@ -20,8 +20,9 @@ from thalweg._estimators.backpropagation import Backpropagation
 from thalweg._estimators.epoch import Epoch
 from thalweg._estimators.insight import Insight
 from thalweg._interrupts import Interrupted
+from thalweg._maths.table import Custom
 from thalweg._model.info import info, rule_record
-from thalweg._model.io.file import write_model
+from thalweg._model.io.file import packed, unpacked, write_model
 from thalweg._model.model import Model
 from thalweg._model.moving import with_encoder_at
 from thalweg._model.parameters import restored
@@ -200,12 +201,23 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         """One entry for each epoch. Without held-out rows, the validation entries are None."""
         return self._fitted.full_history()
 
-    @property
-    def feature_names_in_(self) -> NDArray[Any]:
-        encoder = self._fitted.encoder
-        if not (encoder.named and encoder.string_names):
-            raise AttributeError("feature_names_in_ is only there if X had strings for column names.")
-        return np.array([column.name for column in encoder.columns], object)
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model as its file would, with no training row, so later releases open it too."""
+        state = {name: value for name, value in super().__getstate__().items() if name != "_sample"}
+        model = state.get("_model")
+        if model and not any(isinstance(value, Custom) for value in vars(model.recipe).values()):
+            state["_model"] = packed(model)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if isinstance(stored := state.get("_model"), tuple):
+            self._model = unpacked(*stored)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -230,6 +242,9 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
     def _keep(self, model: Model, warm_start: "WarmStart | None" = None) -> Self:
         self._model, self._warm_start, self.n_features_in_ = model, warm_start, model.encoder.n_features
         vars(self).pop("_sample", None)
+        vars(self).pop("feature_names_in_", None)
+        if model.encoder.named and model.encoder.string_names:  # no property, since SHAP sets it
+            self.feature_names_in_ = np.array([column.name for column in model.encoder.columns], object)
         return self
 
     def _adopt(self, model: Model) -> Self:

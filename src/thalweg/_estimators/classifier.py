@@ -45,6 +45,8 @@ class Classifier(ClassifierMixin, Estimator):
     ['good']
     """
 
+    __module__ = "thalweg"  # the name that pickles store, and that skops is told to trust
+
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One more epoch on these rows, which may bring new words and new labels."""
         return self._partial_fit(X, y, classes, sample_weight)

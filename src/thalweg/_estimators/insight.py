@@ -128,11 +128,6 @@ class Insight:
                 self._sample = sample_rows(self._fitted, X, y)
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds no training row, as a model file holds none."""
-        state: Any = super().__getstate__()
-        return {name: value for name, value in state.items() if name != "_sample"}
-
     def _html_repr(self) -> str:
         """What scikit-learn's hooks show in a notebook: once fitted, the model's own card."""
         if not hasattr(self, "_model"):

@@ -39,6 +39,7 @@ class Regressor(RegressorMixin, Estimator):
     300.0
     """
 
+    __module__ = "thalweg"  # the name that pickles store, and that skops is told to trust
     _regression = True
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

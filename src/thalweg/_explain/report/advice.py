@@ -69,6 +69,11 @@ def _fit(model: Model, headline: HeadlineScore | None, examination: Examination 
     if headline is None or not headline.unseen:
         tips = [Tip("Hold out some rows to score it on:", Parameter("validation_fraction", 0.2))]
         return Advice("Without unseen rows, there is no telling whether it under- or overfitted.", tips)
+    if model.summary.teaching:
+        fit = (
+            "Its training curves show agreement with its teacher, so they cannot tell whether it overfitted."
+        )
+        return Advice(fit, [Tip("Label more rows, which improves both the teacher and the model.")])
     held = [loss for loss in history.validation_loss if loss is not None]
     watched = held if (validated := len(held) == epochs) else history.loss
     kept = kept_epoch(model)

@@ -40,7 +40,9 @@ def charts(model: Model, surface: Surface | None) -> dict[str, Chart]:
         "loss": _curves(
             model, "loss", loss_name(model) + where, logarithmic(history.loss + history.validation_loss)
         ),
-        "score": _curves(model, "score", METRIC_NAMES[metric] + where, shares),
+        "score": _curves(
+            model, "score", "share" if model.summary.teaching else METRIC_NAMES[metric] + where, shares
+        ),
         "rate": _rate(model),
         "gradients": _gradients(model),
     }
@@ -62,7 +64,8 @@ def _over_epochs(model: Model, traces: list[Chart], title: str, axis: Chart) -> 
 
 def _curves(model: Model, name: str, title: str, axis: Chart) -> Chart:
     training, held = getattr(model.history, name), getattr(model.history, f"validation_{name}")
-    traces = [_by_epoch("training", training, MUTED)]
+    taught = name == "score" and model.summary.teaching
+    traces = [_by_epoch("agreement with the teacher" if taught else "training", training, MUTED)]
     if any(value is not None for value in held):
         traces.append(_by_epoch("held out", held, PURPLE))
         if 0 < (best := model.recipe.best_epoch) < len(held) and held[-1] is not None:

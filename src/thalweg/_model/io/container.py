@@ -63,7 +63,7 @@ class Container:
                 if (text := (opened.metadata() or {}).get(self.key)) is None:
                     raise foreign
                 document = json.loads(text)
-                self._check_versions(path, document)
+                self.check_versions(path, document)
                 tensors = {name: opened.get_tensor(name) for name in opened.offset_keys()}
         except (InputError, Unsound):
             raise
@@ -75,7 +75,7 @@ class Container:
             raise Unsound("its checksum does not match")
         return document, tensors
 
-    def _check_versions(self, path: Path, document: dict[str, Any]) -> None:
+    def check_versions(self, path: Path | str, document: dict[str, Any]) -> None:
         for name, known in self.versions.items():
             version = document.get(name)
             require(type(version) is int and version >= 1, name)

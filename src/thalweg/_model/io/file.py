@@ -1,7 +1,10 @@
 """The model file, which docs/model-file.md describes."""
 
+import json
 import os
 from typing import Any
+
+import numpy as np
 
 from thalweg._errors import InputError
 from thalweg._model.io.container import Container
@@ -41,7 +44,23 @@ def stored_size(part: Any) -> int:
 def read_model(path: str | os.PathLike[str]) -> Model:
     """Trusts nothing in the file, whatever its checksum."""
     with MODEL_FILE.reading(path) as (document, tensors):
-        return _checked(migrated(attach(document.get("model"), tensors), document["format"]))
+        return _opened(document, tensors)
+
+
+def packed(model: Model) -> tuple[str, Tensors]:
+    """A file's JSON document and its arrays, for a pickle that names none of our private classes."""
+    tensors = Tensors()
+    document = MODEL_FILE.versions | {"model": detach(to_tree(model.for_storage(), KINDS), tensors)}
+    return json.dumps(document, default=np.generic.item), tensors
+
+
+def unpacked(text: str, tensors: Tensors) -> Model:
+    MODEL_FILE.check_versions("The pickled model", document := json.loads(text))
+    return _opened(document, tensors)
+
+
+def _opened(document: dict[str, Any], tensors: Tensors) -> Model:
+    return _checked(migrated(attach(document.get("model"), tensors), document["format"]))
 
 
 def _checked(tree: Any) -> Model:
