@@ -25,13 +25,20 @@ _BANDS = 8  # of a column, in which its effect on the target is measured
 _FURTHEST = 1e6  # training ranges, past which an interval grows no wider
 
 
+def _design_effect(scores: Floats, groups: Groups) -> float:
+    return (
+        1.0
+        if groups is None
+        else 1 + correlation(scores > np.median(scores), groups) * (group_size(groups) - 1)
+    )
+
+
 def _ranks(scores: Floats, groups: Groups, levels: Floats) -> tuple[NDArray[np.intp], float]:
     """Which score, counted from the smallest, covers each level, and the n + 1 that it is a share of.
 
     A new group stands for as many rows as the design effect. That is never so many that 90% is out of reach.
     """
-    effect = 1 + correlation(scores > np.median(scores), groups) * (group_size(groups) - 1)
-    whole = len(scores) + max(min(effect, len(scores) / 9), 1)
+    whole = len(scores) + max(min(_design_effect(scores, groups), len(scores) / 9), 1)
     return np.ceil(levels * whole - 1e-9).astype(np.intp), whole
 
 
@@ -86,12 +93,16 @@ class SetModel(ScoreQuantiles):
     @classmethod
     def fit(cls, probabilities: Floats, truth: NDArray[np.bool_], groups: Groups = None) -> "SetModel":
         limits = np.zeros((truth.shape[1], len(_CLASS_LEVELS)))
-        for place in np.flatnonzero(truth.any(axis=0)):
-            own = probabilities[truth[:, place], place]
-            ranks, _ = _ranks(-own, None if groups is None else groups[truth[:, place]], _CLASS_LEVELS)
+        rows, places = np.nonzero(truth)
+        by_class = np.split(rows[np.argsort(places, kind="stable")], np.cumsum(np.bincount(places))[:-1])
+        for place, members in enumerate(by_class):
+            own = probabilities[members, place]
+            ranks, _ = _ranks(
+                -own, None if groups is None or not len(own) else groups[members], _CLASS_LEVELS
+            )
             enough = ranks <= len(own)
             limits[place, enough] = np.maximum(np.sort(own)[-ranks[enough]], 1e-300)
-        pooled = ScoreQuantiles.of(-np.where(truth, probabilities, 1.0).min(axis=1), groups)
+        pooled = ScoreQuantiles.of(-probabilities.min(axis=1, where=truth, initial=1.0), groups)
         return cls(pooled.rows, pooled.levels, pooled.scores, limits)
 
     def too_few(self, coverage: float) -> NDArray[np.bool_]:
@@ -195,7 +206,7 @@ class IntervalModel:
         Those lines have as many knots as the final one, or their scores would not hold for it.
         """
         errors, scores = abs(y - predictions), np.empty(len(y))
-        rows = len(y) / (1 + correlation(errors > np.median(errors), groups) * (group_size(groups) - 1))
+        rows = len(y) / _design_effect(errors, groups)
         bands = int(np.clip(rows // _ROWS_A_KNOT, 1 + (rows >= 100), _MOST_KNOTS))
         part = (
             np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]

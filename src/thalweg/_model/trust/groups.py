@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from thalweg._schema.categories import read_categories
 from thalweg._schema.frames import as_column
+from thalweg._schema.lazy import sparse
 
 Floats = NDArray[np.float64]
 Groups = NDArray[np.intp] | None
@@ -35,16 +36,16 @@ def group_size(groups: Groups) -> float:
 
 
 def correlation(values: NDArray[Any], groups: Groups) -> float:
-    """ρ, from 0 to 1: how alike two rows of one group are."""
-    if groups is None or (size := group_size(groups)) == 1 or not np.ptp(values := values.astype(float)):
+    """ρ, from 0 to 1: how alike two rows of one group are. Of a matrix, it is the largest of its columns'."""
+    if groups is None or (size := group_size(groups)) == 1:
         return 0.0
-    if size == len(groups):
-        return 1.0
-    deviations = values - values.mean()
+    values = values.reshape(len(groups), -1).astype(float)
+    if not (values := values[:, np.ptp(values, axis=0) > 0]).size or size == len(groups):
+        return float(bool(values.size))
+    deviations, rows = values - values.mean(axis=0), np.arange(len(groups))
+    totals = sparse.coo_array((np.ones(len(rows)), (groups, rows))) @ deviations
     # Deviations from the sample's own mean hide one group's part of the variance.
-    effect = (
-        (np.bincount(groups, deviations) ** 2).sum() / (deviations @ deviations) / (1 - size / len(groups))
-    )
+    effect = np.max((totals**2).sum(axis=0) / (deviations**2).sum(axis=0)) / (1 - size / len(groups))
     return float(np.clip((effect - 1) / (size - 1), 0, 1))
 
 

@@ -175,8 +175,11 @@ def grouping_of(
 def _worth(flags: NDArray[Any], groups: Groups) -> tuple[float, float]:
     """The largest correlation among the columns of `flags`, and how many independent rows they then make."""
     shares = flags.mean(axis=0) if len(flags) else np.empty(0)
-    varied = np.flatnonzero(np.minimum(shares, 1 - shares) >= min(_COMMON, shares.max(initial=0)))
-    rho = max((correlation(flags[:, place], groups) for place in varied), default=0.0)
+    rho = (
+        correlation(flags[:, np.minimum(shares, 1 - shares) >= min(_COMMON, shares.max(initial=0))], groups)
+        if len(flags)
+        else 0.0
+    )
     return rho, len(flags) / (1 + rho * (group_size(groups) - 1))
 
 

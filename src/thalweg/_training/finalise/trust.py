@@ -26,6 +26,8 @@ from thalweg._training.finalise.rule import fit_rule
 from thalweg._training.held_out import HeldOut, groups_of, learned_rows, measured_rows
 from thalweg._training.progress import Log
 
+_MOST_EXTRAPOLATED = 500  # columns. Among more, some are always a little outside their range, to no effect
+
 
 def with_trust(
     model: Model, data: Dataset, held: HeldOut | None, log: Log, checks: HeldOut | None = None
@@ -140,6 +142,8 @@ def _extrapolation(model: Model, sample: Sample, y: Floats) -> Extrapolation | N
     """Where the network follows a straight trend, an interval allows for half as much doubt."""
     profile, columns, owns = model.profile, profiled_columns(model.encoder), model.encoder.encoders
     assert profile
+    if len(columns) > _MOST_EXTRAPOLATED:
+        return None
     doubts = np.array([column.role in ("number", "date") for column in columns], float)
     for place, own in enumerate(owns):
         number = own.encoders[0] if isinstance(own, DateEncoder) else own
