@@ -78,3 +78,14 @@ def test_the_graph_follows_the_trend_and_widens_as_the_model_does(tmp_path):
     found = session.run(["prediction", "lower", "upper"], {"day": seconds, "x": new.x.to_numpy()})
     expected = [model.predict(new), *model.predict_interval(new).T]
     np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize("bad_days", [False, True])
+def test_rows_in_time_count_for_less_only_if_their_mistakes_come_together(bad_days):
+    random, day = np.random.default_rng(0), np.arange(2000) // 10
+    x = random.choice([-1, 1], 2000) + 0.1 * random.normal(size=2000)
+    wrong = day % 16 == 0 if bad_days else np.zeros(2000, bool)
+    model = thalweg.Classifier(precision=0.85, hidden=(), random_state=0, n_jobs=1)
+    low, high = model.fit(x[:, None], (x > 0) ^ wrong, time=day)._model.score_interval
+    assert model.rule_["answered"] > 0.9
+    assert high - low > 0.15 if bad_days else high - low < 0.02

@@ -13,7 +13,7 @@ from thalweg._features.encoder import Encoder, read_input
 from thalweg._messages import Row
 from thalweg._metrics.intervals import Estimate, main_score
 from thalweg._model.model import LabelledData
-from thalweg._model.trust.groups import Groups, periods, read_groups
+from thalweg._model.trust.groups import Groups, correlation, group_size, periods, read_groups
 from thalweg._model.trust.profile import Floats, measure, profiled_columns, take
 from thalweg._schema.frames import as_column
 from thalweg._training.config.shrinkage import rounded
@@ -25,6 +25,7 @@ from thalweg._training.optimize.trainer import TrainedRun
 from thalweg._training.progress import Log
 
 _MOST_TEXTS = 1000  # whose unknown terms are counted, unless a rule needs every row's
+_CLEAR_EFFECT = 1.3
 _LEARNED_ROWS, _LEARNED_CELLS = 1000, 200_000
 
 
@@ -52,18 +53,27 @@ class HeldOut:
     def weights(self) -> Floats:
         return np.ones(len(self.rows)) if self.weight is None else self.weight
 
-    def as_sure_as(self, final: Floats) -> "HeldOut":
+    def groups(self, data: Dataset, outputs: Floats) -> Groups:
+        """The rows' groups. Rows in time have periods for groups only if errors are seen to come together."""
+        groups = groups_of(data, self.rows)
+        if data.times is None:
+            return groups
+        errors = self.score(data, outputs).influence
+        effect = 1 if errors is None else 1 + correlation(errors, groups) * (group_size(groups) - 1)
+        return groups if effect > _CLEAR_EFFECT else None
+
+    def as_sure_as(self, final: Floats, only_surer: bool) -> "HeldOut":
         """With the logits stretched to those of the final network, from its `learned_logits`.
 
         A network that trains on more rows takes more steps, and may end up surer of everything. A threshold
         that was set for the measured network would then let more through. Both are compared on rows that
-        both learned from.
+        both learned from. A promise is safer if the logits can get `only_surer`.
         """
         logits = self.logits.copy()
         for rows, learned in zip(self.folds or [np.ones(len(logits), bool)], self.learned, strict=True):
             if (both := ~np.isnan(learned[:, 0] + final[:, 0])).sum() > 1:
                 before, after = (_spread(own[both]) for own in (learned, final))
-                if after > before > 0:
+                if before > 0 and after > before * only_surer:
                     centre, new_centre = learned[both].mean(axis=0), final[both].mean(axis=0)
                     logits[rows] = new_centre + (logits[rows] - centre) * after / before
         return replace(self, logits=logits)
@@ -145,6 +155,7 @@ def labelled_validation(run: TrainedRun, log: Log) -> LabelledData | None:
     model = replace(finalise(run, log), encoder=dataset.encoder, rule=costs_rule(dataset))
     if dataset.X_val is not None:
         return LabelledData(model, dataset.X_val, dataset.y_val, True, None, Row)
+    held = None if dataset.groups is None and dataset.times is None else predict_validation(run)
     rows, weight = np.flatnonzero(dataset.split.validation), dataset.targets.row_weight
     y, weight = (
         model.labels.decode(dataset.targets.y[rows].toarray()),
@@ -157,5 +168,5 @@ def labelled_validation(run: TrainedRun, log: Log) -> LabelledData | None:
         True,
         weight,
         lambda k: log.locate(int(rows[k - 1]) + 1),
-        groups_of(dataset, rows),
+        held and held.groups(dataset, model.recipe.objective.output(held.logits)),
     )

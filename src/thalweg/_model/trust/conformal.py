@@ -145,7 +145,7 @@ class Extrapolation:
         slopes = np.zeros(len(low))
         with np.errstate(all="ignore"):
             for place in np.flatnonzero((high > low) & (doubts > 0)):
-                slopes[place] = doubts[place] * _rise(values[:, place], y) / (high[place] - low[place])
+                slopes[place] = doubts[place] * _slope(values[:, place], y)
         places = np.flatnonzero(np.isfinite(slopes) & (slopes > 0)).astype(np.int64)
         return cls(places, low[places], high[places], slopes[places]) if len(places) else None
 
@@ -169,8 +169,8 @@ class Extrapolation:
         )
 
 
-def _rise(values: Floats, y: Floats) -> float:
-    """How far y's mean moves across a column's range, less what chance explains."""
+def _slope(values: Floats, y: Floats) -> float:
+    """How fast y's mean moves with a column's values, less what chance explains."""
     known = ~np.isnan(values)
     if known.sum() < 2 * _BANDS or not (unit := abs(y[known]).max()):
         return 0.0
@@ -178,7 +178,8 @@ def _rise(values: Floats, y: Floats) -> float:
     bands = np.searchsorted(ordered, values[known]) * _BANDS // len(ordered)
     means = (np.bincount(bands, y) / np.maximum(np.bincount(bands), 1))[bands]
     chance = 2 * _BANDS * np.var(y - means) / len(y)
-    return float(unit * np.sqrt(12 * max(means.var() - chance, 0)))  # a straight line's, from its variance
+    rise = unit * np.sqrt(12 * max(means.var() - chance, 0))  # a straight line's, from its variance
+    return float(rise / (ordered[-1] - ordered[0]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,6 +67,8 @@ def profile_of(model: Model, data: Dataset, sample: Sample, held: HeldOut | None
         low, high = _extremes(np.fmin, matrix.x), _extremes(np.fmax, matrix.x)
     for place, values in data.fitter.numbers().items():
         low[place], high[place] = np.fmin.reduce(values), np.fmax.reduce(values)
+    if data.start and (earlier := data.start.model.profile) and earlier.low.shape == low.shape:
+        low, high = np.fmin(low, earlier.low), np.fmax(high, earlier.high)
     categories = count_categories(model, training)
     low[roles == "category"], high[roles == "category"] = 0, [len(counts) for counts in categories]
 

@@ -19,7 +19,7 @@ from thalweg._model.trust.rule import (
 from thalweg._targets.encoded import membership
 from thalweg._training.costs import costs_rule
 from thalweg._training.data.dataset import Dataset
-from thalweg._training.held_out import HeldOut, groups_of
+from thalweg._training.held_out import HeldOut
 from thalweg._training.progress import Log
 
 _FAMILIAR = 0.98  # the share of the held-out rows that the limit on novelty lets through
@@ -46,7 +46,7 @@ def fit_rule(
     if precision and novelty is not None:
         limit = float(np.quantile(novelty, _FAMILIAR, method="higher"))
         tested = confidence[novelty <= limit], right[novelty <= limit]
-        groups = groups_of(data, held.rows[novelty <= limit])
+        groups = None if (groups := held.groups(data, outputs)) is None else groups[novelty <= limit]
         rule = replace(rule, confidence=least_confidence(*tested, precision, groups), novelty=limit)
         _explain_silence(rule, *tested, groups, log)
     answered = ~rule.abstains(confidence, novelty)

@@ -42,7 +42,9 @@ def with_trust(
         scores = held.fold_scores(data, model.recipe.objective.output(held.logits))
         model = replace(model, fold_scores=tuple(scores))
         if not data.regression:
-            held = held.as_sure_as(np.where(data.rows[rows, None], learned, np.nan))
+            held = held.as_sure_as(
+                np.where(data.rows[rows, None], learned, np.nan), bool(data.options.precision)
+            )
     model = replace(model, profile=profile_of(model, data, sample, held, learned))
     if held:
         model, novelty = _with_novelty(model, data, sample, held, learned)
@@ -63,11 +65,11 @@ def with_score(model: Model, data: Dataset, validation: HeldOut | None) -> Model
     if not validation:
         return model
     objective, weight = model.recipe.objective, validation.weights
-    score = validation.score(data, objective.output(validation.logits))
+    score = validation.score(data, outputs := objective.output(validation.logits))
     if data.options.shrinkage or data.options.effort or data.options.costs:
         loss = float(np.average(objective.value(validation.logits, validation.y.toarray()), 0, weight))
         model = replace(model, summary=replace(model.summary, score=score.value or 0.0, loss=loss))
-    ends = score.interval(weight, groups_of(data, validation.rows))
+    ends = score.interval(weight, validation.groups(data, outputs))
     interval = (ends[0], ends[1]) if ends else None
     return replace(model, score_interval=interval, weighted=validation.weight is not None)
 
