@@ -78,7 +78,7 @@ class Baseline:
     def furthest(self, shifts: Floats) -> NDArray[np.intp]:
         """The label that each row of shifts favours most or, if none gains, the output that it moves most."""
         if self.model.labels.task == "regression":
-            spread = self.model.summary.scale.spread if self.model.summary.scale else 1.0
+            spread = self.model.ensemble.scale.spread if self.model.ensemble.scale else 1.0
             return abs(shifts / spread).argmax(axis=1)
         return np.where(shifts.max(axis=1) > 0, shifts.argmax(axis=1), shifts.argmin(axis=1))
 

@@ -182,6 +182,13 @@ class Ensemble:
         fixed = (len(last.thresholds),) if last else ()
         return len(self.input_weights), *self.hidden, *fixed, len(self.members[0].biases[-1])
 
+    @property
+    def n_parameters(self) -> int:
+        """Those that were trained, which leaves out the zeros between the members of the `merged` network."""
+        gates = [own.gates for own in self.members if own.gates is not None]
+        layers = [array for own in self.members for array in (*own.weights, *own.biases)]
+        return sum(array.size for array in (self.input_weights, *gates, *layers))
+
     def merged(self) -> Layers:
         """One plain network that gives the same logits. Its layers are block-diagonal, a block a member."""
         from scipy.linalg import block_diag

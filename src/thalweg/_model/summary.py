@@ -7,9 +7,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from thalweg._maths.losses import LOSSES
-from thalweg._model.recipe import Count, Finite, Positive, Size
-from thalweg._targets.scale import LogScale
+from thalweg._model.recipe import Count, Size
 
 Scalar = str | bool | int | float
 # An estimator's parameter. A mapping is stored as {"pairs": ...}, which keeps its keys' types.
@@ -40,21 +38,6 @@ class RateSearch:
     steps: Count  # in each trial
     limit: float | None  # the stable rate that was measured; None where nothing curved upwards
     trials: list[tuple[float, float | None]]  # each rate and its loss, which is None if it diverged
-
-
-@dataclass(frozen=True)
-class StoredScale:
-    """A regression was trained on (y − centre) / spread."""
-
-    centre: list[Finite]
-    spread: list[Positive]
-    floor: bool = False  # whether the network ends in a fixed layer that holds predictions at zero or above
-    log: LogScale | None = None  # that y was put on first. The fixed layer is then the way back
-
-    def loss_unit(self, loss: str) -> float:
-        """What takes a loss in these units to y's. Several outputs share the mean of theirs."""
-        with np.errstate(over="ignore"):
-            return float(np.mean(np.array(self.spread) ** LOSSES[loss].degree))
 
 
 @dataclass(frozen=True)
@@ -94,7 +77,7 @@ class TrainingSummary:
     layer_gradients: list[list[float]]  # each epoch's gradient norm for each layer that was trained
     # Each hidden layer's share of dead or saturated units after each epoch, or after the latest ones alone.
     idle_units: list[list[float]] = field(default_factory=list)
-    scale: StoredScale | None = None
+    loss_unit: float = 1.0  # takes a loss as it was trained on to the target's units, or to its log scale
     rate_search: RateSearch | None = None  # if the rate was left on auto
     final_limit: float | None = None  # the stable rate at the end of a run whose rate the caller set
     parameters: dict[str, StoredParameter] | None = None  # the estimator's

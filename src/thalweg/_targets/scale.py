@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from thalweg._maths.losses import Objective
+from thalweg._maths.losses import LOSSES, Objective
 from thalweg._schema.lazy import sparse
 
 Floats = NDArray[np.float64]
@@ -136,6 +136,11 @@ class TargetScale:
         (knots, slopes), sides = self.log.hinges(), np.array([1.0] if self.floor else [1.0, -1.0])
         weights = np.outer(sides, slopes).reshape(-1, 1)
         return LastLayer(np.repeat(sides, len(knots)), np.tile(knots, len(sides)), weights)
+
+    def loss_unit(self, loss: str) -> float:
+        """What takes a loss in these units to y's. Several outputs share the mean of theirs."""
+        with np.errstate(over="ignore"):
+            return float(np.mean(self.spread ** LOSSES[loss].degree))
 
     def floored(self, z: Floats) -> Floats:
         """Logits as the finished model will have them, though still in these units."""

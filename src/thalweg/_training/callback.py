@@ -14,9 +14,9 @@ from thalweg._training.progress import Callback, Log, Silent
 
 def call_back(callback: Callback, log: Log, run: TrainedRun) -> None:
     """The model is made only if it is asked for, which may be after the run has moved on."""
-    state, scale = run.state, run.dataset.stored_scale
+    state = run.state
     then = replace(state, kept=[theta.copy() for theta in state.current()], outcome="")
-    loss = state.history.loss[-1] * (scale.loss_unit(run.problem.recipe.loss) if scale else 1.0)
+    loss = state.history.loss[-1] * run.dataset.loss_unit
     if callback(state.epoch, loss, partial(_model, replace(run, state=then, path=None), log)):
         state.kept, state.outcome = then.kept, loop.CALLED_OFF
         _as_best(run)

@@ -51,7 +51,7 @@ def _show_recipe(model: Model, display: ProgressDisplay) -> None:
     widths = model.network.widths
     activation = f", {settings['activation']}" if len(widths) > 2 else ""
     shape = plain("-".join(f"{width:,}" for width in widths), "bold")
-    display.say("Network", shape, f"{activation}, {counted(model.network.n_parameters, 'parameter')}")
+    display.say("Network", shape, f"{activation}, {counted(model.ensemble.n_parameters, 'parameter')}")
     shown = dict.fromkeys(["optimizer", "learning_rate", "batch_size", "epochs", *reasons])
     rows = [
         (

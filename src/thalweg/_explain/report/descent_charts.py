@@ -35,7 +35,7 @@ _MOST_EPOCHS = 1000
 def charts(model: Model, surface: Surface | None) -> dict[str, Chart]:
     history, metric, search = model.history, model.summary.metric, model.summary.rate_search
     shares = {} if metric == "r2" else {"tickformat": ".1~%", "hoverformat": ".1%"}
-    where = ", on the log scale" * bool(model.summary.scale and model.summary.scale.log)
+    where = ", on the log scale" * bool(model.ensemble.scale and model.ensemble.scale.log)
     found = {
         "loss": _curves(
             model, "loss", loss_name(model) + where, logarithmic(history.loss + history.validation_loss)

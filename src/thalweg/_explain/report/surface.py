@@ -25,10 +25,9 @@ def read_surface(model: Model) -> Surface | None:
     """The model's loss surface on a finer grid, or None if it has no sound record of one."""
     if not (stored := model.surface):
         return None
-    scale, axes = model.summary.scale, stored.axes
+    unit, axes = model.summary.loss_unit, stored.axes
     try:
         with np.errstate(all="ignore"):
-            unit = scale.loss_unit(model.recipe.loss) if scale else 1.0
             path, losses = stored.path.reshape(-1, 4) * [1, 1, 1, unit], stored.losses * unit
             floor = 0.1 * float(path[:, 3].max())
             spline = RectBivariateSpline(axes[1], axes[0], np.log(losses + floor))

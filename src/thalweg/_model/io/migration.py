@@ -67,6 +67,7 @@ def _ensemble_from_format_2(model: Any) -> Any:
     if scale:
         scale = scale | {name: np.array(scale[name], np.float64) for name in ("centre", "spread")}
         known = from_tree(scale, TargetScale)
+        model["summary"]["loss_unit"] = known.loss_unit(model["recipe"]["loss"])
         if known.floor or known.log:
             del weights[-1], biases[-1]
         with np.errstate(all="ignore"):

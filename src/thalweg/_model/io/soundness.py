@@ -222,10 +222,6 @@ def _check_training(model: Model) -> None:
         all(layers - 1 <= len(norms) <= layers for norms in summary.layer_gradients),
         "summary.layer_gradients",
     )
-    if summary.scale:
-        fitting = len(summary.scale.centre) == len(summary.scale.spread) == model.labels.outputs
-        require(fitting and model.labels.task == "regression", "summary.scale")
-        require(_log_scale(summary.scale.log, model.labels.outputs), "summary.scale.log")
     require(not summary.columns or len(summary.columns) == model.encoder.n_features, "summary.columns")
 
 

@@ -21,7 +21,6 @@ from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._maths.losses import Objective
 from thalweg._messages import Message, Parameter, Row
 from thalweg._model.seen import SeenRows
-from thalweg._model.summary import StoredScale
 from thalweg._targets.encoded import Targets, check_domain, mean_one
 from thalweg._targets.labels import Labels
 from thalweg._targets.scale import LogScale, TargetScale, is_outlier, outlier_limits
@@ -100,10 +99,9 @@ class Dataset:
         return self.split.training
 
     @property
-    def stored_scale(self) -> StoredScale | None:
-        if not (scale := self.scale):
-            return None
-        return StoredScale(scale.centre.tolist(), scale.spread.tolist(), scale.floor, scale.log)
+    def loss_unit(self) -> float:
+        """What takes a loss on the scaled target to the target's own units."""
+        return self.scale.loss_unit(_objective(self).loss) if self.scale else 1.0
 
     @property
     def column_widths(self) -> tuple[int, ...]:

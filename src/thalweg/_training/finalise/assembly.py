@@ -80,7 +80,7 @@ def _one_more_epoch(earlier: Model, model: Model, run: TrainedRun) -> Model:
         idle_units=earlier.summary.idle_units + latest.idle_units,
         held_out_rows=latest.held_out_rows,
         notes=latest.notes if latest.held_out_rows else earlier.summary.notes,
-        scale=latest.scale,
+        loss_unit=latest.loss_unit,
         parameters=latest.parameters,
     )
     return replace(model, recipe=recipe, history=history, summary=told, surface=earlier.surface)

@@ -87,16 +87,14 @@ def _reasons(run: TrainedRun, refitted: bool) -> dict[str, str]:
         reasons["epochs"] = f"usual for {traits.rows:,} rows, with no early stopping"
     if recipe.members > 1:
         shape = ",".join(map(str, recipe.hidden))
-        reasons["hidden"] = f"{recipe.members} networks of {shape}, trained side by side and merged"
+        reasons["hidden"] = f"{recipe.members} networks of {shape}, trained side by side and averaged"
     if recipe.negatives:
         reasons["negatives"] = (
             f"of {traits.outputs:,} classes, a step computes its batch's own and {recipe.negatives} "
             "drawn at random, and moves them by Adagrad"
         )
     if recipe.gate_rate:
-        reasons["gate_rate"] = (
-            "a gate on each column learns how much it matters, and is folded into the first layer"
-        )
+        reasons["gate_rate"] = "a gate on each column learns how much it matters"
     if recipe.linear_units:
         reasons["linear_units"] = "a linear path runs from the inputs to each output, as two ReLUs a layer"
     if traits.floor:
@@ -131,8 +129,7 @@ def _why_it_ended(state: loop.TrainState, patience: int) -> str:
 
 def history(run: TrainedRun) -> History:
     """With a regression's losses in the target's units, or on the log scale that it was trained on."""
-    recorded, scale = run.state.history, run.dataset.stored_scale
-    unit = scale.loss_unit(run.problem.recipe.loss) if scale else 1.0
+    recorded, unit = run.state.history, run.dataset.loss_unit
     held = [None if loss is None else loss * unit for loss in recorded.validation_loss]
     return replace(recorded, loss=[loss * unit for loss in recorded.loss], validation_loss=held)
 
@@ -153,7 +150,7 @@ def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
         rollbacks=list(state.rollbacks),
         layer_gradients=list(state.layer_gradients),
         idle_units=list(state.idle_units),
-        scale=run.dataset.stored_scale,
+        loss_unit=run.dataset.loss_unit,
         rate_search=run.rate.search if run.rate else None,
         final_limit=_final_limit(run),
         parameters=dataset.options.parameters,

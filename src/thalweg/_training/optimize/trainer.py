@@ -155,7 +155,7 @@ def _descend(
     runner = source.runner(run.dataset, problem, log.observer)
     if checkpoint and runner.read:
         checkpoint.check_rows(runner.read.checksum)
-    unit = scale.loss_unit(problem.recipe.loss) if (scale := run.dataset.stored_scale) else 1.0
+    unit = run.dataset.loss_unit
     log.observer.stage(stage)
     epochs = run.state.epoch  # that have been looked at
 
