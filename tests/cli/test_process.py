@@ -156,9 +156,11 @@ def test_nanoseconds_need_no_pandas(tmp_path, first):
     assert done.stdout.count("20.000000001") == 30
 
 
-def test_a_text_model_is_trained_and_used_without_importing_what_it_does_not_need(tmp_path, save, reviews):
+def test_the_main_jobs_import_nothing_that_they_do_not_need(tmp_path, save, reviews):
     """Arrow imports pandas to convert a list or an array, which takes as long as predicting 25,000 texts."""
-    save(tmp_path / "r.csv", reviews(count=400))
+    header, *rows = reviews(count=400)
+    cells = ([*row, f"shop {k % 7}" * (k % 50 > 0), k % 90 / 4] for k, row in enumerate(rows))
+    save(tmp_path / "r.csv", [[*header, "shop", "price"], *cells])
     script = (
         "import sys; from thalweg._cli import main; assert not main(); print(*sys.modules, file=sys.stderr)"
     )

@@ -16,7 +16,7 @@ from thalweg._features.interface import bits
 from thalweg._features.matrices import MatrixFitter
 from thalweg._features.text.counting import buffers
 from thalweg._schema.categories import read_categories
-from thalweg._schema.cells import read_text
+from thalweg._schema.cells import few_cells, read_text
 from thalweg._schema.frames import UNNAMED, as_column
 from thalweg._schema.matching import match_columns
 
@@ -78,7 +78,7 @@ def _single(values: Any) -> Any:
 
 def _category_hashes(cells: Any) -> Hashes:
     codes, keys, _ = read_categories(cells)
-    return _text_hashes(pa.array([*keys, ""], pa.large_string()))[codes]
+    return _text_hashes(few_cells([*keys, ""]))[codes]
 
 
 def _text_hashes(texts: pa.Array) -> Hashes:

@@ -16,7 +16,7 @@ from thalweg._features.interface import ColumnEncoder, FitContext, bits
 from thalweg._features.number_kernel import CLIP, Bins, Trends, encode_numbers
 from thalweg._features.ramps import Ramps
 from thalweg._features.rows import Repeated, Rows, stack
-from thalweg._schema.cells import FEW
+from thalweg._schema.cells import FEW, as_numpy, from_numpy
 from thalweg._schema.column import Column
 from thalweg._schema.lazy import sparse
 from thalweg._schema.numbers import read_numbers
@@ -56,8 +56,8 @@ def encode_distinct(encode: Callable[[Floats], Rows], values: Floats) -> Rows | 
     """Encode each distinct value just once, if there are enough rows to repay looking for repeats."""
     if len(values) <= FEW:
         return encode(values)
-    encoded = pa.array(values).dictionary_encode()
-    return Repeated(encode(encoded.dictionary.to_numpy()), encoded.indices.to_numpy())
+    encoded = from_numpy(values).dictionary_encode()
+    return Repeated(encode(as_numpy(encoded.dictionary)), as_numpy(encoded.indices))
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,16 +54,26 @@ def few_cells(cells: Sequence[object]) -> pa.Array | None:
 
 
 def from_numpy(values: np.ndarray, missing: np.ndarray | None = None) -> pa.Array:
-    """Integers or floats, built from their buffer since `pa.array` imports pandas."""
+    """Numbers or booleans as `pa.array` gives them, but without its import of pandas, which takes 0.3 s."""
     valid = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
-    buffers = [valid, pa.py_buffer(np.ascontiguousarray(values))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [valid, pa.py_buffer(data)])
 
 
-def as_numpy(numbers: pa.Array) -> np.ndarray:
-    """Whole numbers with no gaps, read-only and without the import of pandas that `to_numpy` brings."""
-    size = numbers.type.byte_width
-    return np.frombuffer(numbers.buffers()[1] or b"", f"i{size}", len(numbers), numbers.offset * size)
+def as_numpy(array: pa.Array) -> np.ndarray:
+    """Numbers or booleans as `to_numpy` gives them, which imports pandas too."""
+    if array.null_count or not len(array) or isinstance(array, pa.ChunkedArray):
+        return array.to_numpy(zero_copy_only=False) if len(array) else np.empty(0, _dtype(array.type))
+    data, stop = array.buffers()[1], array.offset + len(array)
+    if pa.types.is_boolean(array.type):
+        return np.unpackbits(np.frombuffer(data, np.uint8), count=stop, bitorder="little")[
+            array.offset :
+        ].view(bool)
+    return np.frombuffer(data, _dtype(array.type), stop)[array.offset :]
+
+
+def _dtype(kind: pa.DataType) -> str:
+    return f"float{kind.bit_width}" if pa.types.is_floating(kind) else str(kind)
 
 
 def plain(array: Cells) -> pa.Array:
@@ -133,8 +143,11 @@ def read_text(array: Cells) -> pa.LargeStringArray:
     return _wide(_filled(strings))
 
 
+_EMPTY = pa.StringArray.from_buffers(1, pa.py_buffer(bytes(8)), pa.py_buffer(b""))
+
+
 def _filled(strings: pa.Array) -> pa.Array:
-    return strings.fill_null("") if strings.null_count else strings
+    return pc.coalesce(strings, _EMPTY.cast(strings.type)[0]) if strings.null_count else strings
 
 
 def _wide(strings: pa.Array) -> pa.LargeStringArray:
@@ -177,7 +190,7 @@ def distinct(array: Cells) -> Distinct:
 
 
 def matches(strings: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(strings, pattern).to_numpy(zero_copy_only=False)
+    return as_numpy(pc.match_substring_regex(strings, pattern))
 
 
 def holds(strings: pa.Array, sign: str) -> bool:

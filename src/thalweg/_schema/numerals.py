@@ -7,7 +7,7 @@ import unicodedata
 import numpy as np
 import pyarrow as pa
 
-from thalweg._schema.cells import matches
+from thalweg._schema.cells import as_numpy, from_numpy, matches
 from thalweg._schema.lazy import pc
 from thalweg._schema.spelling import MISSING, UNREADABLE, Notation, Pair, is_marker
 
@@ -83,9 +83,9 @@ def parse_number(cell: str) -> Pair:
 def _parse_bare(values: pa.Array) -> np.ndarray:
     both = np.full((len(values), 2), np.nan)
     bare = matches(values, _BARE)
-    cells = values.filter(bare)
-    point, comma = (pc.match_substring(cells, mark).to_numpy(zero_copy_only=False) for mark in ".,")
-    decimals = (pc.replace_substring(cells, ",", ".") if comma.any() else cells).cast(pa.float64()).to_numpy()
+    cells = values.filter(from_numpy(bare))
+    point, comma = (as_numpy(pc.match_substring(cells, mark)) for mark in ".,")
+    decimals = as_numpy((pc.replace_substring(cells, ",", ".") if comma.any() else cells).cast(pa.float64()))
     thousands = np.full(len(cells), np.nan)
     if point.any() or comma.any():
         thousands = np.where(matches(cells, MAYBE_THOUSANDS), np.rint(decimals.clip(-1e3, 1e3) * 1e3), np.nan)

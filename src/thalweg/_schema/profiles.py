@@ -18,8 +18,10 @@ from thalweg._schema.categories import category_key
 from thalweg._schema.cells import (
     Cells,
     Distinct,
+    as_numpy,
     as_strings,
     distinct,
+    from_numpy,
     holds,
     is_list,
     is_string,
@@ -205,7 +207,9 @@ def _may_be(cells: Distinct, reads: Callable[[str], object]) -> bool:
         return any(map(reads, cells.values.to_pylist()))
     rng = np.random.default_rng(0)
     sample = np.concatenate([rng.choice(cells.codes, 32), rng.integers(len(cells.values), size=32)])
-    return sum(bool(reads(cell)) for cell in cells.values.take(sample).to_pylist()) >= 12
+    return (
+        sum(bool(reads(cell)) for cell in cells.values.take(from_numpy(np.asarray(sample))).to_pylist()) >= 12
+    )
 
 
 def _mostly_parse(readings: Readings) -> bool:
@@ -219,9 +223,9 @@ def _mostly_parse(readings: Readings) -> bool:
 
 def are_codes(readings: Readings, digits: int = 3) -> bool:
     """Whether the numbers are all bare digits, some with a leading zero, as 007 and 02134 are."""
-    values = readings.cells.values.filter(readings.readable)
-    padded = pc.and_(pc.starts_with(values, "0"), pc.greater_equal(pc.binary_length(values), digits))
-    return bool(pc.any(padded).as_py() and pc.all(pc.ascii_is_decimal(values)).as_py())
+    values = readings.cells.values.filter(from_numpy(readings.readable))
+    padded = as_numpy(pc.starts_with(values, "0")) & (as_numpy(pc.binary_length(values)) >= digits)
+    return bool(padded.any() and pc.all(pc.ascii_is_decimal(values)).as_py())
 
 
 def _of_values(name: str, found: Profile) -> Profile:
@@ -258,12 +262,12 @@ def _count_rows(name: str, values: np.ndarray) -> bool:
 
 def _of_words(name: str, cells: Distinct) -> Profile:
     """Tell text, category and identifier apart by how often values repeat and how many words they have."""
-    filled = pc.binary_length(cells.values).to_numpy() > 0
-    values, counts = cells.values.filter(filled), cells.counts[filled]
+    filled = as_numpy(pc.binary_length(cells.values)) > 0
+    values, counts = cells.values.filter(from_numpy(filled)), cells.counts[filled]
     if len(values) <= _HANDFUL and filled.all() and len(set(map(category_key, values.to_pylist()))) == 1:
         return Profile("ignore", CONSTANT)
     merged = pc.utf8_lower(values).dictionary_encode()
-    values, counts = merged.dictionary, np.bincount(merged.indices.to_numpy(), counts)
+    values, counts = merged.dictionary, np.bincount(as_numpy(merged.indices), counts)
     rows = counts.sum()
     variety, seen_once = len(values) / rows, (counts == 1).sum() / rows
     words = _words(values)
@@ -283,9 +287,9 @@ def _of_words(name: str, cells: Distinct) -> Profile:
 def _words(values: pa.Array) -> np.ndarray:
     """Roughly how many words each value has. In a script without spaces, two characters count as one."""
     starts = pc.utf8_slice_codeunits(values, 0, 48)
-    gaps = sum(pc.count_substring(starts, gap).to_numpy() for gap in " |;\n")
-    words = 1.0 + gaps - pc.count_substring(starts, "  ").to_numpy()
-    foreign = ~pc.string_is_ascii(starts).to_numpy(zero_copy_only=False)
+    gaps = sum(as_numpy(pc.count_substring(starts, gap)) for gap in " |;\n")
+    words = 1.0 + gaps - as_numpy(pc.count_substring(starts, "  "))
+    foreign = ~as_numpy(pc.string_is_ascii(starts))
     if foreign.any():
         heads = pc.utf8_slice_codeunits(starts.filter(foreign), 0, 16)
         words[foreign] = np.maximum(words[foreign], pc.count_substring_regex(heads, _UNSPACED).to_numpy() / 2)

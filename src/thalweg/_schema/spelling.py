@@ -14,7 +14,7 @@ import pyarrow as pa
 from thalweg._errors import InputError
 from thalweg._messages import Cell, ColumnName, Message, Parameter, Row, joined
 from thalweg._schema.categories import TRUTHS, folded, hashed
-from thalweg._schema.cells import FEW, Cells, Distinct, as_list, distinct
+from thalweg._schema.cells import FEW, Cells, Distinct, as_list, distinct, from_numpy
 from thalweg._schema.column import Column
 
 Pair = tuple[float, float]
@@ -90,7 +90,7 @@ class Readings:
         return Message(Cell(self.cells.values[index].as_py()), " in ", row)
 
     def words(self, mask: np.ndarray) -> list[str]:
-        return self.cells.values.filter(mask).to_pylist()
+        return self.cells.values.filter(from_numpy(mask)).to_pylist()
 
     def under(self, way: str) -> np.ndarray:
         """Each distinct cell's value, NaN if missing. `way` decides only the ambiguous ones."""
