@@ -79,7 +79,7 @@ def test_save_and_load_round_trip(path, words, numbers, labels, parameters):
     assert (loaded.history_, loaded._model.labels) == (model.history_, model._model.labels)
     for ours, theirs in zip(loaded.weights_ + loaded.biases_, model.weights_ + model.biases_, strict=True):
         np.testing.assert_array_equal(ours, theirs, strict=True)
-    np.testing.assert_array_equal(loaded._outputs(X), model._outputs(X))
+    np.testing.assert_array_equal(loaded._model.outputs(X), model._model.outputs(X))
     pickle.loads(pickle.dumps(loaded)).save(path)
     assert path.read_bytes() == written
 

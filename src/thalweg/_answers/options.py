@@ -28,7 +28,7 @@ class AnswerOptions:
                     cause = " is for models of classes, and this one predicts a number. Leave it out."
                     raise InputError(Parameter(name), cause)
         if self.label is None:
-            checked_threshold(labels, self.threshold)
+            check_threshold(labels, self.threshold)
         elif labels.place(self.label) < 0:
             cure = f"The model's classes are {listed(list(labels.classes), 40)}."
             raise InputError(Parameter("label"), f" cannot be {quoted(self.label)}. {cure}")
@@ -46,10 +46,8 @@ class AnswerOptions:
             raise InputError(Parameter("interval"), f" cannot be {self.interval:g}. {cure}")
 
 
-def checked_threshold(labels: Labels, threshold: float | None) -> float:
-    if threshold is None:
-        return 0.5
-    if labels.task not in ("binary", "multilabel"):
+def check_threshold(labels: Labels, threshold: float | None) -> None:
+    if threshold is not None and labels.task not in ("binary", "multilabel"):
         cure = Message(
             *("To predict, name its class with ", Parameter("label")),
             *(", or use ", Parameter("min_confidence"), " to leave unsure rows empty."),
@@ -60,7 +58,6 @@ def checked_threshold(labels: Labels, threshold: float | None) -> float:
             cure if labels.task == "multiclass" else "Leave it out.",
         )
     _check_probability("threshold", threshold)
-    return threshold
 
 
 def _check_probability(name: str, value: float | None) -> None:

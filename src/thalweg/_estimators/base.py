@@ -143,11 +143,39 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         return self._fitted.encoder.transform(X, thread_count(self.n_jobs))
 
     def novelty(self, X: Any) -> NDArray[np.float64]:
-        """How unlike the training rows each row is, in deviations above the held-out rows' mean."""
+        """How unlike the training rows each row is.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Standard deviations above the held-out rows' mean, so 0 is typical and 3 is rare.
+
+        Examples
+        --------
+        >>> import numpy as np, thalweg
+        >>> x = np.random.default_rng(0).uniform(0, 100, (1000, 1))
+        >>> model = thalweg.Regressor(random_state=0).fit(x, 3 * x[:, 0])
+        >>> (model.novelty([[50], [5000]]) > 3).tolist()
+        [False, True]
+        """
         return self._prediction(X).novelty()
 
     def drift(self, X: Any) -> list[dict[str, Any]]:
-        """How X differs from the training rows: records with `column`, `kind` and `message`, or none."""
+        """How X differs from the training rows, where that is beyond chance and large enough to matter.
+
+        Returns
+        -------
+        list of dict
+            A record with "column", "kind" and "message" for each difference. It is empty if there is none.
+
+        Examples
+        --------
+        >>> import numpy as np, thalweg
+        >>> x = np.random.default_rng(0).uniform(0, 100, (1000, 1))
+        >>> model = thalweg.Regressor(random_state=0).fit(x, 3 * x[:, 0])
+        >>> model.drift(x), model.drift(100 * x)[0]["kind"]
+        ([], 'out_of_range')
+        """
         from thalweg._jobs.predict import drift
 
         _refuse_collection(X, "drift")
@@ -180,10 +208,12 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
 
     @property
     def biases_(self) -> list[NDArray[Any]]:
+        """Each layer's biases."""
         return self._fitted.biases
 
     @property
     def n_parameters_(self) -> int:
+        """How many weights and biases there are."""
         return self._fitted.network.n_parameters
 
     @property
@@ -250,15 +280,12 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
     def _adopt(self, model: Model) -> Self:
         return self.set_params(**restored(model.summary.parameters, self.get_params(deep=False)))._keep(model)
 
-    def _outputs(self, X: Any) -> NDArray[np.float64]:
-        return self._fitted.outputs(X, thread_count(self.n_jobs))
-
     def _outputs_beside(self, X: Any, y: Any, sample_weight: Any) -> list[Any]:
         """The outputs for X, with y and the weights in memory and in the same order."""
         if not is_collection(X):
             for note in index_warnings(X, y=y, sample_weight=sample_weight):
                 warnings.warn(str(note), stacklevel=3)
-            return [self._outputs(X), y, sample_weight]
+            return [self._prediction(X).outputs, y, sample_weight]
         from thalweg._training.data.collections import gather
 
         return gather({"X": X, "y": y, "sample_weight": sample_weight}, self._fitted.outputs)

@@ -72,7 +72,19 @@ class Classifier(ClassifierMixin, Estimator):
         return self._prediction(X).probabilities
 
     def decide(self, X: Any) -> Any:
-        """As `predict`, but None for a row that the model cannot answer as surely as `precision` asks."""
+        """As `predict`, but None for a row that the model cannot answer as surely as `precision` asks.
+
+        A row that is unlike the training rows gets None too. `rule_` has the limits.
+
+        Examples
+        --------
+        >>> import numpy as np, thalweg
+        >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000, 1))
+        >>> y = np.where(x + noise / 2 > 0, "high", "low")[:, 0]
+        >>> model = thalweg.Classifier(precision=0.95, hidden=(), random_state=0).fit(x, y)
+        >>> model.decide([[-1.5], [0.0], [1.5]]).tolist()
+        ['low', None, 'high']
+        """
         return self._prediction(X).decided()
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> list[list[Any]]:
@@ -80,6 +92,15 @@ class Classifier(ClassifierMixin, Estimator):
 
         The sets hold the true label for a share `coverage` of each class's rows. A warning names any class
         that had too few held-out rows for that to be promised.
+
+        Examples
+        --------
+        >>> import numpy as np, thalweg
+        >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000, 1))
+        >>> y = np.where(x + noise / 2 > 0, "high", "low")[:, 0]
+        >>> model = thalweg.Classifier(hidden=(), random_state=0).fit(x, y)
+        >>> [sorted(own) for own in model.predict_set([[-1.5], [0.0]], coverage=0.95)]
+        [['low'], ['high', 'low']]
         """
         return self._prediction(X).label_sets(coverage)
 
@@ -101,6 +122,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     @property
     def classes_(self) -> NDArray[Any]:
+        """The labels, sorted."""
         return self._fitted.labels.class_array
 
     def __sklearn_tags__(self) -> Tags:

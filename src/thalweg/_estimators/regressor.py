@@ -47,10 +47,27 @@ class Regressor(RegressorMixin, Estimator):
         return self._partial_fit(X, y, None, sample_weight)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        return self._fitted.labels.decode(self._outputs(X))
+        """Each row's number, or a column for each of several outputs."""
+        return self._prediction(X).predicted()
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
-        """A lower and an upper bound for each row, which hold the truth for a share `coverage` of rows."""
+        """A lower and an upper bound for each row, which hold the truth for a share `coverage` of rows.
+
+        The width follows the held-out errors at similar predictions, and grows outside the training range.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2), or (rows, outputs, 2)
+
+        Examples
+        --------
+        >>> import numpy as np, thalweg
+        >>> x = np.random.default_rng(0).uniform(0, 100, (1000, 1))
+        >>> model = thalweg.Regressor(random_state=0).fit(x, 3 * x[:, 0])
+        >>> lower, upper = model.predict_interval([[200]])[0]
+        >>> bool(lower < 600 < upper)
+        True
+        """
         return self._prediction(X).interval(coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

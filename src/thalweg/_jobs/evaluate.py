@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from thalweg._answers.options import checked_threshold
+from thalweg._answers.options import check_threshold
 from thalweg._jobs.labelled import LabelledArrays, LabelledFile
 from thalweg._metrics.comparison import Comparison
 from thalweg._metrics.evaluation import Evaluation
@@ -15,7 +15,7 @@ def evaluate(
     model: Model, rows: Labelled, threshold: float | None = None, label: Any = None
 ) -> dict[str, Any]:
     """The dictionary of `evaluate --json`."""
-    checked_threshold(model.labels, threshold)
+    check_threshold(model.labels, threshold)
     evaluation = Evaluation(model, threshold, label)
     rows.add_to([evaluation])
     return evaluation.result() | {"rows_left_out": rows.left_out}

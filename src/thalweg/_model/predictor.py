@@ -28,6 +28,7 @@ class Predictor:
 
     @property
     def classes_(self) -> NDArray[Any]:
+        """The labels, sorted."""
         if self._model.labels.task == "regression":
             raise AttributeError("This model predicts a number, so it has no classes_.")
         return self._model.labels.class_array

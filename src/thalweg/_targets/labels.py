@@ -156,13 +156,13 @@ class Labels:
         task = "multilabel" if self.task == "multilabel" else "multiclass"
         return replace(self, task=task, classes=merged, dtype=dtype_for(merged, self.dtype))
 
-    def decode(self, outputs: np.ndarray, threshold: float = 0.5) -> Any:
-        """Predictions, in the form that y had, from the head's (rows, outputs)."""
+    def decode(self, outputs: np.ndarray) -> Any:
+        """The opposite of `encode`: targets of shape (rows, outputs), in the form that y had."""
         if self.task == "regression":
             return np.asarray(outputs[:, 0] if self.form == "vector" else outputs, np.float64)
         if self.task == "multiclass":
             return self.class_array[outputs.argmax(axis=1)]
-        chosen = outputs > threshold
+        chosen = outputs > 0.5
         if self.task == "binary":
             return self.class_array[chosen[:, 0].astype(np.intp)]
         if self.form == "lists":

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thalweg._model.model import Model
-from thalweg._model.trust.groups import Floats, Groups, correlation, group_size
+from thalweg._model.trust.groups import Floats
 from thalweg._model.trust.profile import (
-    Grouping,
     Profile,
     count_below,
     flag_predictions,
@@ -19,11 +18,9 @@ from thalweg._model.trust.profile import (
     take,
 )
 from thalweg._training.data.dataset import Dataset
-from thalweg._training.held_out import HeldOut, groups_of, learned_rows, measured_rows
+from thalweg._training.held_out import HeldOut, learned_rows
 
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 5000, 2_000_000, 200
-_PERIODS = 12  # that rows in time are cut into, so that a season or a trend is not taken for drift
-_COMMON = 0.01  # the share of the rows from which a category's or a class's correlation is measured
 _USUAL = 0.85  # the share of the held-out rows whose novelty is not counted as unusual
 
 
@@ -119,70 +116,6 @@ def with_novel_share(model: Model, data: Dataset, novelty: Floats, learned: Floa
         values[:, [column.role == "text" for column in columns]] = 0
         share = max(share, float(np.mean(model.novelty(columns, profile, values, learned) > limit)))
     return replace(profile, novel=(limit, share, len(novelty)))
-
-
-def grouping_of(
-    model: Model, data: Dataset, sample: Sample, held: HeldOut | None, novelty: Floats | None, learned: Floats
-) -> Grouping | None:
-    """For rows in groups or in time. Each correlation is the largest among the shares that drift tests."""
-    profile, columns = model.profile, profiled_columns(model.encoder)
-    if not profile or (everyone := groups_of(data, np.flatnonzero(data.targets.counted()), _PERIODS)) is None:
-        return None
-    few = held.rows[measured_rows(data, len(held.rows))] if held else sample.rows[:0]
-    sampled, unseen = (groups_of(data, rows, _PERIODS) for rows in (sample.rows, few))
-    texts = iter(held.unknown_terms.T if held else np.empty((len(columns), 0)))
-    found, unknown = [], np.zeros(len(columns))
-    for place, column in enumerate(columns):
-        values, groups = (
-            (next(texts), unseen) if column.role == "text" else (sample.values[:, place], sampled)
-        )
-        flags = values[:, None] <= profile.edges[place]
-        if column.role == "category" and groups is not None:
-            codes, counts = np.unique(values, return_counts=True)
-            flags = values[:, None] == codes[(counts >= _COMMON * len(values)) | (counts == counts.max())]
-            owners = np.unique(np.column_stack([values, groups])[values >= 0], axis=0)[:, 0]
-            lone = [
-                code for code, count in zip(*np.unique(owners, return_counts=True), strict=True) if count == 1
-            ]
-            unknown[place] = np.isin(values, lone).mean()
-            flags = np.column_stack([flags, np.isin(values, lone)])
-        found.append(_worth(np.column_stack([flags, np.isnan(values)]), groups))
-
-    pairs = [(learned, learned_rows(data)), *([(held.logits, held.rows)] if held else [])]
-    of_predictions = [
-        _worth(
-            flag_predictions(
-                model.recipe.objective.output(logits), model.labels.task, profile.predicted_edges
-            ),
-            groups_of(data, rows, _PERIODS),
-        )
-        for logits, rows in pairs
-    ]
-    found.append(
-        (max(rho for rho, _ in of_predictions), min(rows for _, rows in of_predictions) * bool(held))
-    )
-    novel = novelty[:, None] > profile.novel[0] if novelty is not None and profile.novel else np.empty((0, 0))
-    correlations, rows = np.array([*found, _worth(novel, unseen)]).T
-    if data.times is not None:  # the held-out rows span too little time to show how novelty wanders
-        correlations[-1] = correlations.max(
-            where=[own.role != "date" and place not in profile.clocks for place, own in enumerate(columns)]
-            + [False, True],
-            initial=0,
-        )
-    # Where the rows in memory are a sample, whole groups were taken, but only a part of each period.
-    scale = (data.total_rows or len(everyone)) / len(everyone) if data.times is not None else 1
-    return Grouping(group_size(everyone) * max(scale, 1), correlations, rows, unknown)
-
-
-def _worth(flags: NDArray[Any], groups: Groups) -> tuple[float, float]:
-    """The largest correlation among the columns of `flags`, and how many independent rows they then make."""
-    shares = flags.mean(axis=0) if len(flags) else np.empty(0)
-    rho = (
-        correlation(flags[:, np.minimum(shares, 1 - shares) >= min(_COMMON, shares.max(initial=0))], groups)
-        if len(flags)
-        else 0.0
-    )
-    return rho, len(flags) / (1 + rho * (group_size(groups) - 1))
 
 
 def _extremes(end: np.ufunc, x: np.ndarray) -> Floats:

@@ -13,10 +13,10 @@ from thalweg._model.trust.profile import profiled_columns
 from thalweg._model.trust.rule import class_probabilities
 from thalweg._targets.encoded import membership
 from thalweg._training.data.dataset import Dataset
+from thalweg._training.finalise.grouping import grouping_of
 from thalweg._training.finalise.profile import (
     Sample,
     count_categories,
-    grouping_of,
     measured,
     profile_of,
     sample_of,
