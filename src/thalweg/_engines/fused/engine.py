@@ -149,24 +149,9 @@ class FusedEngine:
         parameters = Parameters(state.theta, state.first, state.second)
         if any(len(part) != self.network.n_parameters for part in parameters):
             raise ValueError(f"{len(state.theta)} parameters do not fit {self.network}.")
+        given = vars(method) | vars(rule) | {"seed": state.seed, "shares": self.shares}
         settings = Settings(
-            optimizer=list(OPTIMIZERS).index(rule.name),
-            beta1=float(rule.momentum),
-            beta2=float(rule.beta2),
-            epsilon=float(rule.epsilon),
-            accumulator=float(rule.accumulator),
-            weight_decay=float(method.weight_decay),
-            head_rate=float(method.head_rate),
-            class_rate=float(method.class_rate),
-            dropout=float(method.dropout),
-            input_dropout=float(method.input_dropout),
-            lazy=method.lazy,
-            fixed_biases=method.fixed_biases,
-            gate_rate=float(method.gate_rate),
-            gate_decay=float(method.gate_decay),
-            gate_shrinkage=float(method.gate_shrinkage),
-            seed=state.seed,
-            shares=self.shares,
+            list(OPTIMIZERS).index(rule.name), *(given[name] for name in Settings._fields[1:])
         )
         self.work.totals[:] = 0
         counters, threads = np.zeros(_LINE * (self.shares + 1), np.int64), max(self.threads, 1)

@@ -55,8 +55,10 @@ class Data(NamedTuple):
 
 
 class Settings(NamedTuple):
+    """The fields of a `Method` and its `Rule`, by their own names."""
+
     optimizer: int
-    beta1: float
+    momentum: float
     beta2: float
     epsilon: float
     accumulator: float

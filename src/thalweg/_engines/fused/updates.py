@@ -36,7 +36,7 @@ class Step(NamedTuple):
 
 @helper
 def _step(settings: Settings, rate: float, decay: float, t: int) -> Step:
-    beta1, beta2 = settings.beta1, settings.beta2
+    beta1, beta2 = settings.momentum, settings.beta2
     return Step(
         settings.optimizer, f32(rate), f32(1 - rate * decay),
         f32(beta1), f32(beta2), f32(1 - beta1), f32(1 - beta2),

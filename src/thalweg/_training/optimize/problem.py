@@ -18,7 +18,7 @@ from thalweg._maths.network import Network, Sampling
 from thalweg._maths.table import CUSTOM, Custom
 from thalweg._maths.vanishing import idle_units
 from thalweg._model.recipe import Recipe
-from thalweg._training.config.presets import MOST_GATED_ENTRIES
+from thalweg._training.config.presets import LARGEST_TABLE_BATCH, MOST_GATED_ENTRIES
 from thalweg._training.data.dataset import Dataset
 from thalweg._training.data.distillation import rows_from_trees
 from thalweg._training.optimize.validation import Validator
@@ -150,15 +150,12 @@ def set_up(dataset: Dataset, recipe: Recipe, level: bool = False) -> Problem:
 
 def _can_sample(dataset: Dataset, recipe: Recipe) -> bool:
     """Only the kernels sample classes, and only on batches that are never summed in pieces."""
-    options = dataset.options
-    ours = options.batch_size is None and options.shuffle is not False
-    whole_batches = ours and dataset.traits.entries <= MOST_GATED_ENTRIES
-    return (
-        whole_batches
-        and recipe.engine == "fused"
-        and bool(recipe.hidden)
-        and not dataset.encoder.signed_inputs
+    traits, kernels = dataset.traits, recipe.engine == "fused" and not dataset.encoder.signed_inputs
+    small = (
+        recipe.batch_size <= min(LARGEST_TABLE_BATCH, traits.rows - 1)
+        and traits.entries <= MOST_GATED_ENTRIES
     )
+    return kernels and small and recipe.shuffle and bool(recipe.hidden)
 
 
 def _constant_guess(
