@@ -1,126 +1,151 @@
-"""Local descent on a Dask cluster against one thread, with partitions that are sorted by label.
+"""A Dask cluster against one thread, on a made-up table in files that are sorted by label.
 
-    python benchmarks/cluster.py DATA [--sets synthetic imdb] [--rows N] [--epochs N] [--shares 4 8 16]
+    python benchmarks/cluster.py FOLDER [--rows N] [--parts alone two] [--workers 16]
 
-Two one-thread workers are measured, and again with one killed. Times are of the descent alone.
+FOLDER keeps the table between runs. The parts `alone` and `two` time the whole `thalweg train` command, with
+one thread and on two one-thread workers that are running already.
 
-For more workers, one worker runs their shares in turn, which gives their very weights. Their time is worked
-out: the shares' measured time divided by their number, plus all the measured rest (merging, validating and
-scheduling), plus the bytes that cross the busiest links in a round at the link's rate. Efficiency is one
-thread's time for an epoch over that of all the workers together.
+For more workers, one runs their work in turn, which gives their very weights. Their time is worked out from
+processor time: the workers' descents divided by their number, plus all the rest (merging, validating and
+scheduling) undivided, plus the bytes that cross the busiest link at its rate. Efficiency is the descents'
+time over that of all the workers together.
 """
 
 import argparse
-import math
-import os
-import signal
+import subprocess
+import sys
 import time
+from functools import wraps
 from pathlib import Path
 from unittest.mock import patch
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from distributed import Client, LocalCluster, get_task_stream
-from sets import Set, read_set
+import pyarrow as pa
+from distributed import Client, LocalCluster
+from pyarrow import csv
 
+import thalweg
 from thalweg._training.cluster import coordinator, local
 from thalweg._training.progress import Observer
 
-LINKS = 1e9 / 8, 1e10 / 8
+COLUMNS, FILES, TEST_ROWS = 10, 16, 200_000
+LINKS = {"1 Gbit/s": 1e9 / 8, "10 Gbit/s": 1e10 / 8}
 CLUSTER = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
 
 
-class Clock(Observer):
-    """Times the first descent. With a `victim`, kills that process after the first epoch."""
+def table(rows, seed):
+    """Ten numbers, and a noisy label from a network of their own."""
+    own, random = np.random.default_rng(0), np.random.default_rng(seed)
+    first, second = own.standard_normal((COLUMNS, 32), np.float32), own.standard_normal(32, np.float32)
+    usual = np.abs(own.standard_normal((100_000, COLUMNS), np.float32) @ first) @ second
+    X = random.standard_normal((rows, COLUMNS), np.float32).round(3)
+    z = np.abs(X @ first) @ second + random.normal(0, usual.std() / 4, rows)
+    return pd.DataFrame(X).add_prefix("x").assign(label=np.where(z > np.median(usual), "high", "low"))
 
-    def __init__(self, victim=None):
-        self.victim = victim
+
+def files(folder, rows):
+    paths = [folder / f"{rows}-{number:02}.csv" for number in range(FILES)]
+    if not paths[-1].exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        whole = pa.Table.from_pandas(table(rows, 1).sort_values("label", kind="stable"), preserve_index=False)
+        for number, path in enumerate(paths):
+            csv.write_csv(whole[rows * number // FILES : rows * (number + 1) // FILES], path)
+    return paths
+
+
+def show(name, model, *figures):
+    test = table(TEST_ROWS, 2)
+    score = model.score(test.drop(columns="label"), test.label)
+    print("", name, f"{score:.2%}", model.recipe_["epochs"], *figures, "", sep=" | ", flush=True)
+
+
+def command(paths, *flags):
+    """The model, and the seconds that the whole process took."""
+    output, started = paths[0].with_name("model.thalweg"), time.perf_counter()
+    line = [sys.executable, "-m", "thalweg", "train", *paths, "-t", "label", "-o", output, "-q", *flags]
+    subprocess.run(line, check=True, capture_output=True)
+    return thalweg.load(output), f"{time.perf_counter() - started:.1f} s"
+
+
+def on_two_workers(paths):
+    with LocalCluster(n_workers=2, **CLUSTER) as cluster:
+        flags = "--scheduler", cluster.scheduler_address, "--n-jobs", "1"
+        command(
+            files(paths[0].parent, 3200), *flags, "--epochs", "1"
+        )  # so that the workers have imported Thalweg
+        show("2 workers", *command(paths, *flags))
+
+
+class Clock(Observer):
+    """The processor time of the descent."""
 
     def stage(self, name):
-        self.started = time.perf_counter() if name == "Training" else None
+        self.started = time.process_time() if name == "Training" else None
 
     def advance(self, done, total, text):
         if self.started:
-            self.seconds, self.epochs = time.perf_counter() - self.started, done
-        if self.victim and done >= 1:
-            os.kill(self.victim, signal.SIGKILL)
-            self.victim = None
-
-    def warn(self, message):
-        pass
+            self.seconds = time.process_time() - self.started
 
 
-def synthetic(rows):
-    """Twenty numbers, and a noisy label from a network of their own."""
-    random = np.random.default_rng(0)
-    X = random.standard_normal((rows + 100_000, 20), np.float32)
-    z = np.abs(X @ random.standard_normal((20, 32), np.float32)) @ random.standard_normal(32, np.float32)
-    y, X = z + random.normal(0, z.std() / 4, len(z)) > np.median(z), pd.DataFrame(X).add_prefix("x")
-    return Set("synthetic", "accuracy", X[:rows], y[:rows], X[rows:], y[rows:])
+def in_turn(paths, workers):
+    spans, plans, descend, plan_descent = [], [], local.descend, local.plan_descent
 
+    @wraps(descend)
+    def timed(*arguments):
+        started, answer = time.thread_time(), descend(*arguments)
+        spans.append(time.thread_time() - started)
+        return answer
 
-def fit(data, rows, epochs, victim=None):
-    model, clock = data.estimator(random_state=0, n_jobs=1, epochs=epochs), Clock(victim)
-    model._fit(rows.drop(columns="label"), rows["label"], observer=clock)
-    return data.score(model), clock, model._fitted.summary.cluster
+    def planned(problem, rows, threads, copies):
+        plans.append(plan_descent(problem, rows, workers, workers))
+        return plans[-1]
 
-
-def compare(data, epochs, all_shares):
-    def show(workers, score, clock, *figures):
-        print(
-            "", data.name, workers, f"{score:.2%}", f"{clock.epochs:.0f}", *figures, "", sep=" | ", flush=True
-        )
-
-    rows = data.X.assign(label=data.y).sort_values("label", kind="stable", ignore_index=True)
-    frame = dd.from_pandas(rows, npartitions=16)
-    score, alone, _ = fit(data, rows, epochs)
-    epoch = alone.seconds / alone.epochs
-    show("one thread", score, alone, f"{alone.seconds:.1f} s")
-
-    with LocalCluster(n_workers=2, **CLUSTER) as cluster, Client(cluster) as client:
-        score, clock, _ = fit(data, frame, epochs)
-        whole, each = alone.seconds / clock.seconds, epoch * clock.epochs / clock.seconds
-        show("2", score, clock, f"{clock.seconds:.1f} s measured: {whole:.2f}× in all, {each:.2f}× an epoch")
-        show("2, one killed", *fit(data, frame, epochs, min(client.run(os.getpid).values()))[:2], "")
-
-    in_process = {"n_workers": 1, "processes": False, "protocol": "tcp"}
-    with LocalCluster(**in_process, **CLUSTER) as cluster, Client(cluster) as client:
-        for wanted in all_shares:
-            runner = lambda *given, wanted=wanted: local.LocalRunner(*given[:-1], wanted)  # noqa: E731
-            with patch.object(coordinator, "LocalRunner", runner), get_task_stream(client) as stream:
-                score, clock, usage = fit(data, frame, epochs)
-            spans = [task["startstops"][-1] for task in stream.data if str(task["key"]).startswith("descend")]
-            shares, busy = (
-                round(len(spans) / usage.rounds),
-                sum(span["stop"] - span["start"] for span in spans),
-            )
-            size = usage.bytes_per_round / (2 * shares)
-            pieces = min(math.ceil(shares * size / local.LINK_BYTES), shares)
-            # To the scheduler, to the pieces' owners, out to all, back to the owners, and to the conductor.
-            crossing = usage.rounds * size * (3 + 2 * shares / pieces)
-            times = [busy / shares + clock.seconds - busy + crossing / rate for rate in LINKS]
-            efficiency = " and ".join(f"{epoch * clock.epochs / (shares * own):.0%}" for own in times)
-            figures = (
-                f"a round has {busy / len(spans):.3f} s a share, {size / 1e6:.1f} MB each way and "
-                f"{(clock.seconds - busy) / usage.rounds:.3f} s of the rest. "
-                f"Worked out: {efficiency} efficient at 1 and 10 Gbit/s"
-            )
-            show(f"{shares} of {wanted}, in turn", score, clock, figures)
+    model, clock, frame = (
+        thalweg.Classifier(random_state=0, n_jobs=1),
+        Clock(),
+        dd.read_csv(paths, blocksize=None),
+    )
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        patch.object(local, "descend", timed),
+        patch.object(coordinator, "plan_descent", planned),
+        LocalCluster(n_workers=1, processes=False, protocol="tcp", **CLUSTER) as cluster,
+        Client(cluster),
+    ):
+        model._fit(frame.drop(columns="label"), frame.label, observer=clock)
+    plan, usage, busy = plans[0], model._fitted.summary.cluster, sum(spans)
+    size, rest = usage.bytes_per_round / (2 * plan.threads), clock.seconds - busy
+    # A team's weights go through the scheduler and one worker to its shares, and their changes come back.
+    crossing = usage.rounds * size * (3 * plan.teams + 2 * (plan.shares - 1))
+    efficiency = (
+        f"{busy / (busy + plan.threads * (rest + crossing / rate)):.0%} at {name}"
+        for name, rate in LINKS.items()
+    )
+    figures = (
+        f"a round has {busy / len(spans):.3f} s a worker, {size / 1e6:.1f} MB each way and "
+        f"{rest / usage.rounds:.3f} s of the rest. Worked out: {' and '.join(efficiency)}"
+    )
+    show(f"{plan.threads} workers, in turn", model, figures)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--sets", nargs="+", default=["synthetic", "imdb"])
-    parser.add_argument("--rows", type=int, default=1_000_000, help="of the synthetic table")
-    parser.add_argument("--epochs", type=int)
-    parser.add_argument("--shares", type=int, nargs="*", default=[4, 8, 16])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--rows", type=int, default=2_000_000)
+    parser.add_argument("--parts", nargs="*", default=["alone", "two"], choices=["alone", "two"])
+    parser.add_argument("--workers", type=int, nargs="*", default=[16])
     given = parser.parse_args()
-    print(" | Set | Workers | Score | Epochs | Time |\n |---|---|---|---|---|")
-    for name in given.sets:
-        data = synthetic(given.rows) if name == "synthetic" else read_set(given.data, name)
-        compare(data, given.epochs or "auto", given.shares)
+    paths = files(given.folder.absolute(), given.rows)
+    print(" | Run | Accuracy | Epochs | Time |\n |---|---|---|---|")
+    if "alone" in given.parts:
+        show("One thread", *command(paths, "--n-jobs", "1"))
+    if "two" in given.parts:
+        on_two_workers(paths)
+    for workers in given.workers:
+        in_turn(paths, workers)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ import pytest
 import thalweg as library
 from thalweg._cli.output.progress import ProgressDisplay
 from thalweg._cli.training import saving
+from thalweg._training.data.disk import DiskRunner
 from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.optimize.checkpoint_file import read_checkpoint
 
@@ -155,3 +156,61 @@ def test_the_first_releases_checkpoint_stays_if_the_rows_differ(thalweg, name, c
     data.write_text(data.read_text().replace(*change, 1))
     assert thalweg(FIRST_RELEASE[name], "-o", name, "--resume").refuses("no longer encode", "afresh")
     assert Path(f"{name}.checkpoint").read_bytes() == (GOLDEN / f"{name}.checkpoint").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "named"),
+    [
+        ("", "--time sold", "how rows are held out"),
+        ("--ignore agent", "--group agent", "how rows are held out"),
+        ("--time sold", "", "how rows are held out"),
+        ("--from one.thalweg", "--from other.thalweg", "the model to continue"),
+    ],
+)
+def test_resuming_refuses_another_split_or_start(
+    thalweg, save, houses, signal_in_training, first, then, named
+):
+    save("a.csv", houses())
+    for seed, name in enumerate(("one", "other") if "--from" in first else ()):
+        thalweg(f"train a.csv -t price --hidden 4 --epochs 1 --seed {seed} -o {name}.thalweg")
+    signal_in_training(signal.SIGTERM)
+    assert thalweg(f"train a.csv -t price --hidden 4 {first}").status == 143
+    assert thalweg(f"train a.csv -t price --hidden 4 --resume {then}").refuses("has changed", named)
+    assert thalweg(f"train a.csv -t price --hidden 4 --resume {first}").status == 0
+
+
+def test_resuming_refuses_a_new_column(thalweg, save, houses, signal_in_training):
+    header, *rows = houses()
+    save("a.csv", [header, *rows])
+    signal_in_training(signal.SIGTERM)
+    thalweg("train a.csv -t price --hidden 4")
+    save("a.csv", [[*header, "floor"], *([*row, place % 3] for place, row in enumerate(rows))])
+    assert thalweg("train a.csv -t price --hidden 4 --resume").refuses("has changed", "the columns")
+
+
+def test_resuming_refuses_a_changed_label_in_or_out_of_the_sample(thalweg, save, houses, monkeypatch):
+    monkeypatch.setattr("thalweg._training.data.reservoir.MOST_ROWS", 120)
+    rows, line = houses(2000), "train a.csv -t price --hidden 4 --stream"
+    save("a.csv", rows)
+    run_chunk = DiskRunner.run_chunk
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            DiskRunner, "run_chunk", lambda *given: signal.raise_signal(signal.SIGTERM) or run_chunk(*given)
+        )
+        assert thalweg(line).status == 143
+    for place in (5, 6, 7):
+        save("a.csv", [*rows[:place], [*rows[place][:-1], 1.5], *rows[place + 1 :]])
+        assert thalweg(line, "--resume").refuses("has changed", "the data")
+
+
+def test_a_run_that_starts_afresh_keeps_the_checkpoint_of_one_that_was_stopped(
+    thalweg, models, signal_in_training
+):
+    train = partial(thalweg, "train -q -t label -o m", models / "two.csv")
+    signal_in_training(signal.SIGTERM)
+    train()
+    stopped = Path("m.checkpoint").read_bytes()
+    assert "m.checkpoint.1" in train().err
+    assert Path("m.checkpoint.1").read_bytes() == stopped
+    Path("m.checkpoint.1").rename("m.checkpoint")
+    assert (train("--resume").status, Path("m.checkpoint").exists()) == (0, False)

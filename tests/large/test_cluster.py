@@ -1,5 +1,8 @@
 import os
 import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +13,13 @@ from scipy import sparse
 import thalweg
 from thalweg._cli.output.progress import ProgressDisplay
 from thalweg._errors import InputError
+from thalweg._training.cluster import coordinator
 from thalweg._training.progress import Observer
 
 distributed = pytest.importorskip("distributed")
 da, db, dd = (pytest.importorskip(f"dask.{name}") for name in ("array", "bag", "dataframe"))
+
+pytestmark = pytest.mark.filterwarnings("ignore:One machine would be faster")
 
 PLAIN = {
     "validation_fraction": 0,
@@ -269,3 +275,69 @@ def test_rows_that_change_between_the_passes_are_refused(houses):
     frame = dd.from_map(lambda _: houses(next(sizes)), [0], meta=houses(1)[:0])
     with pytest.raises(InputError, match=r"it had 400 rows .* now has 300"):
         thalweg.Regressor().fit(frame[["area", "town"]], frame.price)
+
+
+def test_a_batch_size_keeps_the_local_mode_and_the_gates(client, houses):
+    frame = dd.from_pandas(houses(2000), npartitions=2)
+    with pytest.warns(UserWarning, match="One machine would be faster"):
+        model = thalweg.Regressor(batch_size=16, epochs=2).fit(frame[["area", "town"]], frame.price)
+    assert model.recipe_["gate_rate"]
+    assert model._fitted.summary.cluster.rounds <= 2 * 4
+
+
+@pytest.fixture
+def own_scheduler(tmp_path):
+    """The address of a scheduler in a process of its own, which has one worker, and that process."""
+    script = (
+        "from distributed import LocalCluster\n"
+        "cluster = LocalCluster(n_workers=1, threads_per_worker=1, processes=False, protocol='tcp',\n"
+        "    host='127.0.0.1', dashboard_address=None, silence_logs=50)\n"
+        "print(cluster.scheduler_address, flush=True)\n"
+        "input()"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=tmp_path
+    ) as process:
+        yield process.stdout.readline().strip(), process
+        process.kill()
+
+
+def test_a_lost_scheduler_is_one_message(own_scheduler, houses, tmp_path):
+    (address, process), path = own_scheduler, tmp_path / "a.csv"
+    houses(2000).to_csv(path, index=False)
+    line = [
+        sys.executable,
+        "-m",
+        "thalweg",
+        "train",
+        path,
+        "-t",
+        "price",
+        "--epochs",
+        "9999",
+        "--scheduler",
+        address,
+    ]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, cwd=tmp_path) as run:
+        next(text for text in run.stderr if "One machine" in text)
+        time.sleep(1)
+        process.kill()
+        told = " ".join(run.stderr.read().split())
+    assert run.returncode == 2
+    assert "Lost the Dask scheduler" in told and "--resume" in told
+    assert "Traceback" not in told and "distributed" not in told, told
+
+
+def test_a_file_that_is_replaced_by_one_as_long_is_refused(command, houses, monkeypatch):
+    write_parts(houses(600), 2)
+    runner = coordinator.ClusterSource.runner
+
+    def replaced(*arguments):
+        write_parts(houses(600, seed=1), 2)
+        return runner(*arguments)
+
+    monkeypatch.setattr(coordinator.ClusterSource, "runner", replaced)
+    settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "silence_logs": 50}
+    with distributed.LocalCluster(n_workers=1, processes=False, **settings) as own:
+        printed = command(f"train part*.csv -t price --scheduler {own.scheduler_address}", status=2)
+    assert "changed during training" in printed

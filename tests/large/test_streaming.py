@@ -12,13 +12,16 @@ import pandas as pd
 import psutil
 import pyarrow as pa
 import pytest
+from scipy import sparse
 
 import thalweg
+from thalweg._engines.interface import Examples
 from thalweg._reading import limits
 from thalweg._training.data import disk, reservoir
 from thalweg._training.data import files as large
 from thalweg._training.data.collections import CollectionReader
-from thalweg._training.data.partitions import stacked
+from thalweg._training.data.partitions import RowTotals
+from thalweg._training.data.reservoir import stacked
 
 PLAIN = "--validation-fraction 0 --learning-rate 0.05 --epochs 2 --dropout 0 --input-dropout 0 --hidden 8"
 
@@ -268,3 +271,26 @@ def test_a_kill_leaves_no_cache(reviews, tmp_path):
         assert any(b"cached" in text for text in run.stderr)
         run.kill()
     assert files(tmp_path) == ["a.csv"]
+
+
+def test_a_batch_in_pieces_moves_the_gates_as_a_whole_one_does(command, houses, monkeypatch):
+    houses(900).to_csv("a.csv", index=False)
+    line = "train a.csv -t price --batch-size full --epochs 3 --dropout 0 --validation-fraction 0"
+    line += " --learning-rate 0.01 -o"
+    command(f"{line} whole")
+    monkeypatch.setattr(disk, "WINDOW_BYTES", 20_000)
+    command(f"{line} pieces --stream")
+    whole, pieces = (thalweg.load(name)._fitted.ensemble.members[0].gates for name in ("whole", "pieces"))
+    assert abs(whole - 1).min() > 0.05
+    assert pieces == pytest.approx(whole, abs=1e-3)
+
+
+def test_a_second_run_reads_its_own_rows_from_the_cache(tmp_path):
+    with (tmp_path / "cache").open("w+b", buffering=0) as file:
+        for value in (1.0, 2.0):
+            rows, cache = (
+                Examples(np.full((5, 2), value), sparse.csr_array(np.ones((5, 1)))),
+                disk.Cache(file),
+            )
+            cache.append(rows, RowTotals(rows=5, size=100))
+            assert (cache.read(np.arange(1), 0, 5).x == value).all()

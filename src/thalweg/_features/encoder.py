@@ -130,8 +130,8 @@ class Encoder:
 
     def extended(self, X: Any, context: FitContext, threads: int) -> "Encoder":
         """An encoder that also knows X's new words and categories."""
-        if self.matrix:
-            return self
+        if self.matrix or not (isinstance(X, pa.Table) or X.shape[1] == self.n_features):
+            return self  # a matrix of the wrong width is refused when it is encoded
         cells = match_columns(X if isinstance(X, pa.Table) else matrix_as_table(X), self.columns)
         pairs = zip(self.encoders, cells, strict=True)
         return replace(self, encoders=[own.extended(column, context, threads) for own, column in pairs])

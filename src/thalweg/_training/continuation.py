@@ -15,7 +15,7 @@ from scipy.special import pdtr
 from thalweg._errors import InputError
 from thalweg._features.encoder import read_input
 from thalweg._features.hashing import group_hashes
-from thalweg._messages import Message, Parameter
+from thalweg._messages import Either, Message
 from thalweg._model.model import Model
 from thalweg._model.parameters import restored
 from thalweg._model.repeats import may_have_seen, repeated_rows
@@ -166,7 +166,7 @@ def _keeping_old_classes(start: WarmStart, data: Dataset, matched: Mask) -> Data
             f"{old[lacking].sum():.0%} of the earlier model's labels, so it would forget them: "
             f"{listed([labels.classes[place] for place in order])}. Add some rows of each, old ones if "
             "need be (several files may be given), or train a new model without ",
-            *(Parameter("from"), "."),
+            *(Either("from_model", "--from"), "."),
             kind="forgotten_classes",
         )
     scarce = _beyond_chance(old, expected, found < expected / 2, expected / 2) > _MOST_SCARCE

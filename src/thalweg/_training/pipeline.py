@@ -17,7 +17,6 @@ from thalweg._model.model import Model
 from thalweg._training.callback import call_back
 from thalweg._training.config.options import Options, checked_folds
 from thalweg._training.config.warm_start import WarmStart
-from thalweg._training.continuation import among_earlier_rows
 from thalweg._training.costs import costs_rule
 from thalweg._training.cross_validation import Folds, as_folds, fold_splits, out_of_fold, rolling_checks
 from thalweg._training.data.dataset import Dataset, Split, encode
@@ -56,6 +55,8 @@ def fit(
     with serial_blas(), noting(log.warn), locating_rows(source.locate):
         data = prepare(source, options, log, start)
         if start:
+            from thalweg._training.continuation import among_earlier_rows
+
             data = among_earlier_rows(source, data, start, log)
         costs_rule(data)  # which refuses a senseless rule before any training
         if checkpoint:

@@ -42,16 +42,19 @@ def connected(address: str) -> Iterator[Client]:
             "Start one with: dask scheduler. Then give its address, such as tcp://127.0.0.1:8786."
         ) from None
     # Dask logs a traceback for each call that a lost scheduler fails.
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
+    levels = {
+        logger: logger.level for logger in map(logging.getLogger, ("distributed", "distributed.client"))
+    }
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL + 1)
     try:
         with _telling_a_loss(client, None):
             yield client
     finally:
         with suppress(OSError, CancelledError):
             client.close()
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)
 
 
 @contextmanager
@@ -68,8 +71,12 @@ def _telling_a_loss(client: Client, checkpoint: Checkpoint | None) -> Iterator[N
             raise
         cure = "train again."
         if checkpoint:
-            kept = f"go on from {checkpoint.name}" if checkpoint.path.is_file() else "start again"
-            cure = f"run the same command with --resume to {kept}."
+            kept = (
+                f"It goes on from {checkpoint.name}"
+                if checkpoint.path.is_file()
+                else "No checkpoint was due yet"
+            )
+            cure = f"run the same command with --resume. {kept}."
         cause = f"Lost the Dask scheduler at {address}. Once the cluster is back, "
         raise InputError(cause, cure, kind="cluster") from None
 

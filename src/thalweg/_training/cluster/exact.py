@@ -20,7 +20,8 @@ from thalweg._maths.network import Network
 from thalweg._model.recipe import Recipe
 from thalweg._model.summary import ClusterUsage
 from thalweg._training.cluster.shards import Shard, near
-from thalweg._training.data.partitions import RowWeights, stacked
+from thalweg._training.data.partitions import RowWeights
+from thalweg._training.data.reservoir import stacked
 from thalweg._training.optimize import accumulation
 from thalweg._training.optimize.problem import Problem
 from thalweg._training.optimize.runners import Rates, RowsRead, chunk_steps, plan_chunks

@@ -10,8 +10,8 @@ from distributed import Client, Future
 from numpy.typing import NDArray
 
 from thalweg._engines.interface import Examples
-from thalweg._training.data.partitions import PartitionEncoder, RowTotals, stacked, unchanged
-from thalweg._training.data.reservoir import RowBatch
+from thalweg._training.data.partitions import PartitionEncoder, RowTotals, unchanged
+from thalweg._training.data.reservoir import RowBatch, stacked
 
 _BATCH_BYTES = 8_000_000  # of rows that are encoded at once
 

@@ -113,6 +113,7 @@ class WarmStart:
             "seed": (model.recipe.seed + len(model.history.loss) * len(ensemble.members)) % 2**30,
             "schedule": "constant",
             "fixed_biases": False,
+            "tree_rows": 0,
             "init": "given" if self.incremental else model.recipe.init,
             "first_rate": model.recipe.first_rate
             or model.recipe.learning_rate * bool(model.recipe.averaging),

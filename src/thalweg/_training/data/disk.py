@@ -23,6 +23,7 @@ from thalweg._training.data.partitions import (
     settled,
     unchanged,
 )
+from thalweg._training.data.rehearsal import rehearsal_rows
 from thalweg._training.data.reservoir import PartitionReader
 from thalweg._training.optimize import accumulation
 from thalweg._training.optimize.problem import Problem
@@ -53,26 +54,37 @@ class DiskSource(PartitionedSource):
     folder: str
 
     def runner(self, dataset: Dataset, problem: Problem, observer: Observer) -> Runner:
-        encoder, cache = self.partition_encoder(dataset), Cache(self.file)
+        encoder, cache, total = self.partition_encoder(dataset), Cache(self.file), self.total_rows or 0
 
-        def append(partition: Any, number: int) -> None:
+        def store(examples: Examples, totals: RowTotals) -> None:
+            try:
+                cache.append(examples, totals)
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write the cache of encoded rows in {self.folder}: {error.strerror}. "
+                    "Free some space there, or set TMPDIR to another folder."
+                ) from None
+            observer.advance(cache.totals.read, total, f"{cache.totals.size / 1e6:,.0f} MB cached")
+
+        def store_partition(partition: Any, number: int) -> None:
             for batch in filter(len, self.reader.batches(partition, number)):
-                encoded = encoder.encode(batch, problem.threads, problem.recipe.shuffle)
-                try:
-                    cache.append(*encoded)
-                except OSError as error:
-                    raise InputError(
-                        f"Cannot write the cache of encoded rows in {self.folder}: {error.strerror}. "
-                        "Free some space there, or set TMPDIR to another folder."
-                    ) from None
-                done = cache.totals
-                observer.advance(done.read, self.total_rows or 0, f"{done.size / 1e6:,.0f} MB cached")
+                store(*encoder.encode(batch, problem.threads, problem.recipe.shuffle))
 
         observer.stage("Encoding")
         with unchanged(self.reader):
-            self.one_pass(append)
+            self.one_pass(store_partition)
+        read = self.checked(encoder, cache.totals)
+        for turn in range(round(total / len(dataset.rows))):  # each turn makes a sample's worth
+            if not (
+                made_up := rehearsal_rows(dataset, dataset.targets.row_weight, problem.recipe.seed + turn)
+            ):
+                break
+            store(
+                made_up,
+                RowTotals(rows=len(made_up), size=cache.totals.size * len(made_up) // cache.totals.rows),
+            )
         pa.default_memory_pool().release_unused()
-        return DiskRunner(cache, encoder, problem, self.checked(encoder, cache.totals))
+        return DiskRunner(cache, encoder, problem, read)
 
 
 @contextmanager

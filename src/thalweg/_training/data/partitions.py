@@ -1,6 +1,6 @@
 """Encoding all the rows as their sample was encoded, less those that training must not see."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -23,7 +23,7 @@ from thalweg._targets.encoded import Targets, balanced_factors, check_domain, me
 from thalweg._targets.labels import MAX_CLASSES, Labels
 from thalweg._targets.scale import TargetScale
 from thalweg._training.data.dataset import Dataset
-from thalweg._training.data.reservoir import PartitionReader, ReservoirSample, RowBatch, joined
+from thalweg._training.data.reservoir import PartitionReader, ReservoirSample, RowBatch
 from thalweg._training.data.source import DataSource
 from thalweg._training.optimize.runners import RowsRead
 from thalweg._training.progress import Observer
@@ -139,10 +139,6 @@ def _checksum(hashes: Hashes, y: Any, *others: NDArray[Any] | None) -> int:
     return int(np.sum(hashes >> np.uint64(32)))
 
 
-def stacked(runs: Sequence[Examples]) -> Examples:
-    return Examples(*map(joined, zip(*((run.x, run.y, run.weight) for run in runs), strict=True)))
-
-
 @contextmanager
 def unchanged(reader: PartitionReader) -> Iterator[None]:
     """Refuse a file that changes before the reading ends. That also explains any fault that it met."""
@@ -197,7 +193,7 @@ class PartitionedSource(DataSource):
             )
         groups = np.concatenate(totals.groups) if totals.groups else None
         seen = encoder.seen.added(np.concatenate(totals.hashes), groups, totals.latest)
-        return RowsRead(seen, totals.checksum)
+        return RowsRead(seen, totals.rows, totals.checksum)
 
 
 def settled(reader: PartitionReader, sample: ReservoirSample, observer: Observer) -> dict[str, Any]:

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
+from thalweg._engines.interface import Examples
 from thalweg._errors import InputError, locating_rows
 from thalweg._features.hashing import mixed
 from thalweg._messages import Row
@@ -178,6 +179,10 @@ def _taken(cells: Any, rows: NDArray[np.intp]) -> Any:
     if isinstance(cells, pa.Table | pa.Array | pa.ChunkedArray):
         return cells.take(rows)
     return None if cells is None else cells[rows]
+
+
+def stacked(runs: Sequence[Examples]) -> Examples:
+    return Examples(*map(joined, zip(*((run.x, run.y, run.weight) for run in runs), strict=True)))
 
 
 def joined(runs: Sequence[Any]) -> Any:

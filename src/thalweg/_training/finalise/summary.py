@@ -29,8 +29,8 @@ def fitted_recipe(run: TrainedRun, refit: TrainedRun | None) -> FittedRecipe:
     dataset, recipe, state, options = run.dataset, run.problem.recipe, run.state, run.dataset.options
     held, total = int(dataset.split.validation.sum()), dataset.total_rows
     fraction = round(held / len(dataset.rows), 4)
-    if total and total > len(dataset.rows) and run.runner:
-        fraction = float(f"{1 - run.runner.rows / total:.2g}")
+    if total and total > len(dataset.rows):
+        fraction = float(f"{1 - _trained_rows(run) / total:.2g}")
     outcome: dict[str, Any] = {
         "learning_rate": state.rate,
         "batch_size": "full" if _is_full_batch(run) else recipe.batch_size,
@@ -52,6 +52,13 @@ def fitted_recipe(run: TrainedRun, refit: TrainedRun | None) -> FittedRecipe:
         refitted=refitted,
         reasons=_reasons(run, refitted),
     )
+
+
+def _trained_rows(run: TrainedRun) -> int:
+    """How many of the caller's rows each epoch went through."""
+    if not run.runner:
+        return 0
+    return run.runner.read.rows if run.runner.read else int(run.dataset.rows.sum())
 
 
 def _is_full_batch(run: TrainedRun) -> bool:
@@ -136,7 +143,7 @@ def history(run: TrainedRun) -> History:
 
 def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
     dataset, state = run.dataset, run.state
-    total, trained = dataset.total_rows, run.runner.rows if run.runner else 0
+    total, trained = dataset.total_rows, _trained_rows(run)
     return TrainingSummary(
         kind=dataset.traits.kind,
         metric=_METRICS.get(dataset.labels.task, "accuracy"),

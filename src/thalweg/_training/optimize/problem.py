@@ -21,6 +21,8 @@ from thalweg._model.recipe import Recipe
 from thalweg._training.config.presets import LARGEST_TABLE_BATCH, MOST_GATED_ENTRIES
 from thalweg._training.data.dataset import Dataset
 from thalweg._training.data.distillation import rows_from_trees
+from thalweg._training.data.rehearsal import rehearsal_rows
+from thalweg._training.data.reservoir import stacked
 from thalweg._training.optimize.validation import Validator
 
 _SAMPLE_ROWS = 256
@@ -126,6 +128,9 @@ def set_up(dataset: Dataset, recipe: Recipe, level: bool = False) -> Problem:
     if count := recipe.tree_rows:
         examples = rows_from_trees(dataset.encoder, examples.take(rows), regression, count, recipe.seed)
         rows = np.arange(count)
+    if not dataset.total_rows and (made_up := rehearsal_rows(dataset, examples.weight, recipe.seed)):
+        rows = np.append(rows, len(examples) + np.arange(len(made_up)))
+        examples = stacked([examples, made_up])
     if start := dataset.start:
         initial_state = partial(start.state, recipe, network, dataset.encoder, dataset.labels, dataset.scale)
     else:

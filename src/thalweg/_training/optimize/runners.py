@@ -26,6 +26,7 @@ class RowsRead(NamedTuple):
     """What a pass over rows that are not in memory found."""
 
     seen: SeenRows  # with the training rows added
+    rows: int  # to train on
     checksum: int  # of every row, held out or not
 
 
