@@ -27,7 +27,26 @@ class Backpropagation:
         def encode(self, X: Any) -> Any: ...
 
     def gradient(self, X: Any, y: Any) -> tuple[list[NDArray[np.float64]], list[NDArray[np.float64]]]:
-        """The mean loss's gradient on these rows, by backpropagation, shaped as `weights_` and `biases_`."""
+        """The mean loss's gradient on these rows, by backpropagation, shaped as `weights_` and `biases_`.
+
+        Parameters
+        ----------
+        X, y
+            The rows and their labels, as `fit` takes them.
+
+        Returns
+        -------
+        weights, biases : list of ndarray
+            The gradient for each layer.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> model = thalweg.Regressor(recipe="textbook", init="zeros", epochs=0).fit([[1], [2]], [2, 4])
+        >>> weights, biases = model.gradient([[1], [2]], [2, 4])
+        >>> weights[0].tolist(), biases[0].tolist()
+        ([[-5.0]], [-3.0])
+        """
         network, theta, x, targets = self._loss_terms(X, y)
         return network.split(network.backward(theta, x, targets)[1])
 
@@ -36,6 +55,23 @@ class Backpropagation:
 
         It has the mean `loss`, and `layers`, each with its `z`, `a`, `delta` (∂L/∂z), `weight_gradient`
         and `bias_gradient`. It displays as a worked calculation.
+
+        Parameters
+        ----------
+        X, y
+            The rows and their labels, as `fit` takes them.
+
+        Returns
+        -------
+        Trace
+            The pass, layer by layer.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> model = thalweg.Regressor(recipe="textbook", init="zeros", epochs=0).fit([[1], [2]], [2, 4])
+        >>> model.trace([[1], [2]], [2, 4]).layers[0].weight_gradient.tolist()
+        [[-5.0]]
         """
         from thalweg._explain.trace import Trace
 

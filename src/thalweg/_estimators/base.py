@@ -83,6 +83,18 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         callback : callable, optional
             Called after each epoch with an object that has its `number` from 1, its `loss`, and a `model`
             that can predict. Returning True stops the run, and keeps that model.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts, labels = ["a joy", "a bore"] * 10, ["good", "bad"] * 10
+        >>> model = thalweg.Classifier(random_state=0).fit(texts, labels)
+        >>> model.classes_.tolist()
+        ['bad', 'good']
         """
         given = {"sample_weight": sample_weight, "X_val": X_val, "y_val": y_val, "groups": groups}
         observer = self._observer()
@@ -138,7 +150,26 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         return self._keep(result.model, result.next_start)._keep_sample(X, y)
 
     def encode(self, X: Any) -> Any:
-        """The network's input for X: a SciPy CSR array for text and tables, or else a matrix like X."""
+        """The network's input for X: a SciPy CSR array for text and tables, or else a matrix like X.
+
+        Parameters
+        ----------
+        X : table, list of str, array or sparse matrix
+            The rows, with the columns that training had.
+
+        Returns
+        -------
+        array or sparse array
+            A row of inputs for each row of X.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts, labels = ["a joy", "a bore"] * 10, ["good", "bad"] * 10
+        >>> model = thalweg.Classifier(random_state=0).fit(texts, labels)
+        >>> model.encode(["a joy"]).shape == (1, len(model.weights_[0]))
+        True
+        """
         _refuse_collection(X, "encode")
         return self._fitted.encoder.transform(X, thread_count(self.n_jobs))
 
@@ -186,17 +217,65 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
         return Prediction(self._fitted, X, thread_count(self.n_jobs))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as one file, losslessly. If that fails, an earlier file stays whole."""
+        """Write the model as one file, losslessly. If that fails, an earlier file stays whole.
+
+        Parameters
+        ----------
+        path : path
+            Where to write it.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts, labels = ["a joy", "a bore"] * 10, ["good", "bad"] * 10
+        >>> model = thalweg.Classifier(random_state=0).fit(texts, labels)
+        >>> model.save("films.thalweg")
+        >>> thalweg.load("films.thalweg").predict(["pure joy"]).tolist()
+        ['good']
+        """
         write_model(self._fitted, path)
 
     def info(self) -> dict[str, Any]:
-        """What the model is: the dictionary of `thalweg info --json`."""
+        """Say what the model predicts, which columns it needs, and how it was trained and scored.
+
+        Returns
+        -------
+        dict
+            The dictionary of `thalweg info --json`.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts, labels = ["a joy", "a bore"] * 10, ["good", "bad"] * 10
+        >>> model = thalweg.Classifier(random_state=0).fit(texts, labels)
+        >>> facts = model.info()
+        >>> facts["classes"], facts["rows"], facts["columns"][0]["role"]
+        (['bad', 'good'], 20, 'text')
+        """
         return info(self._fitted)
 
     def export(
         self, path: str | os.PathLike[str], *, standalone: bool = True, coverage: float | None = None
     ) -> None:
-        """Write the model as an ONNX graph, as `thalweg export --standalone` does."""
+        """Write the model as an ONNX graph. It needs the extra ``thalweg[onnx]``.
+
+        Parameters
+        ----------
+        path : path
+            Where to write it.
+        standalone : bool, default True
+            Whether the graph takes raw text and dates, and so needs only an ONNX runtime. Otherwise a model
+            of text, dates or a sparse matrix takes the arrays of `encode`.
+        coverage : float, optional
+            How often a standalone graph's intervals or sets hold the truth; 0.9 unless set.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts, labels = ["a joy", "a bore"] * 10, ["good", "bad"] * 10
+        >>> model = thalweg.Classifier(random_state=0).fit(texts, labels)
+        >>> model.export("films.onnx")
+        """
         from thalweg._jobs.export import export
 
         export(self._fitted, path, standalone, coverage)

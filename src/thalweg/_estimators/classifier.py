@@ -48,7 +48,29 @@ class Classifier(ClassifierMixin, Estimator):
     __module__ = "thalweg"  # the name that pickles store, and that skops is told to trust
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """One more epoch on these rows, which may bring new words and new labels."""
+        """Train for one more epoch on these rows, which may bring new words and new labels.
+
+        Parameters
+        ----------
+        X, y
+            The rows and their labels, as `fit` takes them.
+        classes : array-like, optional
+            Labels that y may lack. The first call needs two classes, here or in y.
+        sample_weight : array-like, optional
+            Each row's weight.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts, labels = ["a joy", "a bore"] * 10, ["good", "bad"] * 10
+        >>> model = thalweg.Classifier(random_state=0).fit(texts, labels)
+        >>> model.partial_fit(["so odd", "a joy"], ["odd", "good"]).classes_.tolist()
+        ['bad', 'good', 'odd']
+        """
         return self._partial_fit(X, y, classes, sample_weight)
 
     def predict(self, X: Any) -> Any:
@@ -68,7 +90,27 @@ class Classifier(ClassifierMixin, Estimator):
         return self._prediction(X).predicted()
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """A column for each of `classes_`."""
+        """Give each row's calibrated probabilities.
+
+        Parameters
+        ----------
+        X : table, list of str, array or sparse matrix
+            The rows, with the columns that training had.
+
+        Returns
+        -------
+        ndarray
+            A column for each of `classes_`.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts, labels = ["a joy", "a bore"] * 10, ["good", "bad"] * 10
+        >>> model = thalweg.Classifier(random_state=0).fit(texts, labels)
+        >>> bad, good = model.predict_proba(["pure joy"])[0]
+        >>> bool(good > bad)
+        True
+        """
         return self._prediction(X).probabilities
 
     def decide(self, X: Any) -> Any:
@@ -105,7 +147,28 @@ class Classifier(ClassifierMixin, Estimator):
         return self._prediction(X).label_sets(coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict`. A row with several labels is right only if all of them are."""
+        """The accuracy of `predict`. A row with several labels is right only if all of them are.
+
+        Parameters
+        ----------
+        X, y
+            The rows and their labels, as `fit` takes them.
+        sample_weight : array-like, optional
+            Each row's weight.
+
+        Returns
+        -------
+        float
+            The share of the rows that are right.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts, labels = ["a joy", "a bore"] * 10, ["good", "bad"] * 10
+        >>> model = thalweg.Classifier(random_state=0).fit(texts, labels)
+        >>> model.score(["pure joy", "such a bore"], ["good", "good"])
+        0.5
+        """
         labels, (outputs, y, sample_weight) = self._fitted.labels, self._outputs_beside(X, y, sample_weight)
         truth = labels.locate(y)[0]
         if truth.shape[0] != len(outputs):

@@ -77,6 +77,24 @@ class Insight:
         a regression's prediction, the distinct training `rows` that have it, and a `verdict`: "evidence", or
         "unproven" where those rows cannot tell it from coincidence. With `label`, the list is of all that
         raises that class, even where a feature favours another more.
+
+        Parameters
+        ----------
+        label : optional
+            The class to explain.
+
+        Returns
+        -------
+        list of dict
+            The records, strongest first.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts = [f"{word} number {k}" for k in range(200) for word in ("joy", "bore")]
+        >>> model = thalweg.Classifier(random_state=0).fit(texts, ["good", "bad"] * 200)
+        >>> "joy" in model.explain("good")[0]["feature"]
+        True
         """
         from thalweg._explain.findings import findings
 
@@ -87,6 +105,27 @@ class Insight:
 
         The `contributions` add up to `output` − `baseline`, the latter being the output for `baseline_row`.
         With `label`, all of these are about that class, whichever one a row is predicted to have.
+
+        Parameters
+        ----------
+        X : table, list of str, array or sparse matrix
+            The rows, with the columns that training had.
+        label : optional
+            The class to explain.
+
+        Returns
+        -------
+        list of dict
+            A record for each row, with its largest contribution first.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts, labels = ["a joy", "a bore"] * 10, ["good", "bad"] * 10
+        >>> model = thalweg.Classifier(random_state=0).fit(texts, labels)
+        >>> (row,) = model.explain_rows(["pure joy"])
+        >>> row["label"], row["contributions"][0]["feature"]
+        ('good', 'joy')
         """
         from thalweg._explain.contributions import explain_rows
 
@@ -97,13 +136,55 @@ class Insight:
 
         `importance` is how much the loss rises when the column is shuffled, as a share of a constant guess's.
         `curve` is the mean `prediction` at each `value`: a number, or the probability of `label`.
+
+        Parameters
+        ----------
+        X, y
+            The rows and their labels, as `fit` takes them.
+        label : optional
+            The class to explain.
+
+        Returns
+        -------
+        list of dict
+            A record for each column.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> X = {"area": [k % 97 for k in range(400)], "floor": [k % 7 for k in range(400)]}
+        >>> y = [3 * area for area in X["area"]]
+        >>> model = thalweg.Regressor(random_state=0).fit(X, y)
+        >>> [record["column"] for record in model.explain_columns(X, y)]
+        ['area', 'floor']
         """
         from thalweg._explain.columns import explain_columns
 
         return explain_columns(self._fitted, X, y, label)
 
     def suggest(self, X: Any, rows: int = 200) -> NDArray[np.intp]:
-        """The positions in X of the rows to label next, best first: uncertain, and unlike each other."""
+        """Pick the rows to label next: uncertain ones, which are unlike each other.
+
+        Parameters
+        ----------
+        X : table, list of str, array or sparse matrix
+            The rows, with the columns that training had.
+        rows : int, default 200
+            How many to pick.
+
+        Returns
+        -------
+        ndarray
+            Their positions in X, best first.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts, labels = ["a joy", "a bore"] * 10, ["good", "bad"] * 10
+        >>> model = thalweg.Classifier(random_state=0).fit(texts, labels)
+        >>> model.suggest(["a joy", "a puzzle", "a bore"], rows=1).tolist()
+        [1]
+        """
         from thalweg._explain.suggestions import suggest
 
         return suggest(self._fitted, X, rows, thread_count(self.n_jobs))
@@ -112,6 +193,20 @@ class Insight:
         """Write one HTML page on the training run and the findings, which works offline.
 
         With labelled rows, best ones that training never saw, it also shows the mistakes, and quotes a few.
+
+        Parameters
+        ----------
+        path : path
+            Where to write it.
+        X, y : optional
+            Labelled rows, as `fit` takes them.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> texts, labels = ["a joy", "a bore"] * 10, ["good", "bad"] * 10
+        >>> model = thalweg.Classifier(random_state=0).fit(texts, labels)
+        >>> model.report("films.html", ["pure joy", "such a bore"], ["good", "good"])
         """
         from thalweg._explain.report import write_report
 

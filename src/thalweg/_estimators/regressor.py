@@ -43,11 +43,51 @@ class Regressor(RegressorMixin, Estimator):
     _regression = True
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """One more epoch on these rows, which may bring new words."""
+        """Train for one more epoch on these rows, which may bring new words.
+
+        Parameters
+        ----------
+        X, y
+            The rows and their labels, as `fit` takes them.
+        sample_weight : array-like, optional
+            Each row's weight.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> model = thalweg.Regressor(random_state=0)
+        >>> for _ in range(3):
+        ...     model = model.partial_fit([[1], [2], [3]], [2, 4, 6])
+        >>> len(model.history_["loss"])
+        3
+        """
         return self._partial_fit(X, y, None, sample_weight)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """Each row's number, or a column for each of several outputs."""
+        """Predict each row's number.
+
+        Parameters
+        ----------
+        X : table, list of str, array or sparse matrix
+            The rows, with the columns that training had.
+
+        Returns
+        -------
+        ndarray
+            A number for each row, or a column for each output if y had several.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> X, y = [[area] for area in range(20, 420)], [3 * area for area in range(20, 420)]
+        >>> model = thalweg.Regressor(random_state=0).fit(X, y)
+        >>> round(model.predict([[100]])[0], -2).item()
+        300.0
+        """
         return self._prediction(X).predicted()
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
@@ -71,7 +111,28 @@ class Regressor(RegressorMixin, Estimator):
         return self._prediction(X).interval(coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R²."""
+        """Measure R², the share of the variance in y that the predictions account for.
+
+        Parameters
+        ----------
+        X, y
+            The rows and their labels, as `fit` takes them.
+        sample_weight : array-like, optional
+            Each row's weight.
+
+        Returns
+        -------
+        float
+            1 for perfect predictions, and 0 for always guessing the mean.
+
+        Examples
+        --------
+        >>> import thalweg
+        >>> X, y = [[area] for area in range(20, 420)], [3 * area for area in range(20, 420)]
+        >>> model = thalweg.Regressor(random_state=0).fit(X, y)
+        >>> model.score([[50.5], [150.5]], [151.5, 451.5]) > 0.99
+        True
+        """
         outputs, y, sample_weight = self._outputs_beside(X, y, sample_weight)
         return float(r2_score(self._fitted.labels.values(y), outputs, sample_weight=sample_weight))
 

@@ -14,10 +14,28 @@ from thalweg._model.trust.prediction import Prediction
 
 
 class Predictor:
-    """Answers as the estimator from `thalweg.load(path)` does, without importing scikit-learn or training.
+    """A saved model that only predicts, and so starts sooner than `load`.
 
-    Any number of threads may share one. `n_jobs` is the cores that one large call may use, all unless set.
-    `embedding` says where the model's sentence encoder is, if it has moved.
+    It answers as the loaded estimator does, without importing scikit-learn or training. Any number of
+    threads may share one.
+
+    Parameters
+    ----------
+    path : path
+        The model file.
+    n_jobs : int, optional
+        The cores that one large call may use; all unless set.
+    embedding : str or path, optional
+        The name or folder of the model's sentence encoder, if the file does not hold it.
+
+    Examples
+    --------
+    >>> import thalweg
+    >>> texts, labels = ["a joy", "a bore"] * 10, ["good", "bad"] * 10
+    >>> model = thalweg.Classifier(random_state=0).fit(texts, labels)
+    >>> model.save("films.thalweg")
+    >>> thalweg.Predictor("films.thalweg").predict(["pure joy"]).tolist()
+    ['good']
     """
 
     def __init__(
