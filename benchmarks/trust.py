@@ -31,6 +31,7 @@ RANDOM = (
     "bike",
     "wine_quality",
 )
+SMALL = {"hidden": (32,)}  # for the simulations that train hundreds of networks
 
 
 def fitted(data, **parameters):
@@ -154,9 +155,9 @@ def grouped(groups: int, seed: int, alike: bool = True, sizes: tuple[int, int] =
 def precision(seeds: int) -> None:
     cases = {
         "independent rows, hidden=()": (100, False, {"hidden": ()}),
-        "independent rows": (100, False, {}),
-        "100 groups": (100, True, {}),
-        "300 groups": (300, True, {}),
+        "independent rows": (100, False, SMALL),
+        "100 groups": (100, True, SMALL),
+        "300 groups": (300, True, SMALL),
     }
     for name, (count, alike, parameters) in cases.items():
         (new, truth, _, _), broken, shares = grouped(20_000, 10**6, alike, (2, 3)), 0, []
@@ -175,7 +176,7 @@ def groups(seeds: int) -> None:
     (new, truth, amounts, _), held, widths, covered = grouped(10_000, 10**6, sizes=(2, 3)), [], [], []
     for seed in range(seeds):
         X, y, amount, group = grouped(100, seed)
-        model = thalweg.Classifier(random_state=seed).fit(X, y, groups=group)
+        model = thalweg.Classifier(random_state=seed, **SMALL).fit(X, y, groups=group)
         accuracy, fresh = model.score(new, truth), [grouped(100, 1000 * seed + k + 100) for k in range(10)]
         results = [[model.evaluate(X, y, groups=own) for own in (None, group)] for X, y, _, group in fresh]
         ends = np.array([[own["interval"] for own in pair] for pair in results])
@@ -184,7 +185,9 @@ def groups(seeds: int) -> None:
             [*((ends[..., 0] <= accuracy) & (accuracy <= ends[..., 1])).mean(axis=0), np.mean(alarms)]
         )
         widths.append(np.diff(ends).mean(axis=0)[:, 0])
-        own = thalweg.Regressor(random_state=seed).fit(X, amount, groups=group).evaluate(new, amounts)
+        own = (
+            thalweg.Regressor(random_state=seed, **SMALL).fit(X, amount, groups=group).evaluate(new, amounts)
+        )
         covered.append([own["promises"]["coverage"][key] for key in ("measured", "size")])
     (rows, whole, alarms), widths, covered = (np.mean(own, axis=0) for own in (held, widths, covered))
     print(f"95% intervals of the accuracy hold it {whole:.0%} of the time, {widths[1]:.1%} wide;")
@@ -203,7 +206,7 @@ def series(seeds: int) -> None:
     }
     for name, shape in shapes.items():
         found = []
-        for seed in range(seeds):
+        for seed in range(seeds // 4):
             random = np.random.default_rng(seed)
             X = pd.DataFrame({"day": pd.date_range("2021-01-01", periods=820), "x": random.normal(size=820)})
             y = 100 + shape + 8 * X.x + 5 * random.normal(size=820)
@@ -225,7 +228,7 @@ def series(seeds: int) -> None:
 
 def slices(seeds: int) -> None:
     X, y, _, _ = grouped(100, 0, alike=False)
-    model = thalweg.Classifier(random_state=0).fit(X, y)
+    model = thalweg.Classifier(random_state=0, **SMALL).fit(X, y)
     for name, alike, spoiled in (("rows", False, 0), ("groups", True, 0), ("one worse region", False, 0.15)):
         marked = []
         for seed in range(1, 10 * seeds + 1):
