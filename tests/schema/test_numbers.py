@@ -125,7 +125,8 @@ def test_training_governs_an_ambiguous_cell_in_prediction():
 @pytest.mark.parametrize("rows", [1, 100])
 def test_a_prediction_table_in_the_other_spelling_is_settled_across_columns(rows):
     columns = find_roles(pa.table({"index": ["93.918", "94.215"], "rate": ["1.4", "-1.8"]}))
-    arrays = match_columns(pa.table({"index": ["93,918"] * rows, "rate": ["1,4"] * rows}), columns)
+    with pytest.warns(UserWarning, match="read with decimal commas"):
+        arrays = match_columns(pa.table({"index": ["93,918"] * rows, "rate": ["1,4"] * rows}), columns)
     assert [read_numbers(*pair)[0] for pair in zip(arrays, columns, strict=True)] == [93.918, 1.4]
 
 

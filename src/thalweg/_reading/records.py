@@ -79,7 +79,7 @@ class JsonReader(Reader):
             if kind == pa.float64():
                 cells = [cell if cell is None else float(cell) for cell in cells]
             elif kind == pa.string():
-                cells = [self._text(cell) for cell in cells]
+                cells = [self._text(_unambiguous(cell)) for cell in cells]
             elif pa.types.is_list(kind):
                 lists = (cell if cell is None or type(cell) is list else [cell] for cell in cells)
                 cells = [items and [self._text(item) for item in items] for items in lists]
@@ -89,8 +89,6 @@ class JsonReader(Reader):
     def _text(self, value: Any) -> str | None:
         if value is None:
             return None
-        if type(value) is float and re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", str(value)):
-            return f"{value}0"  # which cannot be taken for thousands
         return self._whole(value if type(value) is str else json.dumps(value, ensure_ascii=False))
 
     def _whole(self, text: str) -> str:
@@ -164,6 +162,12 @@ def _decode(text: str, start: int, file: File, line: int, more: bool) -> tuple[A
         raise InputError(
             f"{file.place(line)} has a number of thousands of digits. Put it in quotes."
         ) from None
+
+
+def _unambiguous(cell: Any) -> Any:
+    """A number that stands among strings gets a spelling that cannot be taken for thousands."""
+    doubtful = type(cell) is float and re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", str(cell))
+    return f"{cell}0" if doubtful else cell
 
 
 def _too_deep(place: str) -> InputError:
