@@ -45,8 +45,8 @@ function addPlayer(root, { step, epoch, reset, isOver, draw, interval, save, res
   }
   // Any control may end a run, or take it back from its end.
   for (const kind of ["input", "click"]) root.addEventListener(kind, showButtons);
-  addEventListener("resize", () => draw(timer !== null));
-  DARK.addEventListener("change", () => draw(timer !== null));
+  addEventListener("resize", () => draw(false));
+  DARK.addEventListener("change", () => draw(false));
   if (save) remember(root, save, restore);
   pause();
   return { play, pause };

@@ -3,6 +3,8 @@
 const MOST_EPOCHS = 3000;
 const BLOWN_UP = 1e4; // an epoch's mean loss. The library allows more, so it follows a run as far as the page does
 
+const squaredLength = (values) => values.reduce((total, value) => total + value * value, 0);
+
 // A layer keeps its z, a and δ = ∂ℓ/∂z for the last point. `w` has a row for each input, and then the biases.
 class Layers {
   constructor(widths, activation, random) {
@@ -59,14 +61,15 @@ class Layers {
     for (const [x1, x2, y] of points) {
       loss += crossEntropy(this.forward(x1, x2), y);
       this.backward(y);
-      this.layers.forEach(({ inputs, units, gradient, delta }, k) => {
+      for (let k = 0; k < this.layers.length; k++) {
+        const { inputs, units, gradient, delta } = this.layers[k];
         const below = this.inputOf(k);
         for (let j = 0; j < units; j++) {
           const share = delta[j] / points.length;
           for (let i = 0; i < inputs; i++) gradient[i * units + j] += below[i] * share;
           gradient[inputs * units + j] += share;
         }
-      });
+      }
     }
     return loss / points.length;
   }
@@ -154,7 +157,7 @@ class Run {
     for (const [x1, x2, y] of training) {
       network.forward(x1, x2);
       network.backward(y);
-      network.layers.forEach(({ delta }, k) => (squares[k] += (dot(network.inputOf(k), network.inputOf(k)) + 1) * dot(delta, delta)));
+      network.layers.forEach(({ delta }, k) => (squares[k] += (squaredLength(network.inputOf(k)) + 1) * squaredLength(delta)));
     }
     return squares.map((total) => Math.sqrt(total / training.length));
   }

@@ -3,9 +3,10 @@
 const themeColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const channels = (name) => [1, 3, 5].map((at) => parseInt(themeColour(name).slice(at, at + 2), 16));
 
-// Each unit's a at the centres of a grid's cells, row by row from the top. The inputs come first.
-function unitMaps(network, size) {
-  const columns = [network.input, ...network.layers.map(({ a }) => a)];
+// Each unit's a at the centres of a grid's cells, row by row from the top. The inputs come first, and `first`
+// is the first column that is wanted.
+function unitMaps(network, size, first = 0) {
+  const columns = [network.input, ...network.layers.map(({ a }) => a)].slice(first);
   const maps = columns.map((values) => Array.from(values, () => new Float32Array(size * size)));
   const along = scale(-0.5, size - 0.5, -REACH, REACH);
   for (let cell = 0; cell < size * size; cell++) {
@@ -41,8 +42,9 @@ function sharpContext(canvas) {
 }
 
 // Marching squares: in each cell, a line joins the sides on which ŷ passes ½.
-function traceBoundary(context, outputs, width) {
-  const size = Math.sqrt(outputs.length);
+function drawBoundary(canvas, outputs) {
+  const [context, width, size] = [sharpContext(canvas), canvas.clientWidth, Math.sqrt(outputs.length)];
+  Object.assign(context, { strokeStyle: themeColour("ink"), lineWidth: 1.5, lineCap: "round" });
   const corners = [[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]];
   const height = (column, row) => outputs[row * size + column] - 0.5;
   context.beginPath();
@@ -50,8 +52,10 @@ function traceBoundary(context, outputs, width) {
     for (let column = 0; column + 1 < size; column++) {
       let crossings = 0;
       for (let side = 0; side < 4; side++) {
-        const [from, to] = [corners[side], corners[side + 1]];
-        const [a, b] = [height(column + from[0], row + from[1]), height(column + to[0], row + to[1])];
+        const from = corners[side];
+        const to = corners[side + 1];
+        const a = height(column + from[0], row + from[1]);
+        const b = height(column + to[0], row + to[1]);
         if (a > 0 === b > 0) continue;
         const place = [column, row].map((start, i) => ((start + 0.5 + from[i] + (a / (a - b)) * (to[i] - from[i])) * width) / size);
         context[crossings++ % 2 ? "lineTo" : "moveTo"](...place);
@@ -62,12 +66,10 @@ function traceBoundary(context, outputs, width) {
 }
 
 // Training rows are filled, held-out ones hollow, and the one that is followed has a ring.
-function drawPlane(canvas, outputs, training, heldOut, followed) {
+function drawMarks(canvas, training, heldOut, followed) {
   const [context, width] = [sharpContext(canvas), canvas.clientWidth];
   const [x, y] = [scale(-REACH, REACH, 0, width), scale(REACH, -REACH, 0, width)];
   const [ink, card, tones] = [themeColour("ink"), themeColour("card"), ["orange", "blue"].map(themeColour)];
-  Object.assign(context, { strokeStyle: ink, lineWidth: 1.5, lineCap: "round" });
-  traceBoundary(context, outputs, width);
 
   // The labels differ in shape as well as in colour.
   function mark(points, radius, style) {

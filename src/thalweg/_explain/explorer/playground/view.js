@@ -5,6 +5,7 @@
   const find = (selector) => root.querySelector(selector);
   const control = (name) => find(`[name="${name}"]`);
   const FRAME = 8; // milliseconds of training between two pictures
+  const SLOW_EPOCHS = 5; // that play slowly enough for all of the page to follow
   const CHOICES = {
     data: Object.keys(DATA_SETS),
     noise: [0, 0.1, 0.15, 0.25, 0.5, 0.7, 0.9],
@@ -16,7 +17,6 @@
     decay: [0, 0.001, 0.003, 0.01, 0.03, 0.1],
   };
   let run, frames, followed, unit;
-  let detailsDrawn = 0;
 
   const options = (values, chosen, title = String) =>
     values.map((value) => Object.assign(html("option", { value }, title(value)), { selected: value === chosen }));
@@ -77,20 +77,37 @@
     draw();
   }
 
+  const currentInks = () => Object.fromEntries(["card", "orange", "blue"].map((name) => [name, channels(name)]));
+  const SHADES = { input: (x) => x / REACH, sigmoid: (a) => 2 * a - 1, tanh: (a) => a, unbounded: (a) => a / (1 + Math.abs(a)) };
+
+  function drawPlane(playing) {
+    const [[outputs]] = unitMaps(run.network, playing ? 32 : 96, -1);
+    paint(find(".ground"), outputs, (a) => 0.36 * SHADES.sigmoid(a), currentInks());
+    drawBoundary(find(".boundary"), outputs);
+    if (!playing) drawMarks(find(".marks"), run.training, control("held-out").checked ? run.heldOut : [], followed);
+  }
+
   function drawUnits(playing) {
     const { network, settings } = run;
-    const maps = unitMaps(network, playing ? 36 : 96);
-    const inks = Object.fromEntries(["card", "orange", "blue"].map((name) => [name, channels(name)]));
-    const shades = { input: (x) => x / REACH, chance: (a) => 2 * a - 1, tanh: (a) => a, unbounded: (a) => a / (1 + Math.abs(a)) };
-    const hidden = { sigmoid: shades.chance, tanh: shades.tanh }[settings.activation] ?? shades.unbounded;
+    const [maps, inks] = [unitMaps(network, playing ? 16 : 48), currentInks()];
     maps.forEach((column, k) => {
-      const shade = k === 0 ? shades.input : k === maps.length - 1 ? shades.chance : hidden;
+      const shade = k === 0 ? SHADES.input : k === maps.length - 1 ? SHADES.sigmoid : (SHADES[settings.activation] ?? SHADES.unbounded);
       column.forEach((values, j) => paint(frames[k][j].firstChild, values, (value) => 0.85 * shade(value), inks));
     });
-    const [outputs] = maps.at(-1);
-    paint(find(".plane .ground"), outputs, (a) => 0.36 * shades.chance(a), inks);
-    drawPlane(find(".plane .marks"), outputs, run.training, control("held-out").checked ? run.heldOut : [], followed);
     drawWeights(find(".wires"), network, frames);
+  }
+
+  function drawGradients() {
+    find(".gradients tbody").replaceChildren(...gradientRows(run.gradientSizes(), run.network));
+  }
+
+  function drawWords() {
+    const scores = run.history.at(-1);
+    show(root, "status", statusOf(run));
+    show(root, "training", scores.training.loss);
+    show(root, "held-out", scores.heldOut.loss);
+    show(root, "finding", (!run.blownUp && gradientsInWords(run.gradientSizes())) || lossesInWords(run));
+    show(root, "python", run.hasBothLabels ? inPython(run) : "# Click some points in first, of both colours.");
   }
 
   function drawBackwardPass() {
@@ -115,20 +132,28 @@
     listWorking(find(".pass .forward"), unitLines(network, unit, y, settings.activation), (value) => rounded(value, 4));
   }
 
-  // While it plays, the pictures follow every frame, and the figures only as often as they can be read.
+  // While it plays, a part is drawn only if it is on the screen, and no more often than its `gap` in milliseconds.
+  // That leaves a phone its time for the boundary.
+  const parts = [
+    [".plane", drawPlane, 0],
+    [".wiring", drawUnits, 60],
+    [".chart", () => drawLosses(find(".chart"), run), 100],
+    [".gradients", drawGradients, 200],
+    [".backward", drawBackwardPass, 300],
+    [".stage", drawWords, 200],
+  ].map(([selector, drawPart, gap]) => ({ node: find(selector), drawPart, gap, drawnAt: 0 }));
+
   function draw(playing = false) {
-    drawUnits(playing);
-    show(root, "status", statusOf(run));
-    if (playing && run.epoch > 20 && performance.now() - detailsDrawn < 200) return;
-    detailsDrawn = performance.now();
-    const [sizes, scores] = [run.gradientSizes(), run.history.at(-1)];
-    show(root, "training", scores.training.loss);
-    show(root, "held-out", scores.heldOut.loss);
-    show(root, "finding", (!run.blownUp && gradientsInWords(sizes)) || lossesInWords(run));
-    drawLosses(find(".chart"), run);
-    find(".gradients tbody").replaceChildren(...gradientRows(sizes, run.network));
-    drawBackwardPass();
-    show(root, "python", run.hasBothLabels ? inPython(run) : "# Click some points in first, of both colours.");
+    const now = performance.now();
+    const isDue = ({ node, drawPart, gap, drawnAt }) => {
+      const { top, bottom } = node.getBoundingClientRect();
+      const hasWordsElsewhere = drawPart === drawWords || drawPart === drawBackwardPass;
+      return (hasWordsElsewhere || (bottom > 0 && top < innerHeight)) && now - drawnAt >= gap;
+    };
+    for (const part of playing && run.epoch > SLOW_EPOCHS ? parts.filter(isDue) : parts) {
+      part.drawPart(playing && run.epoch > 1);
+      part.drawnAt = now;
+    }
   }
 
   function step(playing) {
