@@ -43,6 +43,7 @@ def info(model: Model) -> Record:
         "rule": rule_record(model),
         "constraints": model.encoder.directions,
         "rows": summary.rows,
+        "earlier_rows": summary.earlier_rows,
         "model_labelled": summary.teaching and vars(summary.teaching),
         "score": _score(model),
         "network": {
@@ -116,7 +117,11 @@ def model_card(model: Model) -> Iterator[tuple[str, str]]:
         )
         subject = f"the probability of {classes[1]!r}" if classes else "the prediction"
         yield "Monotone", f"{subject} {', and '.join(ways)}"
-    yield "Trained", counted(facts["rows"], "row") + ", until it was interrupted" * (not facts["finished"])
+    earlier = f", after a model of {facts['earlier_rows']:,} others" * bool(facts["earlier_rows"])
+    yield (
+        "Trained",
+        counted(facts["rows"], "row") + earlier + ", until it was interrupted" * (not facts["finished"]),
+    )
     yield from describe_teaching(model)
     yield from describe_score(model)
     if held_out := facts["score"] and facts["score"]["held_out"]:

@@ -97,9 +97,8 @@ def _trials(search: RateSearch, rate: float) -> Chart:
 
 def _gradients(model: Model) -> Chart:
     layers = list(zip(*model.summary.layer_gradients, strict=False))
-    traces = [
-        _by_epoch(f"layer {k + 1}", list(sizes), _LAYERS[k % len(_LAYERS)]) for k, sizes in enumerate(layers)
-    ]
+    names = [*(f"layer {k}" for k in range(1, len(layers))), "output"]
+    traces = [_by_epoch(names[k], list(sizes), _LAYERS[k % len(_LAYERS)]) for k, sizes in enumerate(layers)]
     axis = logarithmic([size for sizes in layers for size in sizes]) | {"exponentformat": "power"}
     return _over_epochs(model, traces, "gradient norm", axis)
 
