@@ -104,7 +104,10 @@ class Checkpoint:
         """The stage as it was stored, if it was. Otherwise it is as given, and has no state yet."""
         saved = self._run.stages.get(stage)
         if saved and saved.encoder and saved.recipe and saved.validation is not None:
-            if {own.name for own in saved.encoder.columns} != {own.name for own in dataset.encoder.columns}:
+            then, now = (
+                {own.inside or own.name for own in e.columns} for e in (saved.encoder, dataset.encoder)
+            )
+            if then != now:
                 raise self._changed("the columns")
             by_a_column = dataset.groups is not None or dataset.times is not None
             if by_a_column and not np.array_equal(saved.validation, dataset.split.validation):
