@@ -29,6 +29,7 @@ def for_random_weights(monkeypatch):
     """They have further to go than a pretrained encoder's."""
     monkeypatch.setattr(tuning, "_RATE", 0.01)
     monkeypatch.setattr(tuning, "_FEWEST_STEPS", 60)
+    monkeypatch.setattr(tuning, "_STEPS_A_TEXT", 2)
 
 
 def rows(count, seed=0):

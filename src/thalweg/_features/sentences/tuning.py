@@ -16,6 +16,7 @@ from thalweg._features.sentences.transformer import Floats, Transformer
 
 _BATCH, _RATE, _WARM_UP = 24, 1e-4, 0.1  # the rate rises over that share of the steps, and then falls to 0
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 2, 40, 1000
+_STEPS_A_TEXT = 2 / 3  # at most; a handful of texts is soon learned by heart
 _ALIKE = 3  # texts of a class that stay together, so that a batch has like pairs however many the classes
 _MOST_TOKENS = 128  # of a text, which bounds a step's time and memory
 
@@ -40,6 +41,7 @@ def tuned(
     assert original
     tokens = Runtime(original, ()).token_ids
     steps = int(np.clip(math.ceil(_EPOCHS * len(texts) / _BATCH), _FEWEST_STEPS, _MOST_STEPS))
+    steps = min(steps, math.ceil(_STEPS_A_TEXT * len(texts)))
 
     def batches() -> Iterator[tuple[list[list[int]], Floats, float]]:
         for step, rows in zip(range(steps), _batches(y.argmax(axis=1), seed), strict=False):
