@@ -118,6 +118,7 @@ class Corpus:
 
         local = dict(zip(map(id, self.parts), self._each(measure), strict=True))
         np.cumsum(indptr, out=indptr)
+        pa.default_memory_pool().release_unused()  # a fit's memory peaks here, so hand back what is free
         kept = Rows(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32))
         self._each(
             lambda part, _, rows: row_kernels.copy_kept(
@@ -233,6 +234,8 @@ def _count_run(
         terms.make_room(wanted)
         row += done
         scratch = scratch if wanted >= 0 else _larger(scratch, longest, grams, span[0] + row)
+    if span[0]:  # only the first run's table is looked into again
+        del terms.slots
     return terms, counts
 
 
