@@ -70,7 +70,7 @@ def _plain_bound(beta: float) -> float:
 
 
 def _step(optimizer: Optimizer, theta: Array, gradient: Array, rate: float, state: dict[Any, Any]) -> Array:
-    return _call("The optimizer's step", lambda *both: optimizer.step(*both, rate, state), theta, gradient)
+    return _call("The optimizer's step", lambda at, g: optimizer.step(at, g, rate, state), theta, gradient)
 
 
 def _check_activation(activation: Activation) -> None:

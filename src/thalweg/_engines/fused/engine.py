@@ -149,7 +149,7 @@ class FusedEngine:
         parameters = Parameters(state.theta, state.first, state.second)
         if any(len(part) != self.network.n_parameters for part in parameters):
             raise ValueError(f"{len(state.theta)} parameters do not fit {self.network}.")
-        given = vars(method) | vars(rule) | {"seed": state.seed, "shares": self.shares}
+        given: dict[str, Any] = vars(method) | vars(rule) | {"seed": state.seed, "shares": self.shares}
         settings = Settings(
             list(OPTIMIZERS).index(rule.name), *(given[name] for name in Settings._fields[1:])
         )

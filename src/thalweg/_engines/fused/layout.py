@@ -14,10 +14,11 @@ from thalweg._maths.optimizers import OPTIMIZERS
 
 def _codes(table: Collection[str]) -> Any:
     """Each name's place in one of the tables of `_maths`. A kernel raises on a code that has no branch."""
-    return namedtuple("Codes", table)(*range(len(table)))  # type: ignore[misc]
+    return namedtuple("Codes", table)(*range(len(table)))
 
 
-ACTIVATION, OUTPUT, LOSS_CODE, OPTIMIZER = map(_codes, (ACTIVATIONS, OUTPUT_ACTIVATIONS, LOSSES, OPTIMIZERS))
+ACTIVATION, OUTPUT = _codes(ACTIVATIONS), _codes(OUTPUT_ACTIVATIONS)
+LOSS_CODE, OPTIMIZER = _codes(LOSSES), _codes(OPTIMIZERS)
 
 ZERO, ONE = np.float32(0), np.float32(1)
 TOTALS_STRIDE = 128  # of each share's sums, which must not share a cache line with another's
