@@ -103,8 +103,8 @@ class NumberEncoder(ColumnEncoder):
             reach = LONG_REACH if plain else REACH
         if context.rising:
             scales = tuple(_RAMP_SCALE / (len(level) - 1) ** 0.5 for level in knots)
-            fields = knots, scales, exact[:0], 0.0, context.scale, reach, True
-            return cls(*centre_and_spread(ordered), bool(gaps), *fields)
+            centre, spread = centre_and_spread(ordered)
+            return cls(centre, spread, bool(gaps), knots, scales, exact[:0], 0.0, context.scale, reach, True)
         groupings = [np.searchsorted(level, values[rows]) for level in knots]
         if len(exact):
             place = np.minimum(np.searchsorted(exact, values[rows]), len(exact) - 1)
