@@ -288,5 +288,7 @@ def test_a_request_hears_of_its_own_odd_cells_and_may_send_lists(tmp_path):
     with serving(tmp_path / "m") as client:
         rows = [{"size": size, "loc": [1.5, 2]} for size in ("1.234", "1,5")]
         both, alone = (client.post("/predict", json={"rows": own}).json() for own in (rows, rows[:1]))
+        longer = client.post("/predict", json={"rows": [{"size": 1, "loc": [1.5, 2, 3]}]})
+    assert "list of 2 numbers" in longer.json()["error"]
     assert "'1,5' in row 2" in both["notes"][0]
     assert alone == {"predictions": both["predictions"][:1]}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -159,6 +160,14 @@ class TableFitter:
             embedding, vectors = self.embedding.fit(context, alone=len(self.texts) == len(encoders))
             encoder, parts = replace(encoder, embedding=embedding), (*parts, vectors)
         return encoder, encoder.as_matrix(side_by_side(parts, encoder.widths, self.threads))
+
+    def pruned(self, terms: int) -> "TableFitter":
+        """With at most so many terms for each text column. Each split's own training rows choose them."""
+        fitters = [copy(own) for own in self.fitters]
+        for own in fitters:
+            if isinstance(own, TextFitter):
+                own.pruned_to = terms
+        return replace(self, fitters=fitters)
 
     def _each(self, function: Any) -> list[Any]:
         return by_column(function, [column.role == "text" for column in self.used], self.rows, self.threads)

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections import Counter
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -75,6 +77,10 @@ class RowReader:
     def one_text(self) -> bool:
         return len(self.used) == 1 and self.used[0].role == "text"
 
+    @cached_property
+    def _list_lengths(self) -> Counter[str]:
+        return Counter(item[1] for own in self.columns if own.inside and (item := _ITEM.fullmatch(own.name)))
+
     def records(self, rows: list[Any]) -> list[dict[str, Any]]:
         """Each row as an object, whether it came as one, as a list of cells or as a bare text."""
         return [row if type(row) is dict else self._record(row, n) for n, row in enumerate(rows, 1)]
@@ -90,6 +96,13 @@ class RowReader:
 
     def cells(self, records: list[dict[str, Any]]) -> list[list[Any]]:
         """A list for each used column."""
+        for name, length in self._list_lengths.items():
+            for number, row in enumerate(records, 1):
+                if type(items := look_up(row, name)) is list and len(items) not in (0, length):
+                    cause = f" needs a list of {length:,} numbers in "
+                    raise InputError(
+                        "Column ", ColumnName(name), cause, Row(number), ". Send as many as in training."
+                    )
         return [[_cell(row, column, n) for n, row in enumerate(records, 1)] for column in self.used]
 
     def are_unambiguous(self, cells: list[list[Any]]) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 
 from thalweg._errors import InputError
 from thalweg._features.fitter import TableFitter
-from thalweg._features.pruning import pruned
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._messages import Message, Parameter
 from thalweg._model.counts.feature_counts import StoredCsr
@@ -43,7 +42,7 @@ def shrink(result: FitResult, data: Dataset, train: Callable[[Dataset], FitResul
         if plan is None:
             break
         fitter = (
-            pruned(data.fitter, plan.terms)
+            data.fitter.pruned(plan.terms)
             if plan.terms and isinstance(data.fitter, TableFitter)
             else data.fitter
         )

@@ -110,6 +110,8 @@ class TextEncoder(ColumnEncoder):
 
 
 class TextFitter:
+    pruned_to: int | None = None  # so many of the terms that tell most of the target, for a small file
+
     def __init__(self, cells: pa.Array, threads: int, grams: Grams | None = None) -> None:
         self._texts, self._threads = read_text(cells), threads
         self.grams = grams or choose_grams(self._texts)
@@ -159,8 +161,11 @@ class TextFitter:
             words, letters = _GAINS if self.grams.longest else (1.0, 0.0)
             gains = words * context.scale, letters * context.scale
             scales = term_scales(keys, class_counts(counts, len(terms), context.classes, threads))
-        spellings = corpus.spellings(terms)
-        encoder = TextEncoder(self.grams, *gains, keys, scales, rows.take(terms), spellings)
+        if self.pruned_to:  # rows × scale² goes with the G statistic of a term against the target
+            kept = np.sort(np.argsort(-(rows[terms] * scales**2), kind="stable")[: self.pruned_to])
+            terms, keys, counts = terms[kept], keys[kept], corpus.select(terms[kept])
+            scales = (scales[kept].view(np.uint32) & np.uint32(0xFFFF0000)).view(np.float32)  # as bfloat16
+        encoder = TextEncoder(self.grams, *gains, keys, scales, rows.take(terms), corpus.spellings(terms))
         return encoder, encoder.weigh(counts, corpus.lengths(), threads)
 
 
