@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 
 from thalweg._wording import quoted
 
+_KEYWORDS = {"from": "from_model"}  # flags whose names Python cannot use
+
 
 @dataclass(frozen=True)
 class Row:
@@ -57,7 +59,7 @@ class Parameter:
     value: str | float | None = None
 
     def text(self, command: bool) -> str:
-        name = f"--{self.name.replace('_', '-')}" if command else self.name
+        name = f"--{self.name.replace('_', '-')}" if command else _KEYWORDS.get(self.name, self.name)
         if self.value is None:
             return name
         if command:

@@ -133,3 +133,11 @@ def test_a_bad_cell_is_named_by_its_file_and_row(thalweg, models, save, houses):
     save("a.csv", [header, *rows])
     save("b.csv", [header, rows[0], ["large", *rows[1][1:]]])
     assert thalweg("predict", models / "number.thalweg", "a.csv", "b.csv").refuses("row 2 of b.csv")
+
+
+def test_a_bad_cell_of_the_validation_file_is_named_there(thalweg, models, save, houses):
+    header, *rows = houses(300)
+    rows[0][-1], rows[250][0] = "", "large"
+    save("held.csv", [header, *rows])
+    result = thalweg("train -t price --validation held.csv", models / "number.csv")
+    assert result.refuses("'large' in row 251 of held.csv")

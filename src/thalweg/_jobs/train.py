@@ -272,7 +272,4 @@ class _FileRun:
         return replace(options, **named, for_report=self.for_report, folds=self.folds)
 
     def _fit(self, source: DataSource, options: Options) -> FitResult:
-        result = pipeline.fit(source, options, self.observer, self.checkpoint, self.start)
-        if result.held_out and source.X_val is not None:
-            return replace(result, held_out=replace(result.held_out, locate=source.locate_validation))
-        return result
+        return pipeline.fit(source, options, self.observer, self.checkpoint, self.start)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.special import pdtr
 
-from thalweg._errors import InputError
+from thalweg._errors import InputError, locating_rows
 from thalweg._features.encoder import read_input
 from thalweg._features.hashing import group_hashes
 from thalweg._messages import Either, Message
@@ -106,7 +106,8 @@ def _new_validation(model: Model, data: Dataset, log: Log) -> Mask | None:
     """The caller's validation rows that may be scored, unless that is all of them."""
     if data.X_val is None:
         return None
-    matched = may_have_seen(model, read_input(data.X_val))
+    with locating_rows(data.locate_validation):
+        matched = may_have_seen(model, read_input(data.X_val))
     if matched.all():
         raise InputError(
             "The earlier model was trained on the validation rows. Give some that it has not seen."

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from thalweg._features.encoder import Encoder, read_input
-from thalweg._messages import Row
 from thalweg._metrics.intervals import Estimate, main_score
 from thalweg._model.model import LabelledData
 from thalweg._model.trust.groups import Groups, correlation, group_size, periods, read_groups
@@ -154,7 +153,7 @@ def labelled_validation(run: TrainedRun, log: Log) -> LabelledData | None:
     # The run's encoder has cached any sentence vectors.
     model = replace(finalise(run, log), encoder=dataset.encoder, rule=costs_rule(dataset))
     if dataset.X_val is not None:
-        return LabelledData(model, dataset.X_val, dataset.y_val, True, None, Row)
+        return LabelledData(model, dataset.X_val, dataset.y_val, True, None, dataset.locate_validation)
     held = None if dataset.groups is None and dataset.times is None else predict_validation(run)
     rows, weight = np.flatnonzero(dataset.split.validation), dataset.targets.row_weight
     y, weight = (

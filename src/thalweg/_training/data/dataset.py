@@ -1,5 +1,6 @@
 """The rows of a fit, parsed once, and encoded as the network's inputs for each split of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -63,6 +64,7 @@ class Dataset:
     times: NDArray[np.float64] | None
     X_val: Any
     y_val: Any
+    locate_validation: Callable[[int], Row]  # finds one of those rows in the user's data
     total_rows: int | None  # if X is a sample
     seen: SeenRows  # how rows are held out, and those that the model to start from was trained on
 
@@ -276,12 +278,10 @@ def validation_targets(data: Dataset) -> tuple[sparse.csr_array, NDArray[np.intp
 
 def _given_validation(dataset: Dataset, log: Log) -> Examples:
     """The caller's validation rows, as the network sees them."""
-    x, (y, known) = (
-        dataset.encoder.transform(dataset.X_val, dataset.options.threads),
-        validation_targets(dataset),
-    )
-    if dataset.regression:
-        with locating_rows(lambda row: Row(row, "the validation rows")):
+    with locating_rows(dataset.locate_validation):
+        x = dataset.encoder.transform(dataset.X_val, dataset.options.threads)
+        y, known = validation_targets(dataset)
+        if dataset.regression:
             check_domain(_objective(dataset), y)
     if y.shape[0] != x.shape[0]:
         raise InputError(

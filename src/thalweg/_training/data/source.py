@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +18,8 @@ from thalweg._training.progress import Observer, Silent
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_VALIDATION_ROW = partial(Row, source="the validation rows")
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class DataSource:
     classes: Any = None  # that y may lack
     total_rows: int | None = None  # if X is a sample
     locate: Callable[[int], Row] = Row  # finds a row of X, counted from 1, in the user's data
-    locate_validation: Callable[[int], Row] = Row  # and one of X_val
+    locate_validation: Callable[[int], Row] = _VALIDATION_ROW  # and one of X_val
     unlabelled: Any = None  # more rows, until they join X as the `pile`
     pile: Pile | None = None
 
