@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,8 @@ def read_measures(
     else:
         cause = f" needs {'dates or ' * is_time}numbers, and column {quoted(name)} has others."
         raise InputError(Parameter(setting), cause)
-    values = (read_dates if role == "date" else read_numbers)(cells[name], column)
+    # Rows are ordered by their instants, whatever the clocks showed.
+    values = (read_dates if role == "date" else read_numbers)(cells[name], replace(column, zone=""))
     for row in np.flatnonzero(np.isnan(values) if is_time else ~(values >= 0))[:1].tolist():
         cell = as_strings(cells[name])[row].as_py() or ""
         raise InputError(
