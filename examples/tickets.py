@@ -1,4 +1,7 @@
-"""Write made-up support tickets for docs/routing.md: tickets.csv with their queues, and inbox.csv without."""
+"""Write made-up support tickets for the docs.
+
+tickets.csv has their queues. pile.csv has the same texts without them, and inbox.csv has a few new ones.
+"""
 
 import csv
 import random
@@ -41,5 +44,7 @@ def write(name: str, rows: list) -> None:
 
 if __name__ == "__main__":
     draw = random.Random(0)
-    write("tickets.csv", [("text", "queue"), *(ticket(draw) for _ in range(3000))])
+    tickets = [("text", "queue"), *(ticket(draw) for _ in range(3000))]
+    write("tickets.csv", tickets)
+    write("pile.csv", [row[:1] for row in tickets])
     write("inbox.csv", [("text",), *((text,) for text in INBOX)])

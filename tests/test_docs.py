@@ -6,9 +6,12 @@ import re
 import runpy
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
+import httpx
 import pytest
+from encoders import make_encoder
 
 from thalweg._cli import main
 
@@ -43,15 +46,15 @@ def words(text):
     return re.sub(r"[-+]?\d[\d.,]*(e-\d+)?", "#", " ".join(text.split()))
 
 
-@pytest.mark.parametrize("page", [ROOT / "docs" / name for name in ("routing.md", "churn.md")], ids=str)
-def test_a_walk_through_prints_what_the_page_says(page, tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
-    steps = "".join(SESSION.findall(page.read_text("utf-8"))).split("$ ")[1:]
+def follow(text, capfd, monkeypatch):
+    """Run a page's console blocks, and find each line that they show in the output."""
+    steps = "".join(SESSION.findall(text)).split("$ ")[1:]
     for command, _, shown in (step.partition("\n") for step in steps):
         program, *arguments = shlex.split(command)
         if program == "thalweg":
             assert not main(arguments)
         elif program == "python":
+            monkeypatch.setattr("sys.argv", arguments)
             runpy.run_path(ROOT / arguments[0], run_name="__main__")
         else:
             subprocess.run([program, *arguments], check=True)
@@ -60,6 +63,31 @@ def test_a_walk_through_prints_what_the_page_says(page, tmp_path, monkeypatch, c
             printed
         )
     assert len(steps) > 2
+
+
+@pytest.mark.parametrize("page", [ROOT / "docs" / name for name in ("routing.md", "churn.md")], ids=str)
+def test_a_walk_through_prints_what_the_page_says(page, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    follow(page.read_text("utf-8"), capfd, monkeypatch)
+
+
+def test_unlabelled_tickets_become_a_served_model(tmp_path, monkeypatch, capfd):
+    """A tiny encoder that knows each queue's words stands in for the page's teacher."""
+    monkeypatch.chdir(tmp_path)
+    subjects = runpy.run_path(ROOT / "examples/tickets.py")["SUBJECTS"]
+    words = [set(re.findall(r"\w{5,}", " ".join(own))) - {"refund", "order"} for own in subjects.values()]
+    teacher = make_encoder(tmp_path / "teacher", alike=list(map(sorted, words)))
+    page = (ROOT / "docs/few-labels.md").read_text("utf-8")
+    follow(page.replace("intfloat/e5-small-v2", str(teacher)), capfd, monkeypatch)
+    command = [sys.executable, "-m", "thalweg", "serve", "router.thalweg", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = next(filter(None, (re.search(r"http://[\d.:]+", line) for line in server.stderr)))[0]
+            body = re.search(r"-d '(.*)'", page)[1]
+            answer = httpx.post(f"{address}/predict", content=body, timeout=120, trust_env=False)
+        finally:
+            server.kill()
+    assert answer.json()["predictions"][0]["prediction"] == "account"
 
 
 @pytest.mark.parametrize("page", pages_with(CITATION))

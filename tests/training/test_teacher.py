@@ -90,6 +90,20 @@ def test_the_pile_may_be_uneven_and_hold_texts_of_no_class(teacher):
     assert taught(teacher, unlabelled=pile).score(*NEW) > 0.9
 
 
+def test_many_classes_of_unequal_size(tmp_path):
+    words = np.array([[f"w{own}x{k}" for k in range(12)] for own in range(20)])
+    encoder = make_encoder(tmp_path, FILLER, width=32, heads=4, alike=words.tolist())
+
+    def rows(labels, seed):
+        random = np.random.default_rng(seed)
+        return [" ".join([random.choice(FILLER), *random.choice(words[own], 2)]) for own in labels], labels
+
+    pile = rows(np.repeat(np.arange(20), np.arange(20, 120, 5)), 2)[0]
+    model = taught(encoder, *rows(np.arange(60) % 20, 1), pile)
+    assert model.score(*rows(np.arange(400) % 20, 3)) > 0.95
+    assert model.info()["model_labelled"]["rows"] < len(pile)
+
+
 def test_several_labels_a_row(teacher):
     def rows(count, seed):
         random = np.random.default_rng(seed)

@@ -57,6 +57,6 @@ def with_unlabelled(
         if sample.rows:
             notes = own.notes if own is not source or not examples else ()
             observer.loaded(
-                [Overview("Unlabelled", counted(sample.rows, "row"), f" from {own.name}", "", notes)]
+                [Overview("Pile", counted(sample.rows, "unlabelled row"), f" from {own.name}", "", notes)]
             )
     return with_pile(labelled, list(samples.values()), options, observer)

@@ -13,12 +13,20 @@ from thalweg._features.text.tfidf import TfIdf
 from thalweg._features.text.vocabulary import TextFitter
 from thalweg._model.summary import Teaching
 from thalweg._targets.encoded import Targets, membership
-from thalweg._training.teacher.self_training import Mask, joined_views, ridge, self_trained
+from thalweg._training.teacher.self_training import (
+    Mask,
+    discriminant,
+    joined_views,
+    ridge,
+    self_trained,
+    surest,
+)
 from thalweg._training.teacher.sentences import Sentences
 
 _VECTOR_SIZE, _WORDS_SIZE, _COLUMN_SIZE = 384, 128, 16  # components of each kind of view
 _WORDS_WEIGHT, _COLUMN_WEIGHT = 0.3, 0.0  # beside a sentence vector's 1, unless the labels show otherwise
-_DESCRIPTION_ROWS = 5  # true labels that a class's description is worth
+_FEW_CLASSES, _KEPT_OF_MANY = 12, 0.8  # with more, only this share of each class's rows is labelled
+_DESCRIPTION_ROWS = 10  # true labels that a class's description is worth
 _TRUE_WEIGHT = 3.0  # of a true label in the network's loss, against one of the teacher's
 
 
@@ -38,17 +46,23 @@ class Teacher:
         y = membership(targets.labels, targets.y).astype(np.float32).toarray()
         vectors, likeness = self.sentences.embed(labelled, y) if self.sentences else ([], None)
         x = joined_views(*self._views(vectors, labelled | self.pile), y, labelled)
-        scores = ridge(x, y, labelled.astype(np.float32)) if labelled.any() else np.zeros_like(y)
+        several = targets.labels.task == "multilabel"
+        many, scores, kept = y.shape[1] > _FEW_CLASSES and not several, np.zeros_like(y), self.pile
+        if labelled.any():
+            scores = discriminant(x, y, labelled) if many else ridge(x, y, labelled.astype(np.float32))
         if likeness is not None:
             scores = _with_descriptions(scores, likeness, y[labelled].sum(axis=0), self.pile)
-        if targets.labels.task == "multilabel":
+        if many:
+            kept = surest(scores, self.pile, _KEPT_OF_MANY)
+        elif not several:
+            scores = self_trained(x, y, labelled, self.pile, scores)
+        if several:
             chosen = _several_labels(scores, y[labelled], self.pile)
         else:
-            scores = self_trained(x, y, labelled, self.pile, scores)
-            chosen = np.eye(y.shape[1])[scores.argmax(axis=1)]
-        labels = sparse.csr_array(np.where(self.pile[:, None], chosen, y), dtype=np.float64)
+            chosen = scores.argmax(axis=1)[:, None] == np.arange(y.shape[1])
+        labels = sparse.csr_array(np.where(kept[:, None], chosen, y), dtype=np.float64)
         outputs = labels[:, 1:] if targets.labels.task == "binary" else labels
-        return replace(targets, y=outputs, label_weight=self.pile + _TRUE_WEIGHT * targets.counted())
+        return replace(targets, y=outputs, label_weight=kept + _TRUE_WEIGHT * targets.counted())
 
     def record(self, training: Mask) -> Teaching:
         own, rows = self.sentences, int(np.sum(training & self.pile))

@@ -2,6 +2,9 @@
 
 A row has several views, such as its sentence vector, its words and each other column. Ridge regression has a
 closed form, so a round takes no descent, and its marginal likelihood says how much each view should weigh.
+
+Among many classes, regression lets some mask others, and each round makes that worse. Linear discriminant
+analysis on the true labels then takes its place.
 """
 
 import numpy as np
@@ -13,6 +16,7 @@ Mask = NDArray[np.bool_]
 
 _PENALTY = 0.3  # on the weights, where the views have a total variance of 1
 _PILE_PENALTY = 0.005  # for each row of a class, once there are many
+_SHRINKAGE = 0.002  # added to each variance within the classes
 _SHARES = (0.2, 0.4, 0.6)  # of each class's rows that a round takes as labelled
 _TRUE_WEIGHT = 10.0  # of a true label, against one of the teacher's own
 _VIEW_WEIGHTS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -54,18 +58,27 @@ def ridge(x: Vectors, y: Vectors, weight: Vectors, penalty: float = _PENALTY) ->
     return (x - centre) @ np.linalg.solve(curvature, weighted @ (y[rows] - mean)) + mean
 
 
+def discriminant(x: Vectors, y: Vectors, labelled: Mask) -> Vectors:
+    """Every row's score for each class, if the classes are equally common and share one covariance."""
+    means = y[labelled].T @ x[labelled] / np.maximum(y[labelled].sum(axis=0), 1)[:, None]
+    residuals = x[labelled] - y[labelled] @ means
+    covariance = residuals.T @ residuals / len(residuals) + _SHRINKAGE * np.eye(x.shape[1], dtype=np.float32)
+    weights = np.linalg.solve(covariance, means.T)
+    return x @ weights - np.sum(means * weights.T, axis=1) / 2
+
+
 def self_trained(x: Vectors, y: Vectors, labelled: Mask, pile: Mask, scores: Vectors) -> Vectors:
     """Better scores than those given. A class's share of the pile is whatever the scores make it."""
     classes = y.shape[1]
     for share in _SHARES:
         guesses = np.eye(classes, dtype=np.float32)[scores.argmax(axis=1)]
         guesses[labelled] = y[labelled]
-        weight = (_surest(scores, pile, share) + _TRUE_WEIGHT * labelled).astype(np.float32)
+        weight = (surest(scores, pile, share) + _TRUE_WEIGHT * labelled).astype(np.float32)
         scores = ridge(x, guesses, weight, _PILE_PENALTY * share * pile.sum() / classes + 0.01)
     return scores
 
 
-def _surest(scores: Vectors, pile: Mask, share: float) -> Mask:
+def surest(scores: Vectors, pile: Mask, share: float) -> Mask:
     """That share of each class's rows in the pile, by how far the class leads the next."""
     second, first = np.partition(scores, -2)[:, -2:].T
     rows = np.flatnonzero(pile)
