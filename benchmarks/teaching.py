@@ -97,6 +97,7 @@ def harm(data: Set, seed: int) -> Figures:
     pool, figures = np.random.default_rng(0).permutation(len(data.y))[:2000], {}
     for count in (20, 80, 300, 1500):
         order = np.random.default_rng(seed).permutation(pool)
+        order = order[np.argsort(pd.Series(data.y[order]).duplicated(), kind="stable")]  # every class first
         alone = data.score(fitted(data, order[:count], seed))
         figures[f"{count} alone"] = alone
         figures[f"{count} gain"] = (
