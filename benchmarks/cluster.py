@@ -32,6 +32,7 @@ from thalweg._training.cluster import coordinator, local
 from thalweg._training.progress import Observer
 
 COLUMNS, FILES, TEST_ROWS = 10, 16, 200_000
+GOAL = 0.7
 LINKS = {"1 Gbit/s": 1e9 / 8, "10 Gbit/s": 1e10 / 8}
 CLUSTER = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
 
@@ -90,7 +91,7 @@ class Clock(Observer):
             self.seconds = time.process_time() - self.started
 
 
-def in_turn(paths, workers):
+def in_turn(paths, workers, epochs):
     spans, plans, descend, plan_descent = [], [], local.descend, local.plan_descent
 
     @wraps(descend)
@@ -104,7 +105,7 @@ def in_turn(paths, workers):
         return plans[-1]
 
     model, clock, frame = (
-        thalweg.Classifier(random_state=0, n_jobs=1),
+        thalweg.Classifier(random_state=0, n_jobs=1, epochs=epochs),
         Clock(),
         dd.read_csv(paths, blocksize=None),
     )
@@ -124,9 +125,11 @@ def in_turn(paths, workers):
         f"{busy / (busy + plan.threads * (rest + crossing / rate)):.0%} at {name}"
         for name, rate in LINKS.items()
     )
+    needed = GOAL / (1 - GOAL) * (rest + crossing / max(LINKS.values())) / usage.rounds
     figures = (
         f"a round has {busy / len(spans):.3f} s a worker, {size / 1e6:.1f} MB each way and "
-        f"{rest / usage.rounds:.3f} s of the rest. Worked out: {' and '.join(efficiency)}"
+        f"{rest / usage.rounds:.3f} s of the rest. Worked out: {' and '.join(efficiency)}, and "
+        f"{GOAL:.0%} on the faster link from a round of {needed:.2f} s a worker"
     )
     show(f"{plan.threads} workers, in turn", model, figures)
 
@@ -137,6 +140,7 @@ def main():
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--parts", nargs="*", default=["alone", "two"], choices=["alone", "two"])
     parser.add_argument("--workers", type=int, nargs="*", default=[16])
+    parser.add_argument("--epochs", type=int, help="of the workers that run in turn, to time them sooner")
     given = parser.parse_args()
     paths = files(given.folder.absolute(), given.rows)
     print(" | Run | Accuracy | Epochs | Time |\n |---|---|---|---|")
@@ -145,7 +149,7 @@ def main():
     if "two" in given.parts:
         on_two_workers(paths)
     for workers in given.workers:
-        in_turn(paths, workers)
+        in_turn(paths, workers, given.epochs or "auto")
 
 
 if __name__ == "__main__":

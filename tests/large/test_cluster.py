@@ -13,7 +13,7 @@ from scipy import sparse
 import thalweg
 from thalweg._cli.output.progress import ProgressDisplay
 from thalweg._errors import InputError
-from thalweg._training.cluster import coordinator
+from thalweg._training.cluster import coordinator, local
 from thalweg._training.progress import Observer
 
 distributed = pytest.importorskip("distributed")
@@ -275,6 +275,19 @@ def test_rows_that_change_between_the_passes_are_refused(houses):
     frame = dd.from_map(lambda _: houses(next(sizes)), [0], meta=houses(1)[:0])
     with pytest.raises(InputError, match=r"it had 400 rows .* now has 300"):
         thalweg.Regressor().fit(frame[["area", "town"]], frame.price)
+
+
+def test_weights_that_travel_in_pieces_arrive_the_same(client, reviews):
+    frame, model = dd.from_pandas(reviews(2000), npartitions=2), thalweg.Classifier(epochs=1, random_state=0)
+    with distributed.get_task_stream(client) as stream:
+        whole = model.fit(frame.text, frame.label)._fitted.theta()
+    assert len({task["worker"] for task in stream.data if str(task["key"]).startswith("descend")}) == 2
+    name, usual = "thalweg._training.cluster.local", local.LINK_BYTES
+    client.run(lambda: setattr(sys.modules[name], "LINK_BYTES", 1000))
+    try:
+        assert np.array_equal(model.fit(frame.text, frame.label)._fitted.theta(), whole)
+    finally:
+        client.run(lambda: setattr(sys.modules[name], "LINK_BYTES", usual))
 
 
 def test_a_batch_size_keeps_the_local_mode_and_the_gates(client, houses):

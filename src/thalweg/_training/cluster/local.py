@@ -11,11 +11,12 @@ between rounds, so losing one loses no training.
 """
 
 import math
+import uuid
 from collections import Counter
 from dataclasses import dataclass
-from operator import getitem
 from typing import Any
 
+import dask
 import numpy as np
 from distributed import Client, Future
 from numpy.typing import NDArray
@@ -26,7 +27,7 @@ from thalweg._maths.network import Network
 from thalweg._maths.optimizers import OPTIMIZERS
 from thalweg._model.recipe import Recipe
 from thalweg._model.summary import ClusterUsage
-from thalweg._training.cluster.shards import Plan, Shard, near, placed, slots
+from thalweg._training.cluster.shards import Boxed, Plan, Shard, slots, unboxed
 from thalweg._training.data.partitions import RowWeights
 from thalweg._training.optimize.problem import Problem
 from thalweg._training.optimize.runners import Rates, RowsRead, chunk_steps, engine_for
@@ -37,8 +38,8 @@ _MOMENTUM = 0.5  # μ with many shares; one needs none
 _FEWEST_ROUNDS = 4  # in an epoch
 # A share with fewer steps in a round costs accuracy, so small data leaves some workers idle.
 _FEWEST_STEPS, _FEWEST_ROWWISE_STEPS = 24, 8
-# A round's work, over all the shares, is some ten seconds, and more where the weights take long to send.
-_ROUND_COST, _COST_A_PARAMETER = 4e11, 5e5
+# A round's work, over all the shares, is some twenty seconds, and more where the weights take long to send.
+_ROUND_COST, _COST_A_PARAMETER = 8e11, 5e5
 LINK_BYTES = 32_000_000  # past so many through one worker in a merge, the others take a piece each
 
 
@@ -109,6 +110,10 @@ def merge(asked: Round, state: State, changes: Array) -> None:
 def _parts(packed: Array, like: list[Array]) -> list[Array]:
     """Views as long as each of `like`, and then the rest."""
     return np.split(packed, np.cumsum([len(part) for part in like]))
+
+
+def _piece(answer: list[Array], place: int) -> list[Array]:
+    return [answer[place]]
 
 
 def _total(*answers: list[Array]) -> Array:
@@ -204,21 +209,32 @@ class LocalRunner:
         Large weights travel in pieces, each handed out and summed by another worker, so that the traffic on
         a link does not grow with the cluster.
         """
-        client, count = self.client, min(math.ceil(len(homes) * packed.nbytes / LINK_BYTES), len(homes))
-        pieces = [placed(client, *pair) for pair in zip(np.array_split(packed, count), homes, strict=False)]
+        count, name = min(math.ceil(len(homes) * packed.nbytes / LINK_BYTES), len(homes)), uuid.uuid4().hex
+        graph: dict[str, Any] = {}
+        where: dict[str, list[str]] = {}
+
+        def task(home: str, function: Any, *arguments: Any) -> str:
+            key = f"{function.__name__}-{name}-{len(graph)}"
+            graph[key], where[key] = (function, *arguments), [home] if home else []
+            return key
+
+        parts = zip(np.array_split(packed, count), homes, strict=False)
+        pieces, boxed = (
+            [task(home, unboxed, Boxed(part)) for part, home in parts],
+            task(homes[0], unboxed, Boxed(asked)),
+        )
         answers = [
-            client.submit(descend, asked, block, self.row_weights, *pieces, **near(home))
+            task(home, descend, boxed, block, self.row_weights, *pieces)
             for block, home in zip(blocks, homes, strict=True)
         ]
         sums = []
         for place, home in enumerate(homes[:count]):
-            own = (
-                answers
-                if count == 1
-                else client.map(getitem, answers, [slice(place, place + 1)] * len(homes))
-            )
-            sums.append(client.submit(_total, *own, **near(home)))
-        return sums
+            each = zip(homes, answers, strict=True)
+            own = answers if count == 1 else [task(at, _piece, answer, place) for at, answer in each]
+            sums.append(task(home, _total, *own))
+        # One graph costs the scheduler far less than a submission for each task.
+        with dask.annotate(workers=where.get, allow_other_workers=True):
+            return list(self.client.get(graph, sums, sync=False))
 
     def _replace_lost_workers(self) -> None:
         """Give the work of a worker that has gone to one that is idle, if there is any."""

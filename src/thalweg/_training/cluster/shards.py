@@ -132,17 +132,17 @@ def near(home: str) -> dict[str, Any]:
     return {"pure": False} | ({"workers": [home], "allow_other_workers": True} if home else {})
 
 
-class _Boxed:
-    """Dask leaves alone what it cannot see into."""
+class Boxed:
+    """A task's argument that Dask cannot see into, and so leaves alone."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
 
 
-def _same(box: _Boxed) -> Any:
+def unboxed(box: Boxed) -> Any:
     return box.value
 
 
 def placed(client: Client, value: Any, home: str = "") -> Future:
     """A future of `value` on the cluster. Unlike scattered data, it outlives the workers that hold it."""
-    return client.submit(_same, _Boxed(value), **near(home))
+    return client.submit(unboxed, Boxed(value), **near(home))
