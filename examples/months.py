@@ -1,7 +1,7 @@
 """Write made-up tickets for docs/retraining.md. From February on, some are about gift cards.
 
-january.csv, march.csv and test.csv have each ticket's queue, and february.csv has none. Once `thalweg suggest`
-has written picks.csv, another run stands in for the person who labels those tickets, and writes labelled.csv.
+Each file has the tickets' queues, except february.csv. Once `thalweg suggest` has written picks.csv,
+another run stands in for the person who labels those tickets, and writes labelled.csv.
 """
 
 import csv

@@ -65,7 +65,9 @@ def follow(text, capfd, monkeypatch):
     assert len(steps) > 2
 
 
-@pytest.mark.parametrize("page", [ROOT / "docs" / name for name in ("routing.md", "churn.md")], ids=str)
+@pytest.mark.parametrize(
+    "page", [ROOT / "docs" / name for name in ("routing.md", "churn.md", "retraining.md")], ids=str
+)
 def test_a_walk_through_prints_what_the_page_says(page, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     follow(page.read_text("utf-8"), capfd, monkeypatch)

@@ -77,7 +77,8 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
             The rows to hold out, in place of a share of X.
         groups, time : array-like or str, optional
             Each row's group or its date, or the name of that column. Whole groups, or the latest rows, are
-            then held out.
+            then held out. So are the latest of rows that are in the order of a date column, unless ``time``
+            is False.
         unlabelled : table or list of str, optional
             More rows with the columns of X, for the `teacher` to label. A Dask collection is sampled.
         callback : callable, optional

@@ -67,6 +67,7 @@ def train(files: Paths, target: str | None = None, **settings: Any) -> Classifie
         - ``validation``: files to use as the held-out rows.
         - ``unlabelled``: files of more rows, for the `teacher` to label.
         - ``groups`` (or ``group``), ``time``: a column by which to hold out whole groups, or the latest rows.
+          ``time=False`` holds out rows at random, even if they are in date order.
         - ``folds``: also cross-validate, over this many folds.
         - ``from_model``: a model, or its path, to go on training.
         - ``stream``: True trains from a cache on disk, and False in memory.
