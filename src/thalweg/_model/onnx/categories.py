@@ -53,7 +53,7 @@ def _rejoined(cells: Value, parts: int, **delimiter: str) -> Value:
 
 def _spellings(encoder: CategoryEncoder) -> dict[str, int]:
     """Each category's likely spellings in lower case. Some runtimes lower only the ASCII letters."""
-    places = {}
+    places: dict[str, int] = {}
     for place, (key, usual) in enumerate(zip(encoder.keys, encoder.spellings, strict=True)):
         forms = {key, usual, key.replace(".", ","), *TRUTHS, *TRUTHS.values()} if usual else set()
         if not (key + usual).isascii():

@@ -87,7 +87,7 @@ def _act_as_names(values: NDArray[np.float64], y: NDArray[np.float64], halves: N
     )
 
 
-def _neighbours_means(sums: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArray[np.float64]:
+def _neighbours_means(sums: NDArray[Any], counts: NDArray[np.intp]) -> NDArray[np.float64]:
     """For each value, the mean over the nearest values that have as many rows as it has, on each side."""
     rows, totals = np.append(0, np.cumsum(counts)), np.vstack([0 * sums[:1], np.cumsum(sums, axis=0)])
     reach = counts + _PRIOR_ROWS
