@@ -113,6 +113,7 @@ class ClassScorer(Scorer):
 
     def estimates(self, weight: Floats) -> dict[str, Estimate]:
         rows, truth, chosen = self.rows, self.rows["truth"], self.rows["chosen"]
+        ranked = self._ranking.means()  # first, since its passing needs are the largest
         hits, both = truth.multiply(chosen), truth + chosen
         counts = 2 * np.diff(hits.indptr), np.diff(truth.indptr) + np.diff(chosen.indptr)
         found = {
@@ -120,7 +121,7 @@ class ClassScorer(Scorer):
             # Two models are averaged over the same classes, whichever others either of them may have guessed.
             "macro_f1": _macro_f1(hits, both, weight, weight @ (truth if self.compared else both) > 0),
             "micro_f1": ratio(*counts, weight, SHARE),
-            **self._ranking.means(),
+            **ranked,
             "log_loss": ratio(rows["log_loss"], rows["known"], weight, POSITIVE),
             "loss": ratio(rows["loss"], rows["known"], weight, POSITIVE),
         }

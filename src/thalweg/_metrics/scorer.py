@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -31,6 +32,7 @@ class Scorer:
     @cached_property
     def rows(self) -> dict[str, Any]:
         """Each kept value, with an entry for every row."""
+        pa.default_memory_pool().release_unused()  # what the batches took, before the scores take more
         return {name: values.whole() for name, values in self.kept.items()}
 
     def take(self, rows: NDArray[np.intp]) -> Self:
