@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 
 from thalweg._errors import InputError
@@ -30,7 +31,11 @@ class PlainTextReader(Reader):
 
     def batches(self) -> Iterator[pa.Table]:
         for _, lines in self.file.lines(returns=False):
-            yield pa.table([lines], schema=self.schema)
+            # From buffers, since Arrow would import pandas to convert a list, and slow a prediction by half.
+            encoded = [line.encode() for line in lines]
+            buffers = np.cumsum([0, *map(len, encoded)], dtype=np.int32), b"".join(encoded)
+            texts = pa.StringArray.from_buffers(len(lines), *map(pa.py_buffer, buffers))
+            yield pa.table([texts], schema=self.schema)
 
 
 class FastTextReader(Reader):
