@@ -78,7 +78,10 @@ def test_unlabelled_tickets_become_a_served_model(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     subjects = runpy.run_path(ROOT / "examples/tickets.py")["SUBJECTS"]
     words = [set(re.findall(r"\w{5,}", " ".join(own))) - {"refund", "order"} for own in subjects.values()]
-    teacher = make_encoder(tmp_path / "teacher", alike=list(map(sorted, words)))
+    vocabulary = sorted(
+        set(re.findall(r"[a-z]+|[,.?!:-]", (ROOT / "examples/tickets.py").read_text().lower()))
+    )
+    teacher = make_encoder(tmp_path / "teacher", vocabulary, alike=list(map(sorted, words)))
     page = (ROOT / "docs/few-labels.md").read_text("utf-8")
     follow(page.replace("intfloat/e5-small-v2", str(teacher)), capfd, monkeypatch)
     command = [sys.executable, "-m", "thalweg", "serve", "router.thalweg", "--port", "0"]

@@ -26,7 +26,11 @@ DESCRIPTIONS = {own: f"about {WORDS[own][0]}" for own in CLASSES}
 def teacher(tmp_path_factory):
     """It knows which words are alike, as a few labelled rows cannot show."""
     folder = tmp_path_factory.mktemp("teacher")
-    make_encoder(folder, [*FILLER, *np.ravel(list(WORDS.values()))], alike=list(WORDS.values()))
+    make_encoder(
+        folder,
+        [*FILLER, "north", "south", "east", "west", *np.ravel(list(WORDS.values()))],
+        alike=list(WORDS.values()),
+    )
     return str(folder)
 
 
@@ -180,6 +184,14 @@ def test_a_teacher_that_does_harm_is_dropped(teacher):
         )
     assert model.info()["model_labelled"] is None
     assert model.score(*rows(300, 3)) > 0.9
+
+
+def test_a_teacher_that_cannot_read_the_script_is_not_used(teacher):
+    pile = ["".join(np.random.default_rng(seed).choice(list("好吃难快慢送餐"), 8)) for seed in range(300)]
+    with pytest.warns(UserWarning, match="cannot read 100%.*multilingual"):
+        assert taught(teacher, ["很好吃", "太难吃"], ["good", "bad"], pile).info()["model_labelled"] is None
+    with pytest.raises(ValueError, match="cannot read"):
+        taught(teacher, [], [], pile, descriptions=DESCRIPTIONS)
 
 
 def test_with_no_teacher_and_few_labels_it_says_what_to_add():

@@ -131,6 +131,10 @@ class Pretrained:
         """The part of `embed`'s vectors that was trained for comparing sentences."""
         return vectors[:, : len(self.probe) // max(len(self.layers), 1)]
 
+    def unknown_share(self, texts: list[str]) -> float:
+        """The share of the texts' tokens that a BERT cannot read, and 0 for any other encoder."""
+        return self._runner.unknown_share(texts) if isinstance(self._runner, Runtime) else 0.0
+
     def count_cut(self, texts: list[str]) -> tuple[int, int]:
         """How many of `texts` have more tokens than the encoder reads, and that limit."""
         return sum(self._runner.is_cut(f"{self.prompt or ''}{text}") for text in texts), self._runner.limit

@@ -50,6 +50,12 @@ class Runtime:
             first = tokenizer.encode(text[: _CHARACTERS_A_TOKEN * self.limit])
         return [piece.ids for piece in (first, *first.overflowing[: self.pieces])]
 
+    def unknown_share(self, texts: list[str]) -> float:
+        """The share of the texts' tokens for which the vocabulary has no entry."""
+        unknown = self.tokenizer.token_to_id(getattr(self.tokenizer.model, "unk_token", None) or "<unk>")
+        ids = [own for text in texts for own in self.token_ids(text)[0][1:-1]]
+        return ids.count(unknown) / max(len(ids), 1)
+
     def is_cut(self, text: str) -> bool:
         return len(text.encode()) > self.limit - 8 * self.pieces and len(self.token_ids(text)) > self.pieces
 

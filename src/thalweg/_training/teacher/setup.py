@@ -7,14 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from thalweg._errors import InputError
-from thalweg._features.embedding import CachingPretrained
+from thalweg._features.embedding import CachingPretrained, distinct_texts
 from thalweg._features.encoder import read_input
 from thalweg._features.fitter import TableFitter
 from thalweg._features.pretrained import Pretrained
 from thalweg._features.sentences.tuning import require_pytorch
 from thalweg._features.text.vocabulary import TextFitter
 from thalweg._files.sample import MOST_ROWS
-from thalweg._messages import ColumnName, Either, Message
+from thalweg._messages import ColumnName, Either, Message, Parameter
 from thalweg._schema.column import role_setting
 from thalweg._schema.matching import match_columns
 from thalweg._targets.encoded import Targets, read_weights
@@ -27,6 +27,9 @@ from thalweg._training.teacher.pile import NO_TEXT
 from thalweg._training.teacher.self_training import Mask
 from thalweg._training.teacher.sentences import Sentences
 from thalweg._wording import listed
+
+_CHECKED_TEXTS, _MOST_UNKNOWN = 500, 0.25
+_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def teacher_for(
@@ -54,6 +57,16 @@ def teacher_for(
         log.note(Message(f"No description is given for {listed(bare)}. Check the classes' spelling."), True)
     log.observer.stage("Embedding")
     encoder = CachingPretrained.of(Pretrained.fetch(options.teacher, options.embedding_prompt))
+    texts = distinct_texts([cells.filter(useful)[:_CHECKED_TEXTS] for cells in fitter.texts])[0]
+    if (unknown := encoder.unknown_share(texts)) > _MOST_UNKNOWN:
+        cause = Message(
+            f"The teacher cannot read {unknown:.0%} of these texts' tokens, and would do harm. "
+            "Choose one that knows their language, such as ", Parameter("teacher", _MULTILINGUAL), ".",
+        )  # fmt: skip
+        if options.descriptions:
+            raise InputError(cause)
+        log.note(Message(cause, " This one is not used."), warning=True)
+        return Teacher(fitter, targets, useful, known, None)
     if tunes := bool(options.effort and encoder.transformer and known.any()):
         require_pytorch()
     elif options.effort:

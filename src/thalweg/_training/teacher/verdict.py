@@ -11,18 +11,14 @@ from thalweg._training.held_out import predict_validation
 from thalweg._training.optimize.trainer import TrainedRun, train
 from thalweg._training.progress import Log
 
-_ADD_A_TEACHER = Message(
-    "For a teacher that knows what the words mean, add ", Parameter("teacher", "intfloat/e5-small-v2"), "."
-)
-
 
 def with_usable_teacher(data: Dataset, split: Split, log: Log) -> Dataset:
     """With no held-out rows, a model's own guesses are too risky, and a teacher's worth is unknown."""
     if not data.teacher or split.validation.any() or data.X_val is not None:
         return data
     if not data.teacher.sentences:
-        cause = "The unlabelled rows are left out, since no held-out rows could show that they help. "
-        log.note(Message(cause, _ADD_A_TEACHER), warning=True)
+        cause = "The unlabelled rows are left out, since no held-out rows could show that they help."
+        log.note(Message(cause, _advice(data)), warning=True)
         return replace(data, teacher=None)
     cure = Either("call evaluate", "run thalweg evaluate")
     note = Message(
@@ -49,11 +45,18 @@ def taught_or_alone(source: DataSource, data: Dataset, split: Split, run: Traine
     margin = ahead.std() / np.sqrt(len(ahead))
     kept = ahead.mean() >= -margin if data.teacher.sentences else ahead.mean() > margin
     text = f"The held-out score is {_right(run).mean():.1%} with the unlabelled rows, and "
-    text += f"{_right(alone).mean():.1%} without them" + (". " if kept else ", so they are left out. ")
-    log.note(
-        Message(text.rstrip()) if kept or data.teacher.sentences else Message(text, _ADD_A_TEACHER), not kept
-    )
+    text += f"{_right(alone).mean():.1%} without them" + ("." if kept else ", so they are left out.")
+    log.note(Message(text, "" if kept else _advice(data)), warning=not kept)
     return run if kept else alone
+
+
+def _advice(data: Dataset) -> Message:
+    teacher = Parameter("teacher", "intfloat/e5-small-v2")
+    return (
+        Message()
+        if data.options.teacher
+        else Message(" For a teacher that knows what words mean, add ", teacher, ".")
+    )
 
 
 def _right(run: TrainedRun) -> np.ndarray:
