@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save_file
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 WORDS = ["query", "topic", ":", "we", "saw", "a", "dog", "cat", "goat", "car", "bus", "van"]
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
@@ -32,17 +31,12 @@ def make_encoder(
         places = [vocabulary[word] for word in group]
         tensors["embeddings.word_embeddings.weight"][places] += 3 * random.normal(size=width)
 
-    tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
-    tokenizer.normalizer, tokenizer.pre_tokenizer = (
-        normalizers.BertNormalizer(),
-        pre_tokenizers.BertPreTokenizer(),
-    )
-    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
     sizes = {"hidden_size": width, "intermediate_size": width, "vocab_size": len(vocabulary)}
     modules = enumerate([("Transformer", ""), ("Pooling", "1_Pooling")])
     documents = {
         "config.json": {"model_type": "bert", "num_hidden_layers": layers, "num_attention_heads": heads}
         | sizes,
+        "tokenizer.json": _tokenizer(vocabulary),
         "tokenizer_config.json": {"tokenizer_class": "BertTokenizer", "model_max_length": 512},
         "sentence_bert_config.json": {"max_seq_length": length},
         "config_sentence_transformers.json": {"__version__": {}} | settings,
@@ -55,9 +49,22 @@ def make_encoder(
     (folder / "1_Pooling").mkdir(parents=True, exist_ok=True)
     for name, document in documents.items():
         (folder / name).write_text(json.dumps(document))
-    tokenizer.save(str(folder / "tokenizer.json"))
     save_file(tensors, folder / "model.safetensors", {"format": "pt"})
     return folder
+
+
+def _tokenizer(vocabulary):
+    """As BERT's is published. The library's own ways of building one differ between its versions."""
+    cleaning = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None, "lowercase": True}
+    pieces = {"unk_token": "[UNK]", "continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
+    return {
+        "version": "1.0",
+        "added_tokens": [],
+        "normalizer": {"type": "BertNormalizer"} | cleaning,
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {"type": "BertProcessing", "sep": ["[SEP]", 3], "cls": ["[CLS]", 2]},
+        "model": {"type": "WordPiece", "vocab": vocabulary} | pieces,
+    }
 
 
 def _shapes(words, width, layers):

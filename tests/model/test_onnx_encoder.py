@@ -37,6 +37,7 @@ def test_two_texts_share_one_encoder_and_agree_with_predict(tmp_path):
     assert sum(list(own.dims) == [32, 96] for own in graph.graph.initializer) == 6
 
     tokenizer = Tokenizer.from_file(str(tmp_path / "m.tokenizer.json"))
+    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     new = pd.DataFrame({"a": NEW, "b": NEW[::-1], "size": 1.0})
     inputs = feed(tokenizer, "a", NEW) | feed(tokenizer, "b", NEW[::-1]) | {"size": np.ones(len(NEW))}
     (found,) = onnxruntime.InferenceSession(path).run(["probabilities"], inputs)

@@ -35,26 +35,32 @@ class Runtime:
 
     @cached_property
     def tokenizer(self) -> Any:
-        """It cuts a text where a piece ends, and pads nothing."""
+        """It neither cuts nor pads."""
         library = import_extra("tokenizers", "embedding")
         with _refusing_damage():
             tokenizer = library.Tokenizer.from_str(self.transformer.tokenizer[0].as_py())
+            if hasattr(tokenizer, "compile"):  # from version 1; transformers may ask for an earlier one
+                tokenizer.padding = tokenizer.truncation = None
+                return tokenizer.compile()
             tokenizer.no_padding()
-            tokenizer.enable_truncation(len(self.transformer.positions))
+            tokenizer.no_truncation()
         return tokenizer
 
     def token_ids(self, text: str) -> list[list[int]]:
-        """For each piece, including some of those that are past the limit."""
+        """For each piece, with the marks of its ends. A text past the limit gets one piece too many."""
         tokenizer = self.tokenizer
         with _refusing_damage():
-            first = tokenizer.encode(text[: _CHARACTERS_A_TOKEN * self.limit])
-        return [piece.ids for piece in (first, *first.overflowing[: self.pieces])]
+            marks = tokenizer.encode("").ids
+            ids = tokenizer.encode(text[: _CHARACTERS_A_TOKEN * self.limit], add_special_tokens=False).ids
+        room = max(len(self.transformer.positions) - len(marks), 1)
+        starts = range(0, max(len(ids), 1), room)[: self.pieces + 1]
+        return [marks[:1] + ids[start : start + room] + marks[1:] for start in starts]
 
     def unknown_share(self, texts: list[str]) -> float:
         """The share of the texts' tokens for which the vocabulary has no entry."""
-        unknown = self.tokenizer.token_to_id(getattr(self.tokenizer.model, "unk_token", None) or "<unk>")
+        unknown = {self.tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")}
         ids = [own for text in texts for own in self.token_ids(text)[0][1:-1]]
-        return ids.count(unknown) / max(len(ids), 1)
+        return sum(own in unknown for own in ids) / max(len(ids), 1)
 
     def is_cut(self, text: str) -> bool:
         return len(text.encode()) > self.limit - 8 * self.pieces and len(self.token_ids(text)) > self.pieces
