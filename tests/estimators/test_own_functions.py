@@ -132,6 +132,14 @@ def test_an_optimizer_remembers_from_one_partial_fit_to_the_next():
     np.testing.assert_allclose(parts.predict(X), whole.fit(X, Y).predict(X))
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("rate", ["auto", 0.01])
+def test_a_loss_that_overflows_at_the_start_is_blamed_and_not_the_rate(rate):
+    loss = thalweg.Loss(log_cosh, log_cosh_derivative)
+    with pytest.raises(ValueError, match="not finite at the starting weights"):
+        thalweg.Regressor(loss=loss, hidden=(), epochs=2, learning_rate=rate).fit(X, 1e4 * Y)
+
+
 def test_descend_takes_an_optimizer():
     plain = thalweg.Optimizer(lambda theta, gradient, rate, state: theta - rate * gradient)
     own, named = (
@@ -152,6 +160,8 @@ def test_descend_takes_an_optimizer():
         (thalweg.Activation(lambda z: np.clip(z, 0, 6), lambda z: z > 0), r"wrong\. At z = 6"),
         (thalweg.Activation(np.sin, lambda z: 1.002 * np.cos(z)), "derivative is wrong"),
         (thalweg.Activation(math.sin, math.cos), "NumPy arrays"),
+        (thalweg.Activation(lambda z: max(z, 0), lambda z: z > 0), "np.where for an if"),
+        (thalweg.Loss(lambda o, y: np.mean((o - y) ** 2), lambda o, y: 2 * (o - y)), "not one sum or mean"),
         (thalweg.Activation(np.sqrt, lambda z: 0.5 / np.sqrt(z)), "not finite at z = -"),
         (thalweg.Loss(lambda o, y: (o - y) ** 2, lambda o, y: o - y), r"loss's derivative is wrong.* y = "),
         (

@@ -1,6 +1,7 @@
 """Making table entries of a caller's own functions, and checking their derivatives by nudging."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -21,7 +22,9 @@ def named(value: Any) -> Any:
     """A caller's `Activation`, `Loss` or `Optimizer` as a name that the tables know, or else `value`."""
     if isinstance(value, Activation):
         function = partial(_call, "The activation's function", value.function)
-        entry = Activation(function, partial(_call, "The activation's derivative", value.derivative))
+        entry = Activation(
+            function, partial(_call, "The activation's derivative", value.derivative, constant=True)
+        )
         _check_activation(entry)
         return Custom(value, entry)
     if isinstance(value, Optimizer):
@@ -34,11 +37,15 @@ def named_loss(loss: Loss, centre: Array = 0.0, spread: Array = 1.0) -> Custom:
     return Custom(loss, custom_entry(*(partial(own, loss, centre, spread) for own in (_terms, _gradient))))
 
 
-def _call(subject: str, function: Callable[..., Any], *arrays: Array) -> Array:
-    """Copies go both ways, since the function may write to its arguments or reuse a buffer."""
+def _call(subject: str, function: Callable[..., Any], *arrays: Array, constant: bool = False) -> Array:
+    """Call a caller's function, which may give one number for all if it can be a `constant`.
+
+    Copies go both ways, since the function may write to its arguments or reuse a buffer.
+    """
     shape, value = arrays[0].shape, np.array(function(*(np.array(own, float) for own in arrays)))
-    if value.dtype.kind not in "fiub" or value.shape not in (shape, ()):
-        got = f"shape {value.shape}" if value.dtype.kind in "fiub" else f"{value.tolist()!r:.60}"
+    if value.dtype.kind not in "fiub" or value.shape not in (shape, () if constant else shape):
+        got = f"shape {value.shape}" if value.shape else "one sum or mean of them all"
+        got = got if value.dtype.kind in "fiub" else f"{value.tolist()!r:.60}"
         raise InputError(
             f"{subject} must return a number for each one that it is given: shape {shape}, not {got}."
         )
@@ -60,7 +67,8 @@ def _terms(loss: Loss, centre: Array, spread: Array, objective: Objective, z: Ar
 
 def _gradient(loss: Loss, centre: Array, spread: Array, objective: Objective, z: Array, y: Array) -> Array:
     output = _output(objective, z)
-    by_output = _call("The loss's derivative", loss.derivative, centre + spread * output, centre + spread * y)
+    arrays = centre + spread * output, centre + spread * y
+    by_output = _call("The loss's derivative", loss.derivative, *arrays, constant=True)
     return OUTPUT_ACTIVATIONS[objective.output_activation].backward(output, spread * by_output)
 
 
@@ -77,11 +85,8 @@ def _check_activation(activation: Activation) -> None:
     random = np.random.default_rng(0)
     z = (random.normal(size=(_POINTS, 1)) * random.choice([0.3, 1, 3, 8], (_POINTS, 1))).round(3)
     z = z[np.argsort(abs(abs(z[:, 0]) - 1))]  # a fault is shown at a point of ordinary size
-    with np.errstate(all="ignore"):
-        try:
-            values, claimed = activation.function(z), activation.derivative(z)
-        except TypeError as error:
-            raise _not_for_arrays("activation", error) from error
+    with _trying("activation", "z"):
+        values, claimed = activation.function(z), activation.derivative(z)
         if len(undefined := z[~np.isfinite(values)]):
             raise InputError(
                 f"The activation is not finite at z = {undefined[0]:g}, which a unit may well reach."
@@ -101,11 +106,8 @@ def check_loss(objective: Objective, y: Array) -> None:
         size = float(y.std(axis=0).max() or abs(y).max() or 1)
         output = y + size * random.normal(size=y.shape) * random.choice([0.03, 0.3, 1, 3], (_POINTS, 1))
         output = abs(output) if objective.output_activation == "exp" else output
-    with np.errstate(all="ignore"):
-        try:
-            values, claimed = entry.value(output, y), entry.gradient(output, y)
-        except TypeError as error:
-            raise _not_for_arrays("loss", error) from error
+    with _trying("loss", "output and y"):
+        values, claimed = entry.value(output, y), entry.gradient(output, y)
         if not np.isfinite(values).any():
             raise InputError(
                 f"The loss is not finite at output = {output[0, 0]:g} and y = {y[0, 0]:g}, or nearby."
@@ -142,10 +144,17 @@ def _wrong_derivative(what: str, point: str, claimed: float, measured: float) ->
     )
 
 
-def _not_for_arrays(what: str, error: TypeError) -> InputError:
-    takes = "z" if what == "activation" else "output and y"
-    return InputError(
-        f"The {what} failed when it was called: {error}. Its function and derivative must take {takes} as "
-        "NumPy arrays, so write np.sin, say, and not math.sin.",
-        kind="parameter",
-    )
+@contextmanager
+def _trying(what: str, arguments: str) -> Iterator[None]:
+    """Explain the errors of a function that was written for one number at a time."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The {what} failed when it was called: {str(error).rstrip('.')}. Its function and derivative "
+            f"must take {arguments} as NumPy arrays, so write np.sin for math.sin, and np.where for an if.",
+            kind="parameter",
+        ) from error

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from thalweg._errors import DivergenceError
+from thalweg._errors import DivergenceError, InputError
 from thalweg._interrupts import Interrupted, deferred_interrupts
 from thalweg._maths.optimizers import OPTIMIZERS
+from thalweg._maths.table import Custom
 from thalweg._model.recipe import Recipe
 from thalweg._training.config import presets
 from thalweg._training.config.resolve import resolve
@@ -190,6 +191,13 @@ def _descend(
             break
         again = replace(TrainState.begin(problem), rate=run.state.rate / 2, restarts=run.state.restarts + 1)
         run, epochs = replace(run, state=again), 0
+    start = problem.initial_state(0).theta
+    if isinstance(problem.recipe.loss, Custom) and not np.isfinite(problem.sample_loss(start)):
+        raise InputError(
+            "The loss is not finite at the starting weights, so no rate can help. Its function must take "
+            "any output without overflow, or the logarithm or root of a negative number.",
+            kind="parameter",
+        )
     raise DivergenceError(problem.recipe.learning_rate, _stable_rate(problem))
 
 
