@@ -147,6 +147,27 @@ def test_groups_are_inherited_and_a_known_group_is_not_scored(train, stream):
     assert told(train(families(range(100), seed=1), from_model=first, epochs=1, stream=stream)) is None
 
 
+@STREAMED
+def test_new_rows_of_known_groups_get_a_score_and_a_promise_beside_the_earlier_rows(train, stream):
+    old, new = (
+        families(range(100), seed).assign(label=lambda rows: np.where(rows.x0 > 0, "up", "down"))
+        for seed in (0, 1)
+    )
+    first = train(old, groups="family", hidden=8, precision=0.7, stream=stream, validation_fraction=0.02)
+    with pytest.warns(UserWarning, match=r"groups of 9\d\d new rows.*these rows and the earlier ones\."):
+        train(new, from_model=first, stream=stream)
+    model = train(pd.concat([old, new]), from_model=first, stream=stream)
+    assert told(model)["held_out"].startswith("whole groups")
+    assert model.rule_["answered"] > 0.8
+
+
+def test_late_rows_get_a_score_beside_the_earlier_rows_which_rests_on_unseen_days(train):
+    old = diary(0, 100)
+    model = train(pd.concat([old, old.assign(x=old.x / 2)]), from_model=train(old, time="day", hidden=8))
+    assert told(model)["held_out"].startswith("the latest rows")
+    assert told(model)["value"] < 0.8
+
+
 def test_a_released_model_that_held_out_groups_asks_for_their_column(train):
     first = as_released(train(families(range(30)), groups="family", hidden=8, epochs=1))
     with pytest.raises(InputError, match=r"whole groups.*Name it with group"):
@@ -157,7 +178,7 @@ def test_a_released_model_that_held_out_groups_asks_for_their_column(train):
 @pytest.mark.parametrize("column", ["day", "number"])
 def test_time_is_inherited_though_the_rows_are_shuffled(train, column):
     old, new = (
-        rows.assign(number=rows.day.dt.dayofyear).sample(frac=1, random_state=0)
+        rows.assign(number=rows.day.dt.day_of_year).sample(frac=1, random_state=0)
         for rows in (diary(0, 40), diary(40, 80))
     )
     first = train(old, time=column, hidden=8, epochs=2)

@@ -48,28 +48,35 @@ def among_earlier_rows(source: DataSource, data: Dataset, start: WarmStart, log:
     distinct = np.unique(data.fingerprints, return_index=True)[1]
     sampling = (data.total_rows or len(matched)) / len(matched)
     repeats = round(sampling * repeated_rows(model, int(matched[distinct].sum()), len(distinct)))
-    new = ~matched & ~_in_known_group_or_period(model, data, matched)
+    unseen = ~matched
+    new = unseen & ~_in_known_group_or_period(model, data, matched)
     if not model.seen.complete and _loss_gives_away(model, data, new):
         cause = "The earlier model's loss on these rows is far below its held-out loss, so it has seen many. "
         log.note(Message(cause, "It comes from a release that did not record which."), warning=True)
-        new[:] = False
+        new[:] = unseen[:] = False
     kept = {name: value for name, value in (model.summary.parameters or {}).items() if name not in _OF_A_RUN}
     options = replace(data.options, parameters=kept | data.options.parameters)
 
-    grown = new.sum() >= max(_FEWEST_NEW, _LEAST_GROWTH * len(new))
-    if grown and repeats >= _NEARLY_ALL * model.seen.filter.rows and _can_start_again(model, data):
+    growth = max(_FEWEST_NEW, _LEAST_GROWTH * len(new))
+    if (
+        unseen.sum() >= growth
+        and repeats >= _NEARLY_ALL * model.seen.filter.rows
+        and _can_start_again(model, data)
+    ):
         cause = "These rows include those that the earlier model learned from, so training starts again from "
         log.note(Message(cause, "its settings.", kind="continued"))
         fresh = prepare(source, _fresh_options(model, data, options), log)
         seen = replace(data.seen, filter=fresh.seen.filter, complete=True, latest=None)
-        return replace(
-            fresh, times=data.times, seen=seen, new=new, new_validation=_new_validation(model, data, log)
-        )
+        # The new weights know no group or period, so where few are new, any of them may be held out.
+        fresh = replace(fresh, times=data.times, seen=seen, new=new if new.sum() >= growth else None)
+        return replace(fresh, new_validation=_new_validation(model, data, log))
 
     known = f" It has seen about {min(repeats, data.total_rows or len(new)):,} of these rows." * bool(repeats)
     log.note(
         Message(f"Training goes on from a model of {counted(start.rows, 'row')}.{known}", kind="continued")
     )
+    if new.sum() < _FEWEST_NEW <= unseen.sum():
+        log.note(_why_not_scored(model, data, int((unseen & ~new).sum())), warning=True)
     data = replace(data, options=options, new=new, new_validation=_new_validation(model, data, log))
     return _keeping_old_classes(start, replace(data, earlier_rows=max(start.rows - repeats, 1)), matched)
 
@@ -84,6 +91,15 @@ def _in_known_group_or_period(model: Model, data: Dataset, matched: Mask) -> Mas
     groups, place = np.unique(group_hashes(data.groups), return_inverse=True)
     mostly_matched = np.bincount(place, matched) > np.bincount(place) / 2
     return ((model.seen.filter.matches(groups) | mostly_matched) & (groups != 0))[place]
+
+
+def _why_not_scored(model: Model, data: Dataset, rows: int) -> Message:
+    what = "groups" if data.times is None else "times"
+    afresh = "" if _can_start_again(model, data) else Message(", without ", Either("from_model", "--from"))
+    return Message(
+        f"The earlier model has learned from the {what} of {counted(rows, 'new row')}, which would flatter ",
+        *("its score. For a score or a promise, train on these rows and the earlier ones", afresh, "."),
+    )
 
 
 def _loss_gives_away(model: Model, data: Dataset, new: Mask) -> bool:
