@@ -197,6 +197,22 @@ def test_new_categories_are_learned_and_old_ones_are_kept(train, stream):
     assert model.info()["rows"] == 800
 
 
+def test_a_rule_still_answers_the_categories_that_two_months_have_lacked(train, tmp_path):
+    def dear(count, shops, seed):
+        return sales(count, shops, seed).assign(
+            label=lambda rows: np.where(rows.label > 100, "dear", "cheap")
+        )
+
+    model = train(dear(600, range(10), 0), hidden=16, precision=0.85)
+    for month in (1, 2):
+        train(dear(500, range(10 * month, 10 * month + 10), month), from_model=model).save(tmp_path / "m")
+        model = thalweg.load(tmp_path / "m")
+    old = dear(1000, range(10), 3)
+    rule = model.evaluate(old, old.label)["rule"]
+    assert rule["answered"] > 0.8 and rule["right"] > 0.85
+    assert set(model.decide(dear(100, range(50, 60), 4))) == {None}
+
+
 def test_new_classes_need_rows_of_the_old_ones_which_then_keep_their_accuracy(train):
     old, new, test = reviews(2000, 0, range(20)), reviews(300, 1, range(20, 22)), reviews(1000, 2, range(20))
     first = train(old)

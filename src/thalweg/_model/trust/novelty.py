@@ -111,7 +111,7 @@ class NoveltyModel:
 
 def rarities(columns: list[Column], profile: Profile) -> dict[int, Floats]:
     """By column, how surprising a cell is: a number or a gap, or each category, a gap or an unknown one."""
-    tables, categories = {}, iter(profile.categories)
+    tables, categories = {}, iter(profile.familiar_categories())
     for place, column in enumerate(columns):
         gaps = profile.gaps[place] * profile.rows[place]
         if column.role == "category":

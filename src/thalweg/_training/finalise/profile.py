@@ -64,9 +64,15 @@ def profile_of(model: Model, data: Dataset, sample: Sample, held: HeldOut | None
         low, high = _extremes(np.fmin, matrix.x), _extremes(np.fmax, matrix.x)
     for place, values in data.fitter.numbers().items():
         low[place], high[place] = np.fmin.reduce(values), np.fmax.reduce(values)
+    categories, shares = count_categories(model, training), None
     if data.start and (earlier := data.start.model.profile) and earlier.low.shape == low.shape:
         low, high = np.fmin(low, earlier.low), np.fmax(high, earlier.high)
-    categories = count_categories(model, training)
+        shares = [
+            np.pad(before / max(counted.sum(), 1), (0, len(now) - len(before)))
+            for before, counted, now in zip(
+                earlier.familiar_categories(), earlier.categories, categories, strict=True
+            )
+        ]
     low[roles == "category"], high[roles == "category"] = 0, [len(counts) for counts in categories]
 
     output = model.recipe.objective.output
@@ -80,7 +86,7 @@ def profile_of(model: Model, data: Dataset, sample: Sample, held: HeldOut | None
     profile = Profile(
         rows, gaps, low, high, edges, below, categories, len(outputs), predicted, predicted_edges
     )
-    return replace(profile, predicted_in_training=in_training, clocks=clocks)
+    return replace(profile, predicted_in_training=in_training, clocks=clocks, earlier_shares=shares)
 
 
 def count_categories(model: Model, values: Floats) -> list[Floats]:
