@@ -25,6 +25,15 @@ def test_it_says_what_the_model_needs_and_how_it_scored(thalweg, save, houses):
         (line for line in trained.out.splitlines() if "R²" in line),
     )
     assert score in card and f"{facts['score']['value']:.3f}" in score and "area (in km)" in card
+    assert (facts["group"], facts["time"], facts["weight"]) == ("agent", None, None)
+    assert "200 rows, grouped by 'agent'" in card
+
+
+def test_it_counts_no_other_rows_behind_a_model_that_went_on_with_the_same_ones(thalweg, save, houses):
+    save("h.csv", houses())
+    thalweg("train h.csv -t price --hidden 8")
+    thalweg("train h.csv --from h.thalweg -o again")
+    assert "200 rows, after an earlier model" in thalweg("info again").out
 
 
 def test_it_gives_the_classes_and_the_rule(thalweg, models):

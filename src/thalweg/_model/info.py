@@ -11,7 +11,7 @@ from thalweg._model.parameters import restored
 from thalweg._model.trust.description import describe_rule
 from thalweg._parameters.table import DECLARED
 from thalweg._schema.column import Column
-from thalweg._wording import METRIC_NAMES, counted, listed, written_score
+from thalweg._wording import METRIC_NAMES, counted, listed, quoted, written_score
 
 Record = dict[str, Any]
 
@@ -21,7 +21,9 @@ _TASKS = {
     "multilabel": "any number of labels a row",
 }
 _RESOLVED = ("loss", "optimizer", "learning_rate", "batch_size", "epochs")
+_ABOUT_ROWS = {"group": "grouped by", "time": "ordered in time by", "weight": "weighted by"}
 _MOST_NAMED = 40
+_LEAST_EARLIER = 0.05  # of the rows. Fewer others may be no more than the error in counting them
 
 
 def info(model: Model) -> Record:
@@ -40,6 +42,7 @@ def info(model: Model) -> Record:
             if own.role != "ignore"
         ],
         "ignored": [own.name for own in model.encoder.columns if own.role == "ignore"],
+        **{name: getattr(model.seen, name) for name in _ABOUT_ROWS},
         "rule": rule_record(model),
         "constraints": model.encoder.directions,
         "rows": summary.rows,
@@ -117,11 +120,7 @@ def model_card(model: Model) -> Iterator[tuple[str, str]]:
         )
         subject = f"the probability of {classes[1]!r}" if classes else "the prediction"
         yield "Monotone", f"{subject} {', and '.join(ways)}"
-    earlier = f", after a model of {facts['earlier_rows']:,} others" * bool(facts["earlier_rows"])
-    yield (
-        "Trained",
-        counted(facts["rows"], "row") + earlier + ", until it was interrupted" * (not facts["finished"]),
-    )
+    yield "Trained", ", ".join(_training(facts))
     yield from describe_teaching(model)
     yield from describe_score(model)
     if held_out := facts["score"] and facts["score"]["held_out"]:
@@ -133,6 +132,8 @@ def model_card(model: Model) -> Iterator[tuple[str, str]]:
         "Network",
         shape + activation + f", with the encoder {network['embedding']}" * bool(network["embedding"]),
     )
+    if isinstance(facts["settings"].get("roles"), dict):  # which the lines of the columns have given
+        del facts["settings"]["roles"]
     yield "Settings", _assignments(facts["settings"]) or "the defaults"
     yield "Recipe", _assignments(facts["recipe"])
     yield "Version", f"trained by Thalweg {facts['version']}"
@@ -168,6 +169,17 @@ def describe_score(model: Model) -> Iterator[tuple[str, str]]:
             "Folds",
             f"{name} {written(sum(folds) / len(folds))} on average: {', '.join(map(written, folds))}",
         )
+
+
+def _training(facts: Record) -> Iterator[str]:
+    yield counted(facts["rows"], "row")
+    if (earlier := facts["earlier_rows"]) > _LEAST_EARLIER * facts["rows"]:
+        yield f"after a model of {earlier:,} others"
+    elif earlier:
+        yield "after an earlier model"
+    yield from (f"{verb} {quoted(facts[name])}" for name, verb in _ABOUT_ROWS.items() if facts[name])
+    if not facts["finished"]:
+        yield "until it was interrupted"
 
 
 def _columns(facts: Record) -> Iterator[str]:

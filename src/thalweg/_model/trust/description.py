@@ -33,8 +33,9 @@ def describe_rule(model: Model) -> Iterator[tuple[str, str]]:
         more = f" and {len(weak) - _MOST_NAMED:,} more" * (len(weak) > _MOST_NAMED)
         yield "Weak", f"The promise is for all answers together. These were right less often: {named}{more}"
     if rule.cost or not rule.precision:
+        measured = "an answer on those rows" if rule.precision else f"a row on {rows}"
         cost = (
-            f", for {rule.cost[0]:.3g} a row on {rows}; the likeliest class costs {rule.cost[1]:.3g}"
+            f", for {rule.cost[0]:.3g} {measured}; the likeliest class costs {rule.cost[1]:.3g}"
             if rule.cost
             else ""
         )
