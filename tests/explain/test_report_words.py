@@ -125,6 +125,20 @@ def test_each_mistake_is_found_again_in_the_file_that_it_names(layout, tmp_path,
             assert pd.read_csv(file).iloc[int(row) - 1].tolist() == [text, label]
 
 
+def test_a_rule_with_costs_is_not_said_to_answer_the_rows_that_it_abstains_on(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame(X).add_prefix("x").assign(y=np.where(X[:, 0] + NOISE / 2 > 0, "bad", "good"))
+    table[:600].to_csv("a.csv", index=False)
+    flags = "-t y --hidden 8 --precision 0.9 --costs bad=2 --report a.html"
+    assert main(["train", "a.csv", *flags.split()]) == 0
+    text, model = words_of(tmp_path / "a.html"), thalweg.load("a.thalweg")
+    assert model.rule_["answered"] < 0.9 and "it answers 100" not in text
+    assert "an answer on those rows" in text
+    model.report("b.html", table[600:], table.y[600:])
+    answered = np.mean([own is not None for own in model.decide(table[600:])])
+    assert f"it answers {answered:.1%} of these rows" in words_of(tmp_path / "b.html")
+
+
 def test_a_continued_run_gets_an_account_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table = pd.DataFrame(X).add_prefix("x").assign(y=X[:, 0] + NOISE / 2 > 0)

@@ -127,7 +127,8 @@ def trust(model: Model, examination: Examination | None) -> Iterator[tuple[str, 
     yield from describe_rule(model)
     if not examination or examination.trained_on:
         return
-    if (rule := examination.scores.get("rule")) and rule["right"] is not None:
+    # The model from before the refit has only its costs, so held-out rows say nothing of abstaining.
+    if (rule := examination.scores.get("rule")) and rule["promised"] and rule["right"] is not None:
         yield (
             "Here",
             f"it answers {rule['answered']:.1%} of these rows, {rule['right']:.1%} of them rightly"
