@@ -82,7 +82,7 @@ Part = str | Row | ColumnName | Cell | Parameter | Either
 
 
 class Message:
-    """Parts end to end. `kind` names what happened, such as "leak", for code that must tell."""
+    """Parts end to end. `kind` names what happened, such as "no_rows", for code that must tell."""
 
     def __init__(self, *parts: "Part | Message", kind: str = "") -> None:
         self.kind: str = kind or next((part.kind for part in parts if isinstance(part, Message)), "")
@@ -96,10 +96,6 @@ class Message:
     @property
     def column(self) -> str | None:
         return next((part.name for part in self.parts if isinstance(part, ColumnName)), None)
-
-    @property
-    def parameter(self) -> str | None:
-        return next((part.name for part in self.parts if isinstance(part, Parameter)), None)
 
     def renumbered(self, locate: Callable[[int], Row]) -> "Message":
         """With each row where `locate` finds it in the user's data. A row is located only once."""

@@ -31,7 +31,7 @@ def thread_count(n_jobs: Any) -> int:
     jobs = -1 if n_jobs is None or (isinstance(n_jobs, str) and n_jobs == "auto") else n_jobs
     if not isinstance(jobs, Integral) or jobs == 0:
         cause = f" cannot be {jobs!r}. Give a number of cores, or -1 for all of them."
-        raise InputError(Parameter("n_jobs"), cause, kind="parameter")
+        raise InputError(Parameter("n_jobs"), cause)
     if jobs == 1:
         return 1
     cores = _cores(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)

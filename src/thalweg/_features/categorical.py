@@ -69,7 +69,6 @@ class CategoryEncoder(ColumnEncoder):
             raise InputError(
                 *("Column ", ColumnName(column.name), " holds long identifiers, which have lost their last "),
                 "digits as floats. Pass them as integers or strings.",
-                kind="unreadable_cell",
             )
         found = distinct(cells)
         places = [self.place(cell) if cell else len(self.keys) for cell in found.values.to_pylist()]

@@ -169,7 +169,7 @@ def _continued(
         model = with_encoder_at(model, parameters.pop("embedding"))
     if fixed := [name for name in _SETTLED if name in parameters]:
         cause = " cannot change in a model that is continued. Leave it out, or leave out "
-        raise InputError(Parameter(fixed[0]), cause, again, ".", kind="parameter")
+        raise InputError(Parameter(fixed[0]), cause, again, ".")
     labels, task = model.labels, TASKS[model.labels.task]
     if files.task and TASKS[files.task.lower()] != task:
         cause = f"The task of the earlier model is {task}. Leave out "

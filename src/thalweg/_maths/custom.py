@@ -139,8 +139,7 @@ def _first_fault(
 def _wrong_derivative(what: str, point: str, claimed: float, measured: float) -> InputError:
     return InputError(
         f"The {what}'s derivative is wrong. At {point} it gives {claimed:.6g}, but nudging the function "
-        f"there shows a slope of {measured:.6g}.",
-        kind="parameter",
+        f"there shows a slope of {measured:.6g}."
     )
 
 
@@ -155,6 +154,5 @@ def _trying(what: str, arguments: str) -> Iterator[None]:
     except (TypeError, ValueError) as error:
         raise InputError(
             f"The {what} failed when it was called: {str(error).rstrip('.')}. Its function and derivative "
-            f"must take {arguments} as NumPy arrays, so write np.sin for math.sin, and np.where for an if.",
-            kind="parameter",
+            f"must take {arguments} as NumPy arrays, so write np.sin for math.sin, and np.where for an if."
         ) from error

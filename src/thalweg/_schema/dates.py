@@ -261,6 +261,5 @@ def read_dates(array: Cells, column: Column) -> np.ndarray:
             *("Column ", ColumnName(column.name), " was trained on the clock times of several zones, but "),
             *(Row(int(unix.argmax()) + 1), " has a Unix time, which shows none. Write it with its offset, "),
             "as in 2024-03-05T14:30+01:00.",
-            kind="unreadable_cell",
         )
     return seconds + np.nan_to_num(offsets)

@@ -72,8 +72,7 @@ def index_warnings(X: Any, **others: Any) -> list[Message]:
     return [
         Message(
             f"X and {name} have the same index in another order, but rows are paired by position. To pair "
-            "them by index, " + (f"pass {name}.loc[X.index]." if X.index.is_unique else "sort both by it."),
-            kind="index",
+            "them by index, " + (f"pass {name}.loc[X.index]." if X.index.is_unique else "sort both by it.")
         )
         for name, other in others.items()
         if is_from(other, "pandas", "DataFrame", "Series")

@@ -156,5 +156,4 @@ def _inner_value(cell: Any, path: str, paths: list[str], outer: str, row: int) -
     raise InputError(
         *("Column ", ColumnName(outer), f" needs {wanted} in ", Row(row), ", as it had in training. "),
         "Correct that cell, or leave it empty.",
-        kind="unreadable_cell",
     )

@@ -39,7 +39,7 @@ from thalweg._schema.spelling import Notation, Readings, is_marker
 MAX_STRAYS = 20
 _HANDFUL = 48  # of distinct values, each of which is then looked at
 _FEWEST_QUANTITIES = 8  # distinct ones; fewer are levels, such as 36 months and 60 months
-EMPTY, CONSTANT = Message("it is empty", kind="empty"), Message("it is constant", kind="constant")
+EMPTY, CONSTANT = Message("it is empty"), Message("it is constant")
 IDENTIFIER = Message("it looks like an identifier", kind="identifier")
 
 _ID_NAME = re.compile(

@@ -197,4 +197,4 @@ def _note(readings: Readings, unit: str, bare: int, single: np.ndarray, ranged: 
         if mask.any()
     ]
     scale = f" in {quoted(unit)}" * bool(unit) + ", like those that have no unit" * bool(unit and bare)
-    return Message(f"read as numbers{scale}, so ", joined(", and ", *examples), kind="quantities")
+    return Message(f"read as numbers{scale}, so ", joined(", and ", *examples))

@@ -120,7 +120,6 @@ def _obey(name: str, array: Cells, role: str, numbers: PlainNumbers | None) -> P
                 readings.example(readings.stray),
             ),
             *(f" is not a {role}. Correct such cells, or use ", role_setting(name, "category"), "."),
-            kind="unreadable_cell",
         )
     return Profile(role, readings=readings)
 
@@ -180,7 +179,6 @@ def _strays(name: str, readings: Readings) -> Message:
         f" is not a {readings.notation.noun} and counts as missing"
         + f", like {rows - 1:,} more" * int(rows > 1),
         *("; to keep it, use ", role_setting(name, "category")),
-        kind="unreadable_cell",
     )
 
 

@@ -136,7 +136,6 @@ def read_spelled(array: Cells, column: Column, style: str, notation: Notation) -
         raise InputError(
             *("Column ", name, f" holds {notation.noun}s, but ", readings.example(unreadable)),
             f" is not a {notation.noun}. Correct that cell, or leave it empty.",
-            kind="unreadable_cell",
         )
     if not way and readings.ambiguous.any():
         raise InputError(

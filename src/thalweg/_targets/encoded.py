@@ -98,12 +98,12 @@ def check_domain(objective: Objective, y: sparse.csr_array) -> None:
         )
         raise InputError(
             "The target in ", Row(int(row)), f" is {y.data[outside[0]]:.12g}, but ", setting,
-            f" needs targets {wanted}. Correct or rescale them, or leave that setting out.", kind="domain",
+            f" needs targets {wanted}. Correct or rescale them, or leave that setting out.",
         )  # fmt: skip
     if name == "softmax" and len(uneven := np.flatnonzero(abs((totals := y.sum(axis=1)) - 1) > 1e-3)):
         raise InputError(
             "The targets in ", Row(int(uneven[0]) + 1), f" add up to {totals[uneven[0]]:.6g}, but ", setting,
-            " needs shares that add up to 1. Divide each row by its sum, or choose a sigmoid.", kind="domain",
+            " needs shares that add up to 1. Divide each row by its sum, or choose a sigmoid.",
         )  # fmt: skip
 
 

@@ -149,7 +149,6 @@ def missing_labels(count: int, row: int) -> InputError:
         f"Input y contains NaN, infinity or an empty label: {count:,} missing, the first in ",
         Row(int(row)),
         ". Leave out those rows.",
-        kind="missing_label",
     )
 
 

@@ -78,7 +78,7 @@ def learn_labels(
     ordered = sorted_classes(found)
     notes += doubts(counts) if entries.form == "vector" and classes is None else []
     return Labels(task, ordered, entries.form, dtype_for(ordered, entries.dtype)), [
-        Message(note, kind="labels") for note in notes
+        Message(note) for note in notes
     ]
 
 
@@ -90,7 +90,7 @@ def _one_hot(entries: Entries) -> list[Message]:
         "may be given no label, or more than one. For one label a row, "
     )
     cure = "y.toarray().argmax(axis=1)" if entries.form == "sparse" else "np.argmax(y, axis=1)"
-    return [Message(cause, Either(f"pass {cure}.", "write the class itself in the target."), kind="one_hot")]
+    return [Message(cause, Either(f"pass {cure}.", "write the class itself in the target."))]
 
 
 def _need_rows(rows: int) -> None:

@@ -22,7 +22,7 @@ def costs_rule(data: Dataset) -> DecisionRule | None:
         return None
     if unknown := [label for label in given if labels.place(label) < 0]:
         cause = f" names {listed(unknown)}, but the classes are {listed(list(labels.classes))}."
-        raise InputError(Parameter("costs"), cause, kind="parameter")
+        raise InputError(Parameter("costs"), cause)
     costs = np.ones(len(labels.classes))
     costs[[labels.place(label) for label in given]] = list(given.values())
     if not data.options.class_weight or factors is None:

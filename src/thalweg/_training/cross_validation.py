@@ -108,7 +108,7 @@ def fold_splits(data: Dataset) -> list[Split]:
     usable_splits = [split for split in splits if split.training.any() and split.validation.any()]
     if len(usable_splits) < count and options.folds:
         what = "times" if data.times is not None else "rows" if data.groups is None else "groups"
-        raise InputError(f"There are too few distinct {what} for {count} folds. Ask for fewer.", kind="folds")
+        raise InputError(f"There are too few distinct {what} for {count} folds. Ask for fewer.")
     return usable_splits
 
 

@@ -124,7 +124,7 @@ def partial_fit(
     for name in ("precision", "max_size"):
         if getattr(options, name):
             cure = " needs all the rows at once. Call fit, or set it to None."
-            raise InputError("partial_fit cannot be used, since ", Parameter(name), cure, kind="parameter")
+            raise InputError("partial_fit cannot be used, since ", Parameter(name), cure)
     options, log = replace(options, validation_fraction=0.0), Log(observer, source.locate)
     with serial_blas(), noting(log.warn), locating_rows(source.locate):
         if start is None:

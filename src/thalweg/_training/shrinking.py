@@ -52,7 +52,6 @@ def shrink(result: FitResult, data: Dataset, train: Callable[[Dataset], FitResul
         *(Parameter("max_size"), f" asks for {limit:,} bytes, but the smallest model that was found takes "),
         f"{stored_size(model) + _SPARE_BYTES:,}" + f", with the encoder's {fixed:,}" * bool(fixed),
         ". Allow more, or ignore the columns with the most categories.",
-        kind="parameter",
     )
 
 
@@ -113,5 +112,5 @@ def _with_cost(model: Model, whole: Model, log: Log) -> Model:
         text += "No rows were held out to measure what that cost."
     else:
         text += f"That takes the held-out score from {whole.summary.score:.3f} to {model.summary.score:.3f}."
-    log.note(Message(text, kind="max_size"))
+    log.note(Message(text))
     return replace(model, summary=replace(model.summary, notes=[*model.summary.notes, text]))

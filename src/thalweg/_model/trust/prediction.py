@@ -21,11 +21,10 @@ def lacking(model: Model, part: str) -> InputError:
     """The error for a model that lacks a part which is calibrated on held-out rows."""
     if model.profile is None:
         cause = "it is from an earlier release, from partial_fit or from an interrupted run. Train it again."
-        return InputError(f"The model cannot give {part}, since ", cause, kind="lacking")
+        return InputError(f"The model cannot give {part}, since ", cause)
     return InputError(
         f"The model cannot give {part}, since no rows were held out to calibrate on. ",
         *("Train it on more rows, or set ", Parameter("validation_fraction", 0.2), "."),
-        kind="lacking",
     )
 
 

@@ -78,7 +78,7 @@ def _telling_a_loss(client: Client, checkpoint: Checkpoint | None) -> Iterator[N
             )
             cure = f"run the same command with --resume. {kept}."
         cause = f"Lost the Dask scheduler at {address}. Once the cluster is back, "
-        raise InputError(cause, cure, kind="cluster") from None
+        raise InputError(cause, cure) from None
 
 
 def fit_on_cluster(

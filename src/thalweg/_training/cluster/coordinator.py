@@ -126,7 +126,6 @@ def _one_machine_is_faster(problem: Problem, rows: int, plan: Plan | None, job: 
     return Message(
         f"One machine would be faster than the cluster, since {cause}. ",
         Either("Compute the collections, or fit without a client.", "Leave out --scheduler."),
-        kind="cluster",
     )
 
 

@@ -46,9 +46,7 @@ def check_monotone(options: Options, labels: Labels, earlier: Encoder | None) ->
         columns = earlier.columns or numbered_columns(earlier.n_inputs)
         if _among_used(_by_place(options.monotone, columns, earlier.named), columns) != earlier.monotone:
             cure = ". Leave it as the model has it, or train a new model."
-            raise InputError(
-                "A model that goes on training cannot change ", _MONOTONE, cure, kind="parameter"
-            )
+            raise InputError("A model that goes on training cannot change ", _MONOTONE, cure)
     if not (earlier.monotone if earlier else any((options.monotone or {}).values())):
         return
     if labels.task not in ("regression", "binary"):
@@ -62,7 +60,7 @@ def check_monotone(options: Options, labels: Labels, earlier: Encoder | None) ->
         cause = " needs an activation that never falls. Choose a named one."
     else:
         return
-    raise InputError(_MONOTONE, cause, kind="parameter")
+    raise InputError(_MONOTONE, cause)
 
 
 def _by_place(values: Mapping[Any, Any], columns: list[Column], named: bool) -> dict[int, Any]:
@@ -75,7 +73,7 @@ def _by_place(values: Mapping[Any, Any], columns: list[Column], named: bool) -> 
             place = names.index(str(name)) if str(name) in names else find_column(names, str(name))
         if place is None:
             cause = f" names {quoted(name)}, which is no input column. They are {listed(names, 40)}."
-            raise InputError(_MONOTONE, cause, kind="parameter")
+            raise InputError(_MONOTONE, cause)
         found[place] = value
     return {place: value for place, value in found.items() if value}
 
@@ -89,5 +87,4 @@ def _without_order(column: Column) -> InputError:
     return InputError(
         *(_MONOTONE, " is for numbers and dates, and column ", ColumnName(column.name), f" is {role}. "),
         *("Leave it out or, if it holds numbers, use ", role_setting(column.name, "number"), "."),
-        kind="parameter",
     )

@@ -23,7 +23,6 @@ def choose_objective(options: Options, labels: Labels) -> Objective:
                 Parameter("loss", loss), " is for numbers, but the target has classes. Choose cross_entropy "
                 "or squared_error or, to predict a number, use ",
                 Either("Regressor", "--task regression"), ".",
-                kind="parameter",
             )  # fmt: skip
         allowed, owner = (
             (usual.output_activation,),
@@ -33,9 +32,7 @@ def choose_objective(options: Options, labels: Labels) -> Objective:
     setting = Parameter("output_activation", activation)
     if activation not in allowed:
         cause = f" makes no sense here: {owner} {' or '.join(allowed)}. Leave it out."
-        raise InputError(setting, cause, kind="parameter")
+        raise InputError(setting, cause)
     if activation == "softmax" and labels.outputs == 1:
-        raise InputError(
-            setting, " would always give 1, since there is one output. Choose sigmoid.", kind="parameter"
-        )
+        raise InputError(setting, " would always give 1, since there is one output. Choose sigmoid.")
     return Objective(loss, activation, options.quantile)

@@ -64,7 +64,7 @@ def check_options(parameters: Mapping[str, Any]) -> Options:
     """Options from an estimator's parameters, or an error that names the first nonsensical one."""
     if unknown := sorted(parameters.keys() - DECLARED.keys()):
         guess = "".join(f" Did you mean {name}?" for name in get_close_matches(unknown[0], DECLARED, 1))
-        raise InputError(f"There is no parameter {unknown[0]!r}.{guess}", kind="parameter")
+        raise InputError(f"There is no parameter {unknown[0]!r}.{guess}")
     # With no step at all, the textbook's model shows its starting weights.
     no_steps = (
         is_word(parameters.get("recipe"), "textbook")
@@ -81,11 +81,11 @@ def check_options(parameters: Mapping[str, Any]) -> Options:
     options = Options(**checked, parameters=storable({**parameters, **own}))
     if options.effort and options.textbook:
         cause = " mixes many networks, and the textbook's recipe runs just one. Leave one of the two out."
-        raise InputError(Parameter("effort", "thorough"), cause, kind="parameter")
+        raise InputError(Parameter("effort", "thorough"), cause)
     if options.custom and (options.engine == "fused" or options.device == "cuda"):
         setting = Parameter("device", "cuda") if options.device == "cuda" else Parameter("engine", "fused")
         cause = f" cannot call your own {options.custom[0]}, which runs in NumPy. Leave it on auto."
-        raise InputError(setting, cause, kind="parameter")
+        raise InputError(setting, cause)
     if options.device == "cuda" and options.engine == "fused":
         raise InputError('The fused engine runs on the CPU alone. With device="cuda", leave engine on auto.')
     if options.device == "cuda":
@@ -104,14 +104,14 @@ def _checked(name: str, value: Any) -> Any:
     except ValueError:
         otherwise = Either(', or leave it on "auto"' * (default == "auto"), ", or leave the flag out")
         cause = f" cannot be {value!r:.80}. Give "
-        raise InputError(Parameter(name), cause, kind.wanted, otherwise, ".", kind="parameter") from None
+        raise InputError(Parameter(name), cause, kind.wanted, otherwise, ".") from None
     return located(checked) if kind is ENCODER and checked else named(checked)
 
 
 def checked_folds(folds: Any) -> int:
     if not (is_count(folds) and 2 <= folds <= MAX_FOLDS):
         cause = f" cannot be {folds!r:.80}. Give a whole number from 2 to {MAX_FOLDS}."
-        raise InputError(Parameter("folds"), cause, kind="parameter")
+        raise InputError(Parameter("folds"), cause)
     return int(folds)
 
 

@@ -40,9 +40,7 @@ def changed_settings(options: Options) -> dict[str, Any]:
 
 def _unchangeable(name: str, value: Any) -> InputError:
     cause = f" from {value!r}. Put it back, or train a new model."
-    return InputError(
-        "A model that goes on training cannot change ", Parameter(name), cause, kind="parameter"
-    )
+    return InputError("A model that goes on training cannot change ", Parameter(name), cause)
 
 
 @dataclass(frozen=True)

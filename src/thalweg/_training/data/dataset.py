@@ -222,7 +222,6 @@ def _scale(data: Dataset, split: Split, objective: Objective, log: Log) -> Targe
             "The target in ", Row(int(row) + 1), f" is {y[row, output]:.12g}, which is far outside the rest "
             f"({limits[2, output]:.12g} to {limits[3, output]:.12g}){others}. Such a value is trained and "
             "scored as the nearer end of that range. If it is a mistake or stands for a gap, correct it.",
-            kind="wild_target",
         )  # fmt: skip
         log.note(warning, warning=True)
     if start and start.scale:

@@ -59,6 +59,5 @@ def _fetch(options: Options) -> Pretrained:
         raise InputError(
             *(Parameter("max_size"), f" asks for {sized(options.max_size)}, but the encoder alone takes "),
             *(f"{sized(size)}. Allow more, or give the encoder as the ", Parameter("teacher"), " instead."),
-            kind="parameter",
         )
     return source

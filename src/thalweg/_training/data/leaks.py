@@ -58,7 +58,6 @@ def find_leaks(fitter: TableFitter, targets: Targets, held: NDArray[np.bool_] | 
                         role_setting(column.name, "ignore").python, f"--ignore {shlex.quote(column.name)}"
                     ),
                     ".",
-                    kind="leak",
                 )
             )
     return warnings

@@ -149,8 +149,7 @@ def unchanged(reader: PartitionReader) -> Iterator[None]:
             raise
     if path := reader.changed_file():
         raise InputError(
-            f"{path} changed during training, which reads it twice. Train on a copy that nothing writes to.",
-            kind="changed_data",
+            f"{path} changed during training, which reads it twice. Train on a copy that nothing writes to."
         )
 
 
@@ -184,8 +183,7 @@ class PartitionedSource(DataSource):
         if totals.read != self.total_rows:
             raise InputError(
                 f"The data changed during training: it had {self.total_rows:,} rows at first, "
-                f"and now has {totals.read:,}. Train on a copy that nothing writes to.",
-                kind="changed_data",
+                f"and now has {totals.read:,}. Train on a copy that nothing writes to."
             )
         if not totals.rows:
             raise InputError(

@@ -43,7 +43,7 @@ def _split(data: Dataset, log: Log) -> Split:
 
     def no_split(reason: str, warning: bool = False) -> Split:
         cause = f"No rows are held out, since {reason}. So there is no score, early stopping or calibration."
-        log.note(Message(cause, kind="no_split"), warning)
+        log.note(Message(cause), warning)
         return replace(unsplit, reason=reason)
 
     if data.X_val is not None:
@@ -93,7 +93,7 @@ def _split(data: Dataset, log: Log) -> Split:
             "Column ", ColumnName(data.seen.time), " puts the rows in order of time, so the latest "
         )
         cure = Either("time=False", "--no-time")
-        log.note(Message(told, "are held out. To hold out rows at random, give ", cure, ".", kind="time"))
+        log.note(Message(told, "are held out. To hold out rows at random, give ", cure, "."))
     # A share that the caller asked to hold out stays unseen. The latest rows are worth a refit at any size.
     refit = asked is None and (
         data.times is not None or (small and affordable >= _WORTH_A_REFIT and not data.total_rows)

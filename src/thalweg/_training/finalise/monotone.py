@@ -54,7 +54,6 @@ def note_directions(run: TrainedRun, log: Log) -> None:
                 f"of its range, larger values call for a {other} {subject}. "
                 "The model still never lets it "
                 f"{never}, which costs accuracy. Check the direction.",
-                kind="monotone",
             )
             log.note(warning, warning=True)
         else:

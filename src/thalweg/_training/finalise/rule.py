@@ -101,7 +101,6 @@ def _explain_silence(
         Message(
             f"A precision of {100 * rule.precision:g}% cannot be promised: {cause}. ",
             *("So the rule abstains on every row. Train on more rows", cure, "."),
-            kind="no_promise",
         ),
         warning=True,
     )

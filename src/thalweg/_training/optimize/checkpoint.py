@@ -35,7 +35,7 @@ from thalweg._training.optimize.checkpoint_migration import (
 from thalweg._training.optimize.loop import TrainState
 from thalweg._training.progress import Log, Observer
 
-AFRESH = Message("There is no checkpoint to resume from, so training starts afresh.", kind="checkpoint")
+AFRESH = Message("There is no checkpoint to resume from, so training starts afresh.")
 _HELD_OUT = "how rows are held out"
 _NOT_SETTINGS = (
     "threads",
@@ -96,7 +96,7 @@ class Checkpoint:
                 self.path.rename(kept := next(name for name in names if not Path(name).exists()))
                 cause = f"An unfinished run left {self.name}, which is now {kept}. To go on with that run "
                 cure = "instead, stop this one, give the file its name back, and add --resume."
-                observer.warn(Message(cause, cure, kind="checkpoint"))
+                observer.warn(Message(cause, cure))
 
     def restore(
         self, stage: str, dataset: Dataset, recipe: Recipe, log: Log
@@ -122,8 +122,7 @@ class Checkpoint:
                     f"Cannot resume from {self.name}. An earlier Thalweg wrote it without its encoder, and "
                     "the rows no longer encode as they did: either the data has changed, or this release "
                     "reads it differently. Finish the run with that release, or leave out --resume to start "
-                    "afresh.",
-                    kind="checkpoint",
+                    "afresh."
                 )
         self._current = dataset, recipe
         return dataset, recipe, saved.state if saved else None
@@ -156,7 +155,7 @@ class Checkpoint:
                 cause = (
                     f"Cannot write the checkpoint {self.name}: {getattr(error, 'strerror', None) or error}."
                 )
-                observer.warn(Message(cause, " The run goes on without it.", kind="checkpoint"))
+                observer.warn(Message(cause, " The run goes on without it."))
             self._failed = True
 
     def write(self) -> None:
@@ -174,7 +173,7 @@ class Checkpoint:
             if not data.start or _HELD_OUT in stored.settings:
                 return stored
             cause = "An earlier Thalweg wrote the checkpoint, and did not record which model it continued."
-            log.note(Message(cause, " So training starts afresh.", kind="checkpoint"), warning=True)
+            log.note(Message(cause, " So training starts afresh."), warning=True)
         self.set_aside(log.observer)
         return None
 
@@ -202,8 +201,7 @@ class Checkpoint:
     def _changed(self, what: str) -> InputError:
         return InputError(
             f"Cannot resume from {self.name}, because this has changed since it was written: {what}. "
-            "Put that back, or leave out --resume to start afresh.",
-            kind="checkpoint",
+            "Put that back, or leave out --resume to start afresh."
         )
 
 

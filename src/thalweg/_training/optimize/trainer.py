@@ -195,8 +195,7 @@ def _descend(
     if isinstance(problem.recipe.loss, Custom) and not np.isfinite(problem.sample_loss(start)):
         raise InputError(
             "The loss is not finite at the starting weights, so no rate can help. Its function must take "
-            "any output without overflow, or the logarithm or root of a negative number.",
-            kind="parameter",
+            "any output without overflow, or the logarithm or root of a negative number."
         )
     raise DivergenceError(problem.recipe.learning_rate, _stable_rate(problem))
 

@@ -36,7 +36,7 @@ def check_teaching(options: Options, **others: Any) -> None:
     for name, given in ({"embedding": options.embedding, "recipe": options.textbook} | others).items():
         if given:
             cause = " trains a new model of words on one machine, so it cannot go with "
-            raise InputError(asked, cause, Parameter(name), ". Leave one of them out.", kind="parameter")
+            raise InputError(asked, cause, Parameter(name), ". Leave one of them out.")
 
 
 def sample_of(rows: Any, seed: int) -> RowSample:

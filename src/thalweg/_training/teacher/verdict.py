@@ -26,7 +26,6 @@ def with_usable_teacher(data: Dataset, split: Split, log: Log) -> Dataset:
         if data.teacher.known.any()
         else "The accuracy is unknown, since no row has a true label. ",
         *("To learn it to within 14 points, label 50 new rows, drawn at random, and ", cure, " on them."),
-        kind="unknown_accuracy",
     )
     log.note(note, warning=True)
     return data
