@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from thalweg._answers.options import AnswerOptions
 from thalweg._model.model import Model
 from thalweg._model.trust.prediction import Prediction
+from thalweg._model.trust.profile import take
 from thalweg._model.trust.rule import choose, confidence_in
 from thalweg._schema.cells import few_cells, from_numpy, is_string
 
@@ -121,8 +122,7 @@ class Answerer:
         sizes = np.full(names.shape, np.nan)
         for place in np.unique(towards).tolist():
             rows = np.flatnonzero(towards == place)
-            own = X.take(rows) if isinstance(X, pa.Table) else X[rows]
-            records = explained(self.model, own, None if place < 0 else labels.classes[place])
+            records = explained(self.model, take(X, rows), None if place < 0 else labels.classes[place])
             for row, record in zip(rows, records, strict=True):
                 about[row] = labels.place(record["label"]) if place < 0 < labels.outputs - 1 else place
                 parts = (

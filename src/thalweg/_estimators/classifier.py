@@ -8,11 +8,10 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from thalweg._errors import InputError
 from thalweg._estimators.base import Estimator
 from thalweg._model.trust.rule import choose
 from thalweg._parameters.docstring import with_parameters
-from thalweg._targets.encoded import read_weights
+from thalweg._targets.encoded import check_rows, read_weights
 
 
 @with_parameters
@@ -171,10 +170,7 @@ class Classifier(ClassifierMixin, Estimator):
         """
         labels, (outputs, y, sample_weight) = self._fitted.labels, self._outputs_beside(X, y, sample_weight)
         truth = labels.locate(y)[0]
-        if truth.shape[0] != len(outputs):
-            raise InputError(
-                f"X has {len(outputs):,} rows but y has {truth.shape[0]:,}. Give a label for each."
-            )
+        check_rows(len(outputs), truth.shape[0])
         answers = choose(labels.task, outputs, self._fitted.rule)
         if labels.task == "multilabel":
             (chosen := sparse.csr_array(answers)).resize(truth.shape)

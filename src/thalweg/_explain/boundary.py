@@ -11,14 +11,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._explain.naming import spelled
-from thalweg._features.encoder import matrix_as_table, numbers_as_matrix, read_input
+from thalweg._features.encoder import read_input
 from thalweg._model.info import input_columns
 from thalweg._model.model import Model
 from thalweg._model.trust.prediction import Prediction
 from thalweg._model.trust.profile import take
 from thalweg._schema.column import Column
-from thalweg._schema.frames import UNNAMED
-from thalweg._schema.matching import match_columns
 from thalweg._wording import short
 
 Floats = NDArray[np.float64]
@@ -52,14 +50,11 @@ def drawn_columns(model: Model) -> list[Column]:
 
 def sample_rows(model: Model, X: Any, y: Any) -> Sample | None:
     """Some of the rows that have no gap, if the model can be drawn."""
-    if not (columns := drawn_columns(model)):
+    if not drawn_columns(model):
         return None
     X, labels = read_input(X), model.labels
     rows = np.sort(np.random.default_rng(0).permutation(X.shape[0])[:_MOST_ROWS])
-    X = take(X, rows)
-    table = X if isinstance(X, pa.Table) else matrix_as_table(X)
-    table = table if model.encoder.columns else table.replace_schema_metadata(UNNAMED)
-    inputs = numbers_as_matrix(match_columns(table, model.encoder.columns or columns), columns)
+    inputs = model.encoder.numbers(take(X, rows))
     if labels.task == "regression":
         targets = labels.values(y)[rows, 0]
     else:

@@ -17,13 +17,14 @@ from thalweg._explain.contributions import EMBEDDING_PART
 from thalweg._explain.curves import Point, date_curves, number_points, points_of
 from thalweg._explain.listing import ColumnRecords
 from thalweg._features.dates import DateEncoder
-from thalweg._features.encoder import matrix_as_table, numbered_columns, numbers_as_matrix, read_input
-from thalweg._metrics.evaluation import check_rows, place_of
+from thalweg._features.encoder import read_input
+from thalweg._metrics.evaluation import place_of
 from thalweg._metrics.intervals import Estimate, main_score
 from thalweg._metrics.loss import constant_loss, loss_terms
 from thalweg._model.model import Model
 from thalweg._model.trust.prediction import class_probabilities
-from thalweg._schema.matching import match_columns
+from thalweg._model.trust.profile import take
+from thalweg._targets.encoded import check_rows
 
 MOST_ROWS = 4000
 _MOST_SHUFFLES = 20  # of few rows, until about `MOST_ROWS` have been scored
@@ -50,7 +51,7 @@ def explain_columns(
     if len(usable) < 2:
         raise InputError("Shuffling a column takes at least two rows with labels that the model knows.")
     rows = np.random.default_rng(0).permutation(usable)[:MOST_ROWS]
-    X = X.take(rows) if isinstance(X, pa.Table) else X[rows]
+    X = take(X, rows)
     truth = truth[rows][:, len(labels.classes) - labels.outputs : len(labels.classes)].toarray()
     x = sparse.csc_array(model.encoder.transform(X))
     trial = _Trial(model, x, truth, None if label is None else place_of(labels, label))
@@ -69,14 +70,12 @@ def _columns(model: Model, X: Any, x: sparse.csc_array) -> Iterator[_Column]:
         weights = model.ensemble.folded.input_weights
         reach = spreads * np.einsum("ij,ij->i", weights, weights)
         if isinstance(X, pa.Table):
-            columns = encoder.columns or numbered_columns(encoder.n_inputs)
-            X = X if encoder.columns else X.replace_schema_metadata({b"unnamed": b"1"})
-            X = numbers_as_matrix(match_columns(X, columns), encoder.used or columns)
+            X = encoder.numbers(X)
         for place in np.sort(np.argsort(-reach)[:_MOST_INPUTS]).tolist():
             values = X[:, [place]].toarray()[:, 0] if sparse.issparse(X) else X[:, place]
             yield _Column(column_name(model, place), [place], number_points(values), {})
         return
-    cells = match_columns(X if isinstance(X, pa.Table) else matrix_as_table(X), encoder.columns)
+    cells = encoder.cells(X)
     texts = sum(column.role == "text" for column in encoder.used)
     embedded = np.arange(encoder.starts[-1], encoder.n_inputs)
     for place, (own, column) in enumerate(zip(encoder.encoders, encoder.used, strict=True)):

@@ -10,7 +10,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -19,6 +18,7 @@ from thalweg._explain.baseline import Floats
 from thalweg._features.encoder import read_input
 from thalweg._messages import Parameter
 from thalweg._model.model import Model
+from thalweg._model.trust.profile import take
 
 _CANDIDATES = 10  # for each pick
 _ROUND = 200  # picks at a time, since every pair of their candidates is compared
@@ -40,7 +40,7 @@ def suggest(model: Model, X: Any, rows: int, threads: int = 1) -> NDArray[np.int
     rows = min(rows, len(order))
     width = min(_CANDIDATES * min(rows, _ROUND), max(len(order) // 2, min(rows, _ROUND)))
     order = order[: width + max(rows - _ROUND, 0)]
-    x = model.encoder.transform(X.take(order) if isinstance(X, pa.Table) else X[order], threads)
+    x = model.encoder.transform(take(X, order), threads)
     similar = _similarity(x, any(column.role == "text" for column in model.encoder.used))
     return order[_pick(similar, doubts[0, order], width, rows)]
 

@@ -113,13 +113,9 @@ class Encoder:
             if self.matrix and X.shape[1] == self.matrix.width:
                 reordered = any(column.order for column in self.columns)
                 return self.matrix.transform(X[:, self.places] if reordered else X)
-            X = matrix_as_table(X)
-        columns = self.columns or numbered_columns(self.n_inputs)
-        if not self.columns:
-            X = X.replace_schema_metadata(UNNAMED)
-        cells = match_columns(X, columns)
         if self.matrix:
-            return self.matrix.transform(numbers_as_matrix(cells, self.used or columns))
+            return self.matrix.transform(self.numbers(X))
+        cells = self.cells(X)
         texts = [isinstance(column_encoder, TextEncoder) for column_encoder in self.encoders]
         parts = by_column(
             lambda k, own: self.encoders[k].encode(cells[k], self.used[k], own), texts, len(X), threads
@@ -128,12 +124,25 @@ class Encoder:
             parts.append(self.embedding.encode(list(compress(cells, texts)), threads))
         return ColumnRows(parts, self.widths)
 
+    def cells(self, X: Any) -> list[pa.Array]:
+        """The cells of each column that is used, for an X from `read_input`."""
+        table = X if isinstance(X, pa.Table) else matrix_as_table(X)
+        if self.columns:
+            return match_columns(table, self.columns)
+        return match_columns(table.replace_schema_metadata(UNNAMED), numbered_columns(self.n_inputs))
+
+    def numbers(self, X: Any) -> NDArray[np.float64]:
+        """The same cells as a matrix, where every column is a number."""
+        cells, columns = self.cells(X), self.used or numbered_columns(self.n_inputs)
+        known = plain_numbers(cells)
+        read = [known[k].values if k in known else read_numbers(cells[k], c) for k, c in enumerate(columns)]
+        return np.stack(read, axis=1)
+
     def extended(self, X: Any, context: FitContext, threads: int) -> "Encoder":
         """An encoder that also knows X's new words and categories."""
         if self.matrix or not (isinstance(X, pa.Table) or X.shape[1] == self.n_features):
             return self  # a matrix of the wrong width is refused when it is encoded
-        cells = match_columns(X if isinstance(X, pa.Table) else matrix_as_table(X), self.columns)
-        pairs = zip(self.encoders, cells, strict=True)
+        pairs = zip(self.encoders, self.cells(X), strict=True)
         return replace(self, encoders=[own.extended(column, context, threads) for own, column in pairs])
 
     def places_in(self, extended: "Encoder") -> NDArray[np.intp]:
@@ -168,9 +177,3 @@ def matrix_as_table(x: Any) -> pa.Table:
     return unnamed(
         [pa.Array.from_buffers(pa.float64(), len(own), [None, pa.py_buffer(own)]) for own in values]
     )
-
-
-def numbers_as_matrix(cells: list[pa.Array], columns: list[Column]) -> NDArray[np.float64]:
-    known = plain_numbers(cells)
-    values = [known[k].values if k in known else read_numbers(cells[k], own) for k, own in enumerate(columns)]
-    return np.stack(values, axis=1)

@@ -11,14 +11,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._compiled.jit import ReadBytes, ReadInt64s, UInt64s, kernel
-from thalweg._features.encoder import READERS, Encoder, matrix_as_table, numbered_columns, numbers_as_matrix
+from thalweg._features.encoder import READERS, Encoder
 from thalweg._features.interface import bits
 from thalweg._features.matrices import MatrixFitter
 from thalweg._features.text.counting import buffers
 from thalweg._schema.categories import read_categories
 from thalweg._schema.cells import few_cells, read_text
-from thalweg._schema.frames import UNNAMED, as_column
-from thalweg._schema.matching import match_columns
+from thalweg._schema.frames import as_column
 
 Hashes = NDArray[np.uint64]
 
@@ -41,16 +40,13 @@ def row_hashes(encoder: Encoder, X: Any, numbers: dict[int, NDArray[np.float64]]
     """
     if encoder.matrix:
         if isinstance(X, pa.Table):
-            columns = encoder.columns or numbered_columns(encoder.n_inputs)
-            X = X if encoder.columns else X.replace_schema_metadata(UNNAMED)
-            X = numbers_as_matrix(match_columns(X, columns), encoder.used or columns)
+            X = encoder.numbers(X)
         elif encoder.columns and X.shape[1] == len(encoder.columns):
             X = X[:, encoder.places]
         return mixed(MatrixFitter(_single(X), raw=True).fingerprints())
 
     hashes = np.zeros(X.shape[0], np.uint64)
-    table = X if isinstance(X, pa.Table) else matrix_as_table(X)
-    for place, cells in enumerate(match_columns(table, encoder.columns)):
+    for place, cells in enumerate(encoder.cells(X)):
         column = encoder.used[place]
         if column.role == "text":
             own = _text_hashes(read_text(cells))

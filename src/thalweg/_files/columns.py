@@ -43,6 +43,19 @@ def columns_named(source: Source, entries: Sequence[str] | None, setting: str) -
     return list(dict.fromkeys(column_named(source, name, setting) for name in names if name.strip()))
 
 
+def names_of(table: Any) -> list[Any]:
+    return list(table.column_names if isinstance(table, pa.Table) else getattr(table, "columns", ()))
+
+
+def column_of(table: Any, name: Any, setting: str) -> tuple[Any, Any]:
+    """X's spelling of the name that `setting` has, and that column. X is from `read_input`, or Dask's."""
+    names = names_of(table)
+    if (place := find_column(list(map(str, names)), str(name))) is None:
+        cure = f"Its columns are {listed(names, 40)}." if names else "Give a value for each row instead."
+        raise InputError(f"X has no column {quoted(name)} for ", Parameter(setting), f". {cure}")
+    return names[place], table[names[place]]
+
+
 def describe_columns(source: Source) -> Message:
     text = Message(f"Its columns are {listed(source.columns, 40)}.")
     if len(source.columns) == 1:

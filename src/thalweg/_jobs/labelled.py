@@ -11,7 +11,14 @@ import pyarrow as pa
 from thalweg._compiled.threads import thread_count
 from thalweg._errors import InputError, locating_rows
 from thalweg._features.encoder import read_input
-from thalweg._files.columns import column_named, columns_named, describe_columns, read_measures
+from thalweg._files.columns import (
+    column_named,
+    column_of,
+    columns_named,
+    describe_columns,
+    names_of,
+    read_measures,
+)
 from thalweg._files.model_input import ModelInput, open_for
 from thalweg._files.rows import LabelledRows, locator
 from thalweg._messages import Parameter
@@ -21,7 +28,7 @@ from thalweg._reading import ReadOptions
 from thalweg._schema.frames import is_collection
 from thalweg._schema.matching import find_column
 from thalweg._training.progress import Observer
-from thalweg._wording import counted, listed, quoted
+from thalweg._wording import counted
 
 
 @dataclass(frozen=True)
@@ -38,12 +45,9 @@ class LabelledArrays:
 
     def add_to(self, evaluations: Sequence[Evaluation]) -> None:
         by = self._slicing_columns()
-        groups = (
-            _group_column([own.model for own in evaluations], self._names)
-            if self.groups is None
-            else self.groups
-        )
-        groups = self._column(groups, "groups") if isinstance(groups, str) else groups
+        if (groups := self.groups) is None:
+            groups = _group_column([own.model for own in evaluations], names_of(self._table))
+        groups = column_of(self._table, groups, "groups")[1] if isinstance(groups, str) else groups
         if not is_collection(self.X):
             for evaluation in evaluations:
                 answers = evaluation.answers(self._table, thread_count(self.n_jobs))
@@ -70,26 +74,12 @@ class LabelledArrays:
         )
         if cells:
             return {str(getattr(by, "name", None) or "by"): by}
-        return {str(name): self._column(name, "by") for name in ([by] if isinstance(by, str) else by)}
+        names = [by] if isinstance(by, str) else by
+        return {str(name): column_of(self._table, name, "by")[1] for name in names}
 
     @cached_property
     def _table(self) -> Any:
         return self.X if is_collection(self.X) else read_input(self.X)
-
-    @property
-    def _names(self) -> list[Any]:
-        table = self._table
-        return list(table.column_names if isinstance(table, pa.Table) else getattr(table, "columns", ()))
-
-    def _column(self, name: Any, setting: str) -> Any:
-        if (place := find_column([*map(str, self._names)], str(name))) is None:
-            has = (
-                f"Its columns are {listed(self._names, 40)}"
-                if self._names
-                else "Give each row's value instead"
-            )
-            raise InputError(f"X has no column {quoted(name)} for ", Parameter(setting), f". {has}.")
-        return self._table[self._names[place]]
 
 
 def _group_column(models: Sequence[Model], names: Sequence[Any]) -> str | None:

@@ -22,7 +22,6 @@ from thalweg._model.trust.prediction import Prediction
 from thalweg._parameters.kinds import is_count
 from thalweg._reading import ReadOptions, Source, open_source
 from thalweg._schema.cells import read_text
-from thalweg._schema.matching import match_columns
 from thalweg._schema.roles import find_roles
 from thalweg._training.progress import Log, Observer, counting
 from thalweg._wording import listed
@@ -93,7 +92,7 @@ def _texts(X: Any, model: Model | None) -> pa.Array:
     """Each row's text columns, joined."""
     cells, is_text = [], []
     if isinstance(X, pa.Table) and model:
-        cells = match_columns(X, model.encoder.columns)
+        cells = model.encoder.cells(X)
         is_text = [column.role == "text" for column in model.encoder.used]
     elif isinstance(X, pa.Table):
         cells = X.columns

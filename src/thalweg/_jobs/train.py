@@ -8,13 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from thalweg._atomic import check_writable
 from thalweg._compiled.ahead import compile_ahead
 from thalweg._errors import InputError, import_extra
 from thalweg._features.encoder import read_input
-from thalweg._files.columns import read_times
+from thalweg._files.columns import column_of, read_times
 from thalweg._files.descriptions import read_descriptions
 from thalweg._files.examples import FileExamples, Overview
 from thalweg._files.layout import TASKS, Layout, TrainingFiles, lay_out
@@ -27,7 +25,6 @@ from thalweg._model.parameters import restored
 from thalweg._reading import Source
 from thalweg._schema.cells import plain
 from thalweg._schema.frames import is_collection
-from thalweg._schema.matching import find_column
 from thalweg._training import pipeline
 from thalweg._training.config.options import Options, check_options, checked_folds
 from thalweg._training.config.warm_start import WarmStart
@@ -40,7 +37,7 @@ from thalweg._training.optimize.checkpoint import Checkpoint
 from thalweg._training.progress import Observer
 from thalweg._training.result import FitResult
 from thalweg._training.teacher.pile import check_teaching, sample_of, with_pile
-from thalweg._wording import counted, listed, quoted
+from thalweg._wording import counted
 
 Parameters = Mapping[str, Any]  # an estimator's
 
@@ -150,12 +147,8 @@ def _from_arguments(rows: DataSource, parameters: Parameters) -> tuple[DataSourc
 def _column(X: Any, name: str, setting: str) -> tuple[str, Any]:
     """The column of X that `setting` names, and X's spelling of that name."""
     lazy = is_collection(X)
-    table = X if lazy else read_input(X)
-    names = list(getattr(table, "column_names" if isinstance(table, pa.Table) else "columns", ()))
-    if (place := find_column(list(map(str, names)), name)) is None:
-        cure = f"Its columns are {listed(names, 40)}." if names else "Give a value for each row instead."
-        raise InputError(f"X has no column {quoted(name)} for ", Parameter(setting), f". {cure}")
-    return names[place], table[names[place]] if lazy else plain(table.column(place))
+    name, cells = column_of(X if lazy else read_input(X), name, setting)
+    return name, cells if lazy else plain(cells)
 
 
 def _continued(

@@ -24,7 +24,7 @@ from thalweg._model.trust.groups import Groups, read_groups
 from thalweg._model.trust.prediction import Prediction, calibration_of
 from thalweg._schema.cells import as_strings
 from thalweg._schema.frames import as_column
-from thalweg._targets.encoded import read_weights
+from thalweg._targets.encoded import check_rows, read_weights
 from thalweg._targets.labels import Labels
 from thalweg._wording import listed, quoted
 
@@ -227,8 +227,3 @@ def place_of(labels: Labels, label: Any) -> int:
         classes = listed(list(labels.classes))
         raise InputError(Parameter("label"), f" names {quoted(str(label))}, but the classes are {classes}.")
     return place
-
-
-def check_rows(rows: int, labelled: int) -> None:
-    if rows != labelled:
-        raise InputError(f"X has {rows:,} rows but y has {labelled:,}. Give one label for each row.")

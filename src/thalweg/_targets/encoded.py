@@ -32,10 +32,7 @@ class Targets:
     @classmethod
     def read(cls, labels: Labels, y: Any, rows: int, sample_weight: Any, class_weight: Any) -> Targets:
         encoded = labels.encode(y)
-        if encoded.shape[0] != rows:
-            raise InputError(
-                f"X has {rows:,} rows but y has {encoded.shape[0]:,}. Give one label for each row."
-            )
+        check_rows(rows, encoded.shape[0])
         row_weight = read_weights(sample_weight, rows)
         targets = cls(labels, encoded, row_weight, _class_factors(labels, encoded, row_weight, class_weight))
         if targets.weight is not None and not targets.weight.any():
@@ -82,6 +79,11 @@ class Targets:
         rows = np.repeat(np.arange(members.shape[0]), np.diff(members.indptr))
         np.minimum.at(rarest, rows, np.argsort(order)[members.indices])
         return np.append(order, -1)[rarest]
+
+
+def check_rows(rows: int, labelled: int) -> None:
+    if rows != labelled:
+        raise InputError(f"X has {rows:,} rows but y has {labelled:,}. Give one label for each row.")
 
 
 def check_domain(objective: Objective, y: sparse.csr_array) -> None:

@@ -9,12 +9,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._errors import noting
-from thalweg._features.encoder import Encoder, matrix_as_table, numbered_columns
+from thalweg._features.encoder import Encoder, numbered_columns
 from thalweg._model.trust.rule import choose
 from thalweg._schema.cells import from_numpy
 from thalweg._schema.column import Column
 from thalweg._schema.dates import read_dates
-from thalweg._schema.matching import match_columns
 from thalweg._schema.numbers import read_numbers
 
 Floats = NDArray[np.float64]
@@ -36,11 +35,8 @@ def take(X: Any, rows: NDArray[np.intp]) -> Any:
 
 
 def cells_of(encoder: Encoder, X: Any) -> list[pa.Array]:
-    table = X if isinstance(X, pa.Table) else matrix_as_table(X)
-    if not encoder.columns:
-        table = table.replace_schema_metadata({b"unnamed": b"1"})
     with noting(lambda _: None):  # the prediction of these rows has said how they are read
-        return match_columns(table, encoder.columns or profiled_columns(encoder))
+        return encoder.cells(X)
 
 
 def measure(encoder: Encoder, X: Any, roles: tuple[str, ...] | None = None) -> Floats:

@@ -18,7 +18,6 @@ from thalweg._features.matrices import MatrixFitter, stored_as
 from thalweg._maths.losses import Objective
 from thalweg._model.seen import SeenRows
 from thalweg._schema.dates import read_dates
-from thalweg._schema.matching import match_columns
 from thalweg._targets.encoded import Targets, balanced_factors, check_domain, membership, read_weights
 from thalweg._targets.labels import MAX_CLASSES, Labels
 from thalweg._targets.scale import TargetScale
@@ -116,7 +115,7 @@ class PartitionEncoder:
     def _times(self, batch: RowBatch) -> NDArray[np.float64] | None:
         if (place := self.date_column) is None:
             return batch.times
-        return read_dates(match_columns(batch.X, self.encoder.columns)[place], self.encoder.used[place])
+        return read_dates(self.encoder.cells(batch.X)[place], self.encoder.used[place])
 
     def _sums(self, examples: Examples) -> tuple[int, Any, Any]:
         """The `size`, `class_weights` and `shares` of some training rows."""

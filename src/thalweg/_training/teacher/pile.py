@@ -15,7 +15,7 @@ from thalweg._schema.cells import as_strings, plain
 from thalweg._schema.frames import as_column, is_absent, is_collection, is_frame, is_unnamed
 from thalweg._schema.lazy import is_sparse
 from thalweg._schema.matching import find_column
-from thalweg._targets.encoded import read_weights
+from thalweg._targets.encoded import check_rows, read_weights
 from thalweg._training.config.options import Options
 from thalweg._training.data.source import DataSource, Pile
 from thalweg._training.progress import Observer
@@ -57,8 +57,7 @@ def with_pile(
         raise InputError(Parameter("teacher" if options.teacher else "unlabelled"), cause, cure)
     source.check()
     X, (y, blank) = _as_table(source.X), _without_blanks(source.y, bool(options.teacher))
-    if len(blank) != len(X):
-        raise InputError(f"X has {len(X):,} rows but y has {len(blank):,}. Give one label for each row.")
+    check_rows(len(X), len(blank))
     samples, lacking = [own for own in samples if own.rows], set[str]()
     for sample in samples:
         X = _joined(X, sample.table, lacking) if len(X) else sample.table
