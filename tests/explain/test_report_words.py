@@ -152,4 +152,7 @@ def test_a_continued_run_gets_an_account_of_its_own(tmp_path, monkeypatch):
     assert f"the best was epoch {np.argmin(held) + 1} " in text
     assert "It overfitted" not in text and "checked for stability" not in text
     assert held[0] != before["loss"]["held out"][1][0]
+    assert main(["train", "a.csv", "--from", "b.thalweg", "-o", "c", "--report", "c.html"]) == 0
+    text = words_of(tmp_path / "c.html")
+    assert "that no run has trained on" in text and "Hold out some rows" not in text
     assert charts["surface"] != before["surface"]

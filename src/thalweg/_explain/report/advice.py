@@ -68,6 +68,9 @@ def _fit(model: Model, headline: HeadlineScore | None, examination: Examination 
         return Advice("It has not been trained for a whole epoch.", [Tip("Let it finish one or more.")])
     if headline is None or not headline.unseen:
         tips = [Tip("Hold out some rows to score it on:", Parameter("validation_fraction", 0.2))]
+        if model.summary.earlier_rows:  # there may be no row that a continued run could hold out
+            evaluate = Either("model.evaluate(X, y)", "thalweg evaluate MODEL FILE")
+            tips = [Tip("Score it on rows that no run has trained on:", evaluate)]
         return Advice("Without unseen rows, there is no telling whether it under- or overfitted.", tips)
     if model.summary.teaching:
         fit = (
