@@ -230,3 +230,16 @@ def test_the_end_of_a_very_long_text_is_one_reason(models):
     assert parts.keys() == {"dull", "plot", "text after its first 200,000 characters"}
     assert parts["dull"] < 0 < parts["text after its first 200,000 characters"]
     assert sum(parts.values()) == pytest.approx(row["output"] - row["baseline"])
+
+
+def test_a_duration_is_written_with_its_unit_and_read_from_the_days_of_a_workbook(thalweg):
+    waits = pd.DataFrame({"wait": pd.to_timedelta(range(90, 7290, 60), unit="s")})
+    Classifier(epochs=3, random_state=0).fit(waits, waits.index > 60).save("m")
+    waits.to_parquet("waits.parquet")
+    waits.to_excel("waits.xlsx")
+    typed, days = (thalweg(f"predict m waits.{kind} --keep wait --reasons 1") for kind in ("parquet", "xlsx"))
+    assert (typed.rows[0]["wait"], typed.rows[0]["reason_1"]) == ("0 days 00:01:30", "wait = 0 days 00:01:30")
+    assert "read as days" in days.err
+    assert list(map(float, days.column("probability"))) == pytest.approx(
+        list(map(float, typed.column("probability")))
+    )

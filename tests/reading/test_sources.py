@@ -117,3 +117,13 @@ def test_a_csv_file_is_read_without_the_temporary_folder_or_other_formats_librar
     rows, *modules = subprocess.check_output([sys.executable, "-c", script, path], text=True).split()
     assert rows == "1"
     assert not {"fastexcel", "pyarrow.parquet", "scipy"}.intersection(modules)
+
+
+def test_durations_keep_their_length_when_files_store_them_differently(tmp_path):
+    for unit, ticks in {"s": 90_061, "ms": -1500, "ns": None}.items():
+        pq.write_table(pa.table({"wait": pa.array([ticks], pa.duration(unit))}), tmp_path / f"{unit}.parquet")
+    assert open_source(tmp_path).read()["wait"].to_pylist() == [
+        "-1 days 23:59:58.500",
+        None,
+        "1 days 01:01:01",
+    ]

@@ -23,6 +23,7 @@ from thalweg._maths.losses import OUTPUT_ACTIVATIONS
 from thalweg._metrics.evaluation import place_of
 from thalweg._model.model import Model
 from thalweg._model.trust.rule import choose
+from thalweg._reading.durations import durations_written
 from thalweg._schema.cells import as_strings, read_text
 from thalweg._schema.matching import match_columns
 
@@ -219,6 +220,6 @@ def _cells(model: Model, X: Any) -> list[list[str]]:
     return [
         [cell.as_py()[:MOST_CHARACTERS] for cell in read_text(cells)]
         if column.role == "text"
-        else [(cell or "").strip() for cell in as_strings(cells).to_pylist()]
+        else [(cell or "").strip() for cell in as_strings(durations_written(cells)).to_pylist()]
         for cells, column in zip(match_columns(X, encoder.columns), encoder.used, strict=True)
     ]

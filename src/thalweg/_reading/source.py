@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from thalweg._errors import InputError
 from thalweg._messages import Row
+from thalweg._reading.durations import durations_written
 from thalweg._reading.files import STANDARD_INPUT, File, Reader, suffix_of
 from thalweg._reading.folders import FolderReader, files_under, refuse_versioned
 from thalweg._reading.formats import TABLE_SUFFIXES, open_reader
@@ -258,9 +259,12 @@ def _common_type(name: str, kinds: set[pa.DataType]) -> pa.DataType:
 
 
 def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | pa.Array:
+    if column.type == kind:
+        return column
+    column = pa.chunked_array(durations_written(column))
     if pa.types.is_list(kind) and not pa.types.is_list(column.type):
         cells = column.cast(pa.string()).combine_chunks()
         return pa.ListArray.from_arrays(
             pa.array(range(len(cells) + 1), pa.int32()), cells, mask=cells.is_null()
         )
-    return column if column.type == kind else column.cast(kind, safe=False)
+    return column.cast(kind, safe=False)

@@ -29,8 +29,8 @@ _WAYS = {
     "dmy": "the day first",
     "mdy": "the month first",
 }
-_TICKS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _DAY, _LAST_DAY = 86_400, 2_932_896
+_TICKS = {"days": 1 / _DAY, "seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _YEAR_LAST = r"(^|[^0-9])[0-9]{1,2}[-/.] ?[0-9]+[-/.]"
 _BARE = r"^\s*(-?[0-9.]+(e\+?[0-9]+)?)?\s*$"
 
@@ -141,7 +141,7 @@ def _dates_of_a_matrix(array: pa.Array, column: Column) -> pa.Array:
 
 
 def _durations(array: pa.Array, column: Column) -> pa.Array:
-    """pandas' JSON writes a duration as bare milliseconds, and Arrow's CSV in its type's own unit."""
+    """pandas writes a duration as bare milliseconds in JSON and days in Excel, and Arrow's CSV as ticks."""
     if pa.types.is_duration(array.type) or not matches(as_strings(array).fill_null(""), _BARE).all():
         return array
     counts = read_numbers(array, replace(column, style="point"))

@@ -18,6 +18,7 @@ import pyarrow as pa
 from thalweg._atomic import replacing
 from thalweg._cli.output.paths import check_output
 from thalweg._errors import InputError
+from thalweg._reading.durations import durations_written
 from thalweg._schema.cells import as_strings, few_cells, is_list
 from thalweg._schema.lazy import pc
 
@@ -105,7 +106,7 @@ def _cells(column: pa.ChunkedArray, separator: str, on_screen: bool) -> list[str
         column = pc.binary_join(column.cast(pa.list_(pa.string())), separator)
     if column.type in (pa.float32(), pa.float64()):
         return [None if cell == "nan" else cell for cell in column.cast(pa.string()).to_pylist()]
-    cells = as_strings(column).to_pylist()
+    cells = as_strings(durations_written(column)).to_pylist()
     if formulas := {
         cell for cell in set(cells) if cell and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell)
     }:
@@ -135,7 +136,9 @@ def _without_nanoseconds(table: pa.Table) -> pa.Table:
         if getattr(field.type, "unit", None) == "ns":
             counts = table.column(place).cast(pa.int64()).drop_null().to_numpy()
             if (counts % 1000).any():
-                table = table.set_column(place, field.name, table.column(place).cast(pa.string()))
+                table = table.set_column(
+                    place, field.name, as_strings(durations_written(table.column(place)))
+                )
     return table
 
 
