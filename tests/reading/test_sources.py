@@ -127,3 +127,24 @@ def test_durations_keep_their_length_when_files_store_them_differently(tmp_path)
         None,
         "1 days 01:01:01",
     ]
+
+
+def test_two_stars_reach_every_depth_but_no_folder_of_a_tool(tmp_path):
+    names = ["a.csv", "b/b.csv", "c/c/c.csv", "c/_temporary/c.csv"]
+    write(tmp_path / "_lake", {name: f"n,label\n{n},x\n" for n, name in enumerate(names)})
+    for pattern in ("**/*.csv", "**"):
+        assert open_source(tmp_path / "_lake" / pattern).read()["n"].to_pylist() == ["0", "1", "2"]
+
+
+def test_an_empty_part_of_a_folder_is_skipped_with_a_note(tmp_path):
+    write(tmp_path, {"part-0.csv": "", "part-1.csv": "n,label\n1,x\n"})
+    source = open_source(tmp_path)
+    assert source.read().num_rows == 1
+    assert source.notes == [f"Skipped what is empty in {tmp_path}: 'part-0.csv'."]
+
+
+def test_a_file_that_is_read_twice_gets_a_note(tmp_path):
+    first, _ = write(tmp_path, {"a.csv": "n,label\n1,x\n", "b.csv": "n,label\n2,x\n"})
+    assert open_source([tmp_path, first]).notes == [
+        f"{first} is among the files more than once, so its rows are repeated."
+    ]

@@ -5,6 +5,7 @@ import copy
 import difflib
 import glob
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -140,13 +141,19 @@ def open_source(paths: PathLike | Iterable[PathLike], options: ReadOptions | Non
         if inside is None:
             readers.append(open_reader(File(name, options)))
         elif tables:
-            readers += [open_reader(File(table, options)) for table in tables]
+            filled = [table for table in tables if table.stat().st_size] or tables
+            readers += [open_reader(File(table, options)) for table in filled]
+            if empty := sorted(str(table.relative_to(path)) for table in set(tables) - set(filled)):
+                readers[-1].note(f"Skipped what is empty in {path}: {listed(empty)}.")
             if skipped:
                 readers[-1].note(
                     f"Skipped {listed(skipped)} in {path}, as a name that begins with _ marks no data."
                 )
         else:
             readers.append(FolderReader(path, inside, options))
+    named = Counter(os.path.realpath(reader.name) for reader in readers)
+    if again := next((own for own in readers if named[os.path.realpath(own.name)] > 1), None):
+        again.note(f"{again.name} is among the files more than once, so its rows are repeated.")
     return Source(_with_partitions(readers, names, options), versions)
 
 
@@ -189,7 +196,7 @@ def expand(paths: Iterable[PathLike]) -> list[str]:
             names.append(name)
         elif "://" in name:
             raise InputError(f"{name} is an address, and Thalweg reads local files only. Download it first.")
-        elif matches := sorted(glob.glob(name)):  # noqa: PTH207
+        elif matches := _matches(name):
             names += matches
         else:
             path = Path(name)
@@ -200,15 +207,24 @@ def expand(paths: Iterable[PathLike]) -> list[str]:
     return names
 
 
-def _tables_among(folder: Path, paths: list[Path]) -> tuple[list[Path], list[str]]:
-    """The folder's tables, or none if it holds a text file for each row; and the names of those skipped.
+def _matches(pattern: str) -> list[str]:
+    """`**` stands for folders at any depth, and passes over what reading a folder would."""
+    found = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
+    if "**" not in (spelled := Path(pattern).parts):
+        return found
+    files = (name for name in found if Path(name).is_file())
+    return [name for name in files if all(part in spelled or _is_data(part) for part in Path(name).parts)]
 
-    As in Arrow's datasets, a name that begins with _ is a tool's own, unless it is a partition's.
-    """
+
+def _is_data(name: str) -> bool:
+    """As in Arrow's datasets, a name that begins with _ is a tool's own, unless it is a partition's."""
+    return name[0] != "_" or "=" in name
+
+
+def _tables_among(folder: Path, paths: list[Path]) -> tuple[list[Path], list[str]]:
+    """The folder's tables, or none if it holds a text file for each row; and the names of those skipped."""
     names = {path: path.relative_to(folder) for path in paths}
-    own = [
-        path for path in paths if not any(part[0] == "_" and "=" not in part for part in names[path].parts)
-    ]
+    own = [path for path in paths if all(map(_is_data, names[path].parts))]
     tables = [path for path in own if suffix_of(path) in TABLE_SUFFIXES]
     others = [path for path in own if suffix_of(path) not in TABLE_SUFFIXES]
     skipped = sorted(str(names[path]) for path in set(paths) - set(own) if suffix_of(path) in TABLE_SUFFIXES)
