@@ -141,3 +141,15 @@ def test_a_bad_cell_of_the_validation_file_is_named_there(thalweg, models, save,
     save("held.csv", [header, *rows])
     result = thalweg("train -t price --validation held.csv", models / "number.csv")
     assert result.refuses("'large' in row 251 of held.csv")
+
+
+@pytest.mark.parametrize("job", [library.read, library.train])
+def test_the_habits_of_pandas_are_refused_by_name(job, tmp_path):
+    (path := tmp_path / "a.csv").write_text("town,label\nAsh,x\n")
+    with path.open() as file:
+        for rows in (file, pd.DataFrame({"town": ["Ash"]})):
+            with pytest.raises(ValueError, match="Give the path of a file"):
+                job(rows)
+    for name, value in {"header": 0, "sheet": 1, "skip": [0]}.items():
+        with pytest.raises(ValueError, match=f"{name} cannot be"):
+            job(path, **{name: value})

@@ -96,13 +96,13 @@ def train(files: Paths, target: str | None = None, **settings: Any) -> Classifie
     reading = ReadOptions(**{name: settings.pop(name) for name in _READING if name in settings})
     own = {name: settings.pop(name) for name in _OF_FILES & settings.keys()}
     own |= {
-        "validation": expand(_as_list(own.get("validation", []))),
-        "unlabelled": expand(_as_list(own.get("unlabelled", []))),
-        "ignore": _as_list(own.get("ignore", [])),
+        "validation": expand(own.get("validation", [])),
+        "unlabelled": expand(own.get("unlabelled", [])),
+        "ignore": [ignored] if isinstance(ignored := own.get("ignore", []), str) else list(ignored),
     }
     earlier, folds = settings.pop("from_model", None), settings.pop("folds", None)
     result = train(
-        TrainingFiles(expand(_as_list(files)), reading, target, **own),
+        TrainingFiles(expand(files), reading, target, **own),
         {name: value for name, value in settings.items() if not (isinstance(value, str) and value == "auto")},
         Printer() if settings.get("verbose") else Observer(),
         earlier=None if earlier is None else model_of(earlier),
@@ -125,7 +125,3 @@ def model_of(model: Any) -> Model:
 
 def _estimator_of(model: Model) -> Classifier | Regressor:
     return (Regressor() if model.labels.task == "regression" else Classifier())._adopt(model)
-
-
-def _as_list(value: Any) -> list[Any]:
-    return [value] if isinstance(value, str | os.PathLike) else list(value)

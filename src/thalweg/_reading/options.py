@@ -2,6 +2,8 @@
 
 import io
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
 
 from thalweg._errors import InputError
 
@@ -9,6 +11,11 @@ FORMATS = ("csv", "json", "parquet", "xlsx", "fasttext", "svmlight", "text")
 
 _FORMAT_NAMES = {"tsv": "csv", "jsonl": "json", "libsvm": "svmlight"}
 _DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_KINDS: dict[str, tuple[Any, str]] = {
+    "header": (bool, "True, or False if the first row is data"),  # to pandas, 0 means that there is one
+    "skip": (Integral, "the number of lines above the header"),
+    "sheet": (str | None, "the sheet's name"),
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,9 @@ class ReadOptions:
     live: bool = False
 
     def __post_init__(self) -> None:
+        for name, (kind, wanted) in _KINDS.items():
+            if not isinstance(value := getattr(self, name), kind):
+                raise InputError(f"{name} cannot be {value!r}. Give {wanted}.")
         if self.format is not None:
             object.__setattr__(self, "format", _FORMAT_NAMES.get(self.format.lower(), self.format.lower()))
             if self.format not in FORMATS:

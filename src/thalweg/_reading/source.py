@@ -121,7 +121,7 @@ class _Partition(Reader):
 
 def open_source(paths: PathLike | Iterable[PathLike], options: ReadOptions | None = None) -> Source:
     """Open local files or folders, or standard input as `-`."""
-    names = expand([paths] if isinstance(paths, str | os.PathLike) else paths)
+    names = expand(paths)
     if not names:
         raise InputError("No file was given. Name one, or - for standard input.")
     options = options or ReadOptions()
@@ -188,10 +188,13 @@ def _with_partitions(readers: list[Reader], names: list[str], options: ReadOptio
     ]
 
 
-def expand(paths: Iterable[PathLike]) -> list[str]:
+def expand(paths: PathLike | Iterable[PathLike]) -> list[str]:
     """The paths, which all exist, with patterns such as `parts/*.csv` filled in where the shell did not."""
+    if hasattr(paths, "columns") or hasattr(paths, "read"):  # either would pass for a list of names
+        cure = "Rows in memory go to the fit of a Classifier or a Regressor."
+        raise InputError(f"Give the path of a file, not this {type(paths).__name__}. {cure}")
     names = []
-    for name in (os.fspath(path) for path in paths):
+    for name in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
         if name == STANDARD_INPUT or (name and Path(name).exists()):
             names.append(name)
         elif "://" in name:
