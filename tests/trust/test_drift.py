@@ -166,3 +166,14 @@ def test_a_wide_raw_matrix_adds_no_profile_to_the_file(tmp_path):
     X = np.random.default_rng(0).random((50, 5000))
     thalweg.Regressor(roles="raw", hidden=(), epochs=1).fit(X, X[:, 0]).save(tmp_path / "m")
     assert (tmp_path / "m").stat().st_size < 100 * X.shape[1]
+
+
+def test_predict_judges_sorted_files_by_all_their_rows(churn, customers, tmp_path, capsys):
+    churn.save(model := tmp_path / "m")
+    X, _ = customers(2000, 1)
+    for name, rows in {"usual": X, "dear": X.assign(charges=100 * X.charges)}.items():
+        (folder := tmp_path / name).mkdir()
+        for part in range(5):
+            rows.sort_values("charges")[400 * part :][:400].to_csv(folder / f"{part}.csv", index=False)
+        assert main(["predict", str(model), str(folder)]) == 0
+        assert ("unlike the training rows" in capsys.readouterr().err) == (name == "dear")

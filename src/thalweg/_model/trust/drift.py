@@ -36,7 +36,7 @@ _FACTOR = 3  # by which a small share must grow or shrink
 # Novelty sees what no column shows, such as new classes, but faintly. So it is tested at 0.1% by itself.
 _NOVELTY_SURPRISE, _NOVELTY_EFFECT = 3.09**2 / 2, 0.04
 _PREDICTIONS, _NOVELTY = -2, -1  # their places after the columns'
-_SAMPLE_SHARE, _FIRST_ROWS = 1 / 50, 300
+_SAMPLE_SHARE, _FEWEST_ROWS = 1 / 50, 300
 _PENDING_ROWS, _PENDING_BATCHES, _BLOCK_ROWS = 2000, 100, 50_000
 _MOST_SPELLINGS = 1000
 _DECADES = 30 * 365 * 86400.0
@@ -75,13 +75,25 @@ class DriftMonitor:
         self._pending: list[tuple[Any, Floats]] = []
         self._group_size = 1.0
         self._taken, self._random = 0, np.random.default_rng(0)
+        # Each row draws a lot. The sample is the rows with the least lots, wherever in the file they stand.
+        self._least_lots, self._reserve = np.ones(_FEWEST_ROWS), list[tuple[Any, Floats, Floats]]()
 
     def add(self, prediction: Prediction) -> None:
         X, logits = prediction.X, prediction.logits
         rows = np.arange(len(logits))
         if self.gross:
-            count = max(self._random.binomial(len(rows), _SAMPLE_SHARE), _FIRST_ROWS - self._taken)
-            rows = np.sort(self._random.choice(len(rows), min(count, len(rows)), replace=False))
+            lots = self._random.random(len(rows))
+            self._least_lots = np.partition(np.append(self._least_lots, lots), _FEWEST_ROWS - 1)[
+                :_FEWEST_ROWS
+            ]
+            if len(spare := rows[(lots >= _SAMPLE_SHARE) & (lots <= self._least_lots[-1])]):
+                self._reserve.append(
+                    (X if len(spare) == len(rows) else take(X, spare), logits[spare], lots[spare])
+                )
+            rows = rows[lots < _SAMPLE_SHARE]
+        self._take(X, logits, rows)
+
+    def _take(self, X: Any, logits: Floats, rows: np.ndarray) -> None:
         for start in range(0, len(rows), _BLOCK_ROWS):
             block = rows[start : start + _BLOCK_ROWS]
             self._pending.append((X if len(block) == len(logits) else take(X, block), logits[block]))
@@ -124,6 +136,9 @@ class DriftMonitor:
 
     def findings(self) -> list[dict[str, Any]]:
         """Records with `column`, `kind` and `message`. The last two kinds are of no one column."""
+        while self._reserve:
+            X, logits, lots = self._reserve.pop()
+            self._take(X, logits, np.flatnonzero(lots <= self._least_lots[-1]))
         if self._taken < 2:  # one row proves nothing, and would pay for measuring
             return []
         self._count_pending()
