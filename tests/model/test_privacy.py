@@ -77,7 +77,7 @@ def test_nor_does_any_other_way_of_training(way, tmp_path):
     frame = table()
     frame.to_csv(tmp_path / "a.csv", index=False)
     if way == "copies":
-        model = fit(pd.concat([frame, frame[7:8]])[["text", "label"]])
+        model = fit(pd.concat([frame, frame[7:8]]))
     elif way == "again":
         model = fit(frame)
         for _ in range(2):
@@ -95,6 +95,18 @@ def test_a_word_is_spelled_once_a_second_row_has_it(tmp_path):
     model = thalweg.load(tmp_path / "m").partial_fit({"text": ["a zebra9981 film"]}, ["good"])
     model.save(tmp_path / "m")
     assert leaks(spelled_in(tmp_path / "m")) == ["zebra9981"]
+
+
+def test_a_file_that_was_loaded_twice_spells_no_customer(tmp_path):
+    frame = table().assign(customer=[f"wombat-{7919 * row % 10007}" for row in range(300)])
+    fit(pd.concat([frame, frame])).save(tmp_path / "m")
+    assert "oak" in spelled_in(tmp_path / "m")
+    assert not leaks(spelled_in(tmp_path / "m"))
+
+
+def test_rows_of_categories_alone_are_no_copies_for_being_alike():
+    towns = pd.DataFrame({"town": [f"t{row % 150}" for row in range(450)], "label": ["good", "bad"] * 225})
+    assert fit(towns, roles={"town": "category"}).encode(towns).nnz == 450
 
 
 def test_a_tiny_table_learns_categories_that_it_does_not_spell(tmp_path):

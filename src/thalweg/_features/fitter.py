@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from thalweg._errors import InputError
 from thalweg._features.balance import Balance
 from thalweg._features.categorical import CategoryFitter
+from thalweg._features.copies import column_contexts
 from thalweg._features.dates import DateFitter
 from thalweg._features.embedding import EmbeddingFitter
 from thalweg._features.encoder import READERS, Encoder, by_column, matrix_as_table
@@ -147,7 +148,8 @@ class TableFitter:
         if self.matrix:
             matrix, x = self.matrix.fit(context)
             return replace(encoder, matrix=matrix), x
-        contexts = [balance.for_column(context, k) if balance else context for k in range(len(self.fitters))]
+        contexts = column_contexts(self, self.used, context)
+        contexts = [balance.for_column(own, k) if balance else own for k, own in enumerate(contexts)]
         for k, _ in self.monotone:
             contexts[k] = replace(contexts[k], rising=True)
         encoders, parts = zip(*self._each(lambda k, _: self.fitters[k].fit(contexts[k])), strict=True)
