@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +15,12 @@ from thalweg._schema.lazy import sparse
 
 LEAST_GATE = 0.01
 
-Matrix: TypeAlias = "NDArray[Any] | sparse.csr_array"
-
 
 @dataclass(frozen=True)
 class Examples:
     """Encoded rows: the network's inputs, its targets, and each row's weight in the loss."""
 
-    x: Any  # a Matrix
+    x: Any  # dense or CSR
     y: sparse.csr_array
     weight: NDArray[np.float64] | None = None
 

@@ -32,9 +32,6 @@ class Rows(NamedTuple):
         shape = len(self.indptr) - 1, width
         return sparse.csr_array((self.values, self.indices, self.indptr.astype(np.int32)), shape)
 
-    def take(self, rows: NDArray[np.int32]) -> Rows:
-        return side_by_side([Repeated(self, rows)], [0])
-
 
 class Repeated(NamedTuple):
     """Row r is row `codes[r]` of `distinct`. They are written out only once, beside the other columns'."""

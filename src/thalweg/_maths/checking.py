@@ -14,10 +14,7 @@ from thalweg._maths.functions import as_point, gradient_at, loss_at
 
 
 def gradient_error(
-    loss: Callable[[Array], float],
-    gradient_vector: Array | Callable[[Array], Array],
-    point: Array,
-    seed: int = 0,
+    loss: Callable[[Array], float], gradient_vector: Array | Callable[[Array], Array], point: Array
 ) -> float:
     """The worst relative error of ∇L·d against (L(θ + hd) − L(θ − hd)) / 2h, over random directions d.
 
@@ -27,7 +24,7 @@ def gradient_error(
     the point, the check moves a little off such kinks and covers every parameter. Given only its value,
     it has to pass over the directions that cross one.
     """
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     point = np.asarray(point, dtype=float)
     if callable(gradient_vector):
         point = point + random.normal(scale=1e-3, size=point.size)

@@ -12,11 +12,11 @@ from thalweg._model.trust.groups import Groups
 from thalweg._model.trust.profile import cells_of, profiled_columns
 
 _MOST_COLUMNS, _MOST_PAIRED = 200, 20
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, _MOST_SLICES = 20, 5
 _WORTH_TELLING = 1.25  # times the misses of the other rows
 
 
-def weakest_slices(evaluation: Evaluation, X: Any, most: int = 5) -> list[dict[str, Any]]:
+def weakest_slices(evaluation: Evaluation, X: Any) -> list[dict[str, Any]]:
     """The slices by one or two of the model's columns that are worse beyond chance, the plainest first.
 
     X has the rows that were added, as `read_input` gives them. Each record has `where`, which maps a column
@@ -56,7 +56,7 @@ def weakest_slices(evaluation: Evaluation, X: Any, most: int = 5) -> list[dict[s
                 **evaluation.take(np.flatnonzero(rows)).summary(),
             }
         )
-        if len(records) == most:
+        if len(records) == _MOST_SLICES:
             break
     return records
 

@@ -65,7 +65,7 @@ def commonest(counts: Counter[str]) -> str:
 
 
 def read_categories(
-    array: Cells, single_spaces: bool = True, apart: Container[str] | None = ()
+    array: Cells, apart: Container[str] | None = ()
 ) -> tuple[np.ndarray, list[str], list[str]]:
     """Each row's index into the sorted keys (-1 if missing), the keys, and their commonest spellings.
 
@@ -74,7 +74,7 @@ def read_categories(
     cells = distinct(array)
     apart = kept_apart(cells) if apart is None else apart
     values = cells.values.to_pylist()
-    value_keys = [value if value in apart else category_key(value, single_spaces) for value in values]
+    value_keys = [value if value in apart else category_key(value) for value in values]
     spellings = dict(zip(value_keys, values, strict=True))
     if len(spellings) < len(values):
         rivals: dict[str, Counter[str]] = {key: Counter() for key, n in Counter(value_keys).items() if n > 1}

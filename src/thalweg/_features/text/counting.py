@@ -105,10 +105,10 @@ class Corpus:
             np.add.at(total, numbering, by_class)
         return total
 
-    def select(self, terms: NDArray[Any], numbers: NDArray[Any] | None = None) -> Rows:
-        """The counts of `terms` alone, numbered as they are listed or by `numbers`."""
+    def select(self, terms: NDArray[Any]) -> Rows:
+        """The counts of `terms` alone, numbered as they are listed."""
         columns = np.full(len(self.keys), -1, np.int32)
-        columns[terms] = np.arange(len(terms)) if numbers is None else numbers
+        columns[terms] = np.arange(len(terms))
         indptr = np.zeros(sum(len(part.indptr) - 1 for part in self.parts) + 1, np.int64)
 
         def measure(part: Rows, numbering: NDArray[np.int32], rows: slice) -> NDArray[np.int32]:

@@ -51,7 +51,6 @@ def _from_format_1(model: Any) -> None:
 
 
 def _from_format_2(model: Any) -> None:
-    encoder_from_format_2(model["encoder"])
     way = model["recipe"].get("reasons", {}).get("validation_fraction", "")  # its only record of the split
     held_out = (
         "groups" if way.startswith("whole groups") else "time" if way.startswith("the latest") else "auto"
@@ -95,10 +94,6 @@ def _diagonal_blocks(weights: Any) -> list[slice]:
     linked = (weights != 0) | (weights.T != 0) | np.eye(size, dtype=bool)
     reach = np.maximum.accumulate(size - linked[:, ::-1].argmax(axis=1))
     return [slice(*ends) for ends in pairwise([0, *reach[reach == np.arange(1, size + 1)].tolist()])]
-
-
-def encoder_from_format_2(encoder: Any) -> None:
-    """Sets what keeps an older encoder's inputs as they were. Checkpoints hold encoders too."""
 
 
 def encoder_from_format_1(tree: Any) -> Any:

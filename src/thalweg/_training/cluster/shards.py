@@ -143,6 +143,6 @@ def unboxed(box: Boxed) -> Any:
     return box.value
 
 
-def placed(client: Client, value: Any, home: str = "") -> Future:
+def placed(client: Client, value: Any) -> Future:
     """A future of `value` on the cluster. Unlike scattered data, it outlives the workers that hold it."""
-    return client.submit(unboxed, Boxed(value), **near(home))
+    return client.submit(unboxed, Boxed(value), pure=False)

@@ -11,7 +11,6 @@ from thalweg._engines.interface import aligned_zeros
 from thalweg._features.encoder import Encoder
 from thalweg._model.io.container import Container
 from thalweg._model.io.file import KINDS
-from thalweg._model.io.migration import encoder_from_format_2
 from thalweg._model.io.packing import Tensors, Unsound, attach, detach, from_tree, require, to_tree
 from thalweg._model.io.soundness import check_encoder, check_recipe
 from thalweg._model.recipe import Recipe, Size
@@ -67,19 +66,9 @@ def read_checkpoint(path: str | os.PathLike[str]) -> SavedRun:
 
 def _migrated(tree: Any) -> Any:
     try:
-        if tree["format"] == 1:
-            return _from_format_1(tree)
-        if tree["format"] == 2:
-            for stage in tree["stages"].values():
-                _stage_from_format_2(stage)
+        return _from_format_1(tree) if tree["format"] == 1 else tree
     except (AttributeError, IndexError, KeyError, TypeError, ValueError):
         raise Unsound("a field is missing or invalid") from None
-    return tree
-
-
-def _stage_from_format_2(stage: Any) -> None:
-    if stage["encoder"]:
-        encoder_from_format_2(stage["encoder"])
 
 
 def _from_format_1(tree: Any) -> Any:
