@@ -326,7 +326,7 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(vars(self))
         return twin
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -351,8 +351,8 @@ class Estimator(Parameters[Literal["auto"]], Insight, Backpropagation, BaseEstim
 
     def _keep(self, model: Model, warm_start: "WarmStart | None" = None) -> Self:
         self._model, self._warm_start, self.n_features_in_ = model, warm_start, model.encoder.n_features
-        vars(self).pop("_sample", None)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("_sample", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.encoder.named and model.encoder.string_names:  # no property, since SHAP sets it
             self.feature_names_in_ = np.array([column.name for column in model.encoder.columns], object)
         return self

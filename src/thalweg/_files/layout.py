@@ -61,7 +61,7 @@ class TrainingFiles:
             raise InputError(cause, "With ", Parameter("scheduler"), ", leave it out.")
 
     def open(self, paths: Sequence[str]) -> Source:
-        named = tuple(filter(None, (self.target, self.weight, self.group, self.time)))
+        named = tuple(name for name in (self.target, self.weight, self.group, self.time) if name)
         return open_source(paths, replace(self.reading, expected=named))
 
 

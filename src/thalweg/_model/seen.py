@@ -48,10 +48,10 @@ class RowFilter:
     def added(self, hashes: Hashes, groups: Hashes | None = None) -> "RowFilter":
         """With some more rows, and the groups that they are in, which are not counted."""
         bits = np.unpackbits(self.packed)
-        free = len(bits) - np.count_nonzero(bits)
+        free = len(bits) - int(np.count_nonzero(bits))
         bits[self.covered(hashes) % np.uint64(self.span)] = 1
         # Each distinct row leaves a bit free with the chance 1 − 1/span.
-        new = self.span * math.log(max(free, 1) / max(len(bits) - np.count_nonzero(bits), 1))
+        new = self.span * math.log(max(free, 1) / max(len(bits) - int(np.count_nonzero(bits)), 1))
         if groups is not None:
             bits[self.covered(groups) % np.uint64(self.span)] = 1
         return replace(self, packed=np.packbits(bits), rows=self.rows + round(new))

@@ -132,9 +132,10 @@ class WarmStart:
         averaged = watched and settings["first_rate"] and not (options.epochs and options.learning_rate)
         settings |= {"averaging": traits.preset.averaging if averaged else 0.0, "patience": 0}
         if watched and not options.epochs:
-            return Recipe(**settings | run_length(traits, settings | {"recipe": "standard"}))
+            settings |= run_length(traits, settings | {"recipe": "standard"})
+            return Recipe(**settings)
         wanted = 1 if rowwise else min(math.ceil(_TABLE_STEPS * settings["batch_size"] / rows), _MOST_EPOCHS)
-        return Recipe(**settings | {"epochs": options.epochs or wanted})
+        return replace(Recipe(**settings), epochs=options.epochs or wanted)
 
     def _slowdown(self, traits: DataTraits) -> float:
         """By how much the rate is lowered: most for few rows with nothing new, or with none held out."""

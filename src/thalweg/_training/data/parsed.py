@@ -61,7 +61,8 @@ def prepare(source: DataSource, options: Options, log: Log, start: WarmStart | N
     usable, (times, seen) = targets.counted(), _way_to_hold_out(source, options, fitter, start)
     return Dataset(
         *(options, start, X, fitter, targets),
-        *(source.groups, times, source.X_val, source.y_val, source.locate_validation, source.total_rows),
+        *(source.groups, times, source.X_val, source.y_val, source.locate_validation),
+        total_rows=source.total_rows,
         seen=seen,
         split=Split(usable, np.zeros_like(usable)),
         encoder=Encoder(fitter.columns, []),

@@ -163,7 +163,7 @@ def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
         parameters=dataset.options.parameters,
         sample_rows=total and len(dataset.rows),
         trained_rows=total and trained,
-        teaching=dataset.teacher and dataset.teacher.record(dataset.rows),
+        teaching=dataset.teacher.record(dataset.rows) if dataset.teacher else None,
         cluster=getattr(run.runner, "usage", None),
     )
 

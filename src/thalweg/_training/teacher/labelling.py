@@ -67,7 +67,10 @@ class Teacher:
     def record(self, training: Mask) -> Teaching:
         own, rows = self.sentences, int(np.sum(training & self.pile))
         return Teaching(
-            own and own.encoder.name, rows, bool(own and own.tunes), bool(own and any(own.descriptions))
+            own.encoder.name if own else None,
+            rows,
+            bool(own and own.tunes),
+            bool(own and any(own.descriptions)),
         )
 
     def _views(self, vectors: list[Vectors], seen: Mask) -> tuple[list[Vectors], list[float]]:

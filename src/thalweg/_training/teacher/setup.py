@@ -85,7 +85,7 @@ def true_targets(source: DataSource, unlabelled: Mask, labels: Labels, options: 
         true = Targets.read(labels, source.y, count, own, options.class_weight)
     stand_in = sparse.csr_array(np.eye(1, labels.outputs) * (labels.task == "multiclass"))
     y = sparse.vstack([true.y, stand_in], "csr")[np.where(unlabelled, count, np.cumsum(~unlabelled) - 1)]
-    return replace(true, y=y, row_weight=weight, label_weight=1.0 * ~unlabelled)
+    return replace(true, y=y, row_weight=weight, label_weight=np.where(unlabelled, 0.0, 1.0))
 
 
 def _useful(source: DataSource, pile: Pile, fitter: TableFitter) -> Mask:
