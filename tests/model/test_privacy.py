@@ -97,6 +97,12 @@ def test_a_word_is_spelled_once_a_second_row_has_it(tmp_path):
     assert leaks(spelled_in(tmp_path / "m")) == ["zebra9981"]
 
 
+def test_nor_do_the_copies_among_later_rows(tmp_path):
+    later = pd.concat([table(seed=1).assign(age="40", far="3 km")] * 2)
+    fit(table().drop(index=7)).partial_fit(later.drop(columns="label"), later.label).save(tmp_path / "m")
+    assert not leaks(spelled_in(tmp_path / "m"))
+
+
 def test_a_file_that_was_loaded_twice_spells_no_customer(tmp_path):
     frame = table().assign(customer=[f"wombat-{7919 * row % 10007}" for row in range(300)])
     fit(pd.concat([frame, frame])).save(tmp_path / "m")

@@ -138,12 +138,10 @@ class Encoder:
         read = [known[k].values if k in known else read_numbers(cells[k], c) for k, c in enumerate(columns)]
         return np.stack(read, axis=1)
 
-    def extended(self, X: Any, context: FitContext, threads: int) -> "Encoder":
-        """An encoder that also knows X's new words and categories."""
-        if self.matrix or not (isinstance(X, pa.Table) or X.shape[1] == self.n_features):
-            return self  # a matrix of the wrong width is refused when it is encoded
-        pairs = zip(self.encoders, self.cells(X), strict=True)
-        return replace(self, encoders=[own.extended(column, context, threads) for own, column in pairs])
+    def extended(self, X: Any, contexts: list[FitContext], threads: int) -> "Encoder":
+        """An encoder of columns that also knows X's new words and categories."""
+        pairs = zip(self.encoders, self.cells(X), contexts, strict=True)
+        return replace(self, encoders=[own.extended(cells, rows, threads) for own, cells, rows in pairs])
 
     def places_in(self, extended: "Encoder") -> NDArray[np.intp]:
         """Where each input stands among those of an encoder that `extended` made from this one."""

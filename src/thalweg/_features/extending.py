@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from thalweg._features.copies import column_contexts
 from thalweg._features.encoder import READERS, Encoder, matrix_as_table
 from thalweg._features.hashing import row_hashes
 from thalweg._features.interface import FitContext
@@ -46,5 +47,8 @@ class ExtendingFitter:
         return None
 
     def fit(self, context: FitContext, balance: object = None) -> tuple[Encoder, Any]:
-        encoder = self.encoder.extended(self.X, context, self.threads)
+        encoder = self.encoder
+        # A matrix of the wrong width is refused when it is encoded.
+        if not encoder.matrix and (isinstance(self.X, pa.Table) or self.X.shape[1] == encoder.n_features):
+            encoder = encoder.extended(self.X, column_contexts(self, encoder.used, context), self.threads)
         return encoder, encoder.as_matrix(encoder.inputs(self.X, self.threads))

@@ -194,7 +194,7 @@ def expand(paths: PathLike | Iterable[PathLike]) -> list[str]:
         cure = "Rows in memory go to the fit of a Classifier or a Regressor."
         raise InputError(f"Give the path of a file, not this {type(paths).__name__}. {cure}")
     names = []
-    for name in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for name in (os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)):
         if name == STANDARD_INPUT or (name and Path(name).exists()):
             names.append(name)
         elif "://" in name:
