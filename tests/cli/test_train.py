@@ -187,3 +187,13 @@ def test_ctrl_c_saves_the_best_so_far_and_resume_ends_as_an_unbroken_run(thalweg
     assert thalweg(f"{command} --resume").status == 0
     np.testing.assert_array_equal(load("h.thalweg").weights_[0], unbroken.weights_[0])
     assert not Path("h.thalweg.checkpoint").exists()
+
+
+@pytest.mark.parametrize("way", ["--stream", "--no-stream"])
+def test_validation_rows_that_are_training_rows_too_get_a_warning(thalweg, save, houses, way):
+    header, *rows = houses(300)
+    save("h.csv", [header, *rows[:200]])
+    for first, warned in ((200, False), (150, True)):
+        save("v.csv", [header, *rows[first:]])
+        said = thalweg(f"train h.csv -t price --epochs 1 --hidden 4 -q --validation v.csv {way}").err
+        assert ("validation rows are training rows too" in said) == warned

@@ -20,6 +20,7 @@ from thalweg._training.config.warm_start import WarmStart
 from thalweg._training.costs import costs_rule
 from thalweg._training.cross_validation import Folds, as_folds, fold_splits, out_of_fold, rolling_checks
 from thalweg._training.data.dataset import Dataset, Split, encode
+from thalweg._training.data.leaks import repeated_validation
 from thalweg._training.data.parsed import prepare
 from thalweg._training.data.source import DataSource
 from thalweg._training.data.split import split_rows
@@ -66,6 +67,8 @@ def fit(
         again = partial(_learn, source, split=split, log=log, checkpoint=None)
         first = partial(again, checkpoint=checkpoint, callback=observer.callback)
         data, result = learn_tuned(data, split, first, again, log)
+        if repeats := repeated_validation(result.model, data):
+            log.warn(repeats)
         return shrink(result, data, again, log)
 
 

@@ -1,4 +1,4 @@
-"""Finding a column that all but gives the target away, as one that is filled in afterwards does."""
+"""What flatters a score: a column that gives the target away, or validation rows that were trained on."""
 
 import shlex
 from typing import Any
@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from thalweg._errors import noting
 from thalweg._features.categorical import CategoryFitter
 from thalweg._features.fitter import TableFitter
 from thalweg._features.numeric import NumberFitter
 from thalweg._messages import ColumnName, Either, Message
+from thalweg._model.model import Model
+from thalweg._model.repeats import may_have_seen, repeated_rows
 from thalweg._schema.column import role_setting
 from thalweg._targets.encoded import Targets
+from thalweg._training.data.dataset import Dataset
 
 _FEWEST_ROWS, _MOST_ROWS = 50, 4000
 _FEWEST_DIFFERENCES = 15  # that chance must be expected to give, or agreement shows nothing
@@ -61,6 +65,19 @@ def find_leaks(fitter: TableFitter, targets: Targets, held: NDArray[np.bool_] | 
                 )
             )
     return warnings
+
+
+def repeated_validation(model: Model, data: Dataset) -> Message:
+    """A warning if some of the validation rows that the caller gave are training rows as well."""
+    if data.X_val is None:
+        return Message()
+    with noting(lambda _: None):  # encoding these rows has said how they are read
+        matched = may_have_seen(model, data.X_val)
+    matched = matched if data.new_validation is None else matched[data.new_validation]
+    if not (repeats := repeated_rows(model, int(matched.sum()), len(matched))):
+        return Message()
+    cause = f"About {repeats:,} of the {len(matched):,} validation rows are training rows too, "
+    return Message(cause, "which flatters the score. Give rows that training does not have.")
 
 
 def _predicts(values: NDArray[Any], y: NDArray[Any], held: NDArray[np.bool_], regression: bool) -> bool:
