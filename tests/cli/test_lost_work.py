@@ -164,6 +164,7 @@ def test_the_first_releases_checkpoint_stays_if_the_rows_differ(thalweg, name, c
         ("", "--time sold", "how rows are held out"),
         ("--ignore agent", "--group agent", "how rows are held out"),
         ("--time sold", "", "how rows are held out"),
+        ("", "--stream", "whether the rows are streamed"),
         ("--from one.thalweg", "--from other.thalweg", "the model to continue"),
     ],
 )

@@ -78,6 +78,8 @@ class Checkpoint:
         if stored.format == 1 and data.total_rows:  # it stored its own choices of these as settings
             names -= {"the number of rows", *({"batch_size", "validation_fraction"} - settings.keys())}
         if changed := sorted(name for name in names if stored.settings.get(name) != settings.get(name)):
+            if "the number of rows" in names - (settings.keys() & stored.settings.keys()):
+                changed = ["whether the rows are streamed"]
             raise self._changed(", ".join(changed))
         self._run = SavedRun(settings, stored.stages, checksum=stored.checksum)
         return data
