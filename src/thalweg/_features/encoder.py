@@ -118,7 +118,7 @@ class Encoder:
         cells = self.cells(X)
         texts = [isinstance(column_encoder, TextEncoder) for column_encoder in self.encoders]
         parts = by_column(
-            lambda k, own: self.encoders[k].encode(cells[k], self.used[k], own), texts, len(X), threads
+            lambda k, own: self.encoders[k].encode(cells[k], self.used[k], own), texts, X.shape[0], threads
         )
         if self.embedding:
             parts.append(self.embedding.encode(list(compress(cells, texts)), threads))
