@@ -117,7 +117,7 @@ def test_a_model_with_its_own_loss_and_optimizer_is_saved_without_them(tmp_path)
     assert (loaded.recipe_["loss"], loaded.evaluate(X, Y)["loss_name"]) == ("custom", "squared_error")
     loaded.report(tmp_path / "page.html", X, Y)
     for call in (loaded.trace, loaded.partial_fit, loaded.fit):
-        with pytest.raises(ValueError, match=r"no code|thalweg\.Loss"):
+        with pytest.raises(ValueError, match="no code"):
             call(X, Y)
     loaded.set_params(**settings).partial_fit(X, Y)
     np.testing.assert_allclose(loaded.predict(X), model.partial_fit(X, Y).predict(X))

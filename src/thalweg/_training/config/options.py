@@ -13,7 +13,7 @@ from thalweg._errors import InputError
 from thalweg._features.pretrained import Pretrained, located
 from thalweg._features.sentences.transformer import Transformer
 from thalweg._maths.custom import named
-from thalweg._maths.table import Custom
+from thalweg._maths.table import CUSTOM, Custom, refuse_absent
 from thalweg._messages import Either, Parameter
 from thalweg._model.parameters import storable
 from thalweg._model.summary import StoredParameter
@@ -99,6 +99,8 @@ def _checked(name: str, value: Any) -> Any:
     kind, default = DECLARED[name].kind, DECLARED[name].default
     if is_word(value, "auto") or (value is None and default is None):
         return None if default == "auto" else default
+    if name in ("loss", "optimizer") and is_word(value, CUSTOM):  # as a loaded model has them
+        refuse_absent()
     try:
         checked = kind.check(value)
     except ValueError:
