@@ -25,7 +25,6 @@ from thalweg._model.model import Model
 from thalweg._model.trust.rule import choose
 from thalweg._reading.durations import durations_written
 from thalweg._schema.cells import as_strings, read_text
-from thalweg._schema.matching import match_columns
 
 EMBEDDING_PART = "(embedding)"  # no word has brackets
 _BATCH_ROWS, _BATCH_ENTRIES = 1000, 100_000
@@ -221,5 +220,5 @@ def _cells(model: Model, X: Any) -> list[list[str]]:
         [cell.as_py()[:MOST_CHARACTERS] for cell in read_text(cells)]
         if column.role == "text"
         else [(cell or "").strip() for cell in as_strings(durations_written(cells)).to_pylist()]
-        for cells, column in zip(match_columns(X, encoder.columns), encoder.used, strict=True)
+        for cells, column in zip(encoder.cells(X), encoder.used, strict=True)
     ]

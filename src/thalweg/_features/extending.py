@@ -8,11 +8,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._features.copies import column_contexts
-from thalweg._features.encoder import READERS, Encoder, matrix_as_table
+from thalweg._features.encoder import READERS, Encoder
 from thalweg._features.hashing import row_hashes
 from thalweg._features.interface import FitContext
 from thalweg._schema.column import Column
-from thalweg._schema.matching import match_columns
 
 
 @dataclass(frozen=True)
@@ -39,8 +38,7 @@ class ExtendingFitter:
     def numbers(self) -> dict[int, NDArray[np.float64]]:
         if self.encoder.matrix:
             return {}
-        table = self.X if isinstance(self.X, pa.Table) else matrix_as_table(self.X)
-        pairs = enumerate(zip(match_columns(table, self.columns), self.encoder.used, strict=True))
+        pairs = enumerate(zip(self.encoder.cells(self.X), self.encoder.used, strict=True))
         return {k: READERS[own.role](cells, own) for k, (cells, own) in pairs if own.role in READERS}
 
     def balance(self, context: FitContext) -> None:
