@@ -70,6 +70,13 @@ def test_with_a_model_the_new_subject_stands_out(rows):
     assert any(set(labels[own["rows"]]) == {"jobs"} and own["words"][0] in SUBJECTS["jobs"] for own in found)
 
 
+def test_novel_rows_are_named_by_what_sets_them_apart_from_the_usual_ones():
+    model = thalweg.Classifier(random_state=0).fit(*tickets(600, list(SUBJECTS)[:3]))
+    texts = [*tickets(60, list(SUBJECTS)[:3], seed=1)[0], *tickets(200, ["jobs"], seed=2)[0]]
+    (topic,) = thalweg.topics(texts, count=1, model=model)
+    assert set(topic["words"][:4]) == set(SUBJECTS["jobs"])
+
+
 @pytest.mark.parametrize("texts", [[], [""], ["one"], ["same"] * 5, ["a", "b"], ["!", "?"]])
 def test_there_are_no_more_topics_than_distinct_texts(texts):
     found = thalweg.topics(texts)

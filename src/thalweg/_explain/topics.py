@@ -1,7 +1,5 @@
 """Grouping texts into topics by k-means, on their TF-IDF or sentence vectors, and naming each by words."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -12,6 +10,8 @@ from thalweg._features.text.counting import Corpus
 from thalweg._features.text.tfidf import TfIdf
 from thalweg._features.text.tokens import LETTERS, term_kinds
 from thalweg._features.text.vocabulary import TextFitter
+
+Rows = NDArray[np.intp]
 
 _WORDS_SIZE, _VECTOR_SIZE = 100, 100  # components
 _WORDS_WEIGHT = 0.5  # beside a sentence vector's 1
@@ -25,15 +25,12 @@ def find_topics(
     threads: int,
     encoder: Pretrained | None = None,
     progress: Progress | None = None,
-) -> list[dict[str, Any]]:
-    """Up to `count` records with `rows`, most typical first, and `words`. The largest topic is first.
+) -> list[Rows]:
+    """The rows of up to `count` topics, most typical first. The largest topic is first.
 
     A blank text is in no topic. Copies count once in forming the topics, and come after the distinct rows.
     """
-    corpus = TextFitter(texts, threads).corpus
-    _, first, copy_of = np.unique(corpus.fingerprints(), return_index=True, return_inverse=True)
-    worded = corpus.lengths() > 0
-    distinct = np.isin(np.arange(len(texts)), first) & worded
+    corpus, first, copy_of, distinct = _counted(texts, threads)
     if not distinct.any():
         return []
     drawn = np.random.default_rng(0).permutation(np.flatnonzero(distinct))[:_MOST_FITTED]
@@ -44,11 +41,9 @@ def find_topics(
         meanings = unit_rows(components(unit_rows(vectors), fitted[first], _VECTOR_SIZE))
         x = unit_rows(np.hstack([meanings[copy_of], _WORDS_WEIGHT * x]))
     closeness = x @ _centres(x[fitted], count).T
-    topic = np.where(worded, closeness.argmax(axis=1), -1)
+    topic = np.where(corpus.lengths() > 0, closeness.argmax(axis=1), -1)
     order = np.lexsort((-closeness.max(axis=1), ~distinct))
-    groups = sorted((order[topic[order] == own] for own in np.unique(topic[worded])), key=len, reverse=True)
-    names = _telling_words(corpus, terms, distinct, groups)
-    return [{"rows": rows.tolist(), "words": words} for rows, words in zip(groups, names, strict=True)]
+    return sorted((order[topic[order] == own] for own in np.unique(topic[topic >= 0])), key=len, reverse=True)
 
 
 def _centres(x: Vectors, count: int) -> Vectors:
@@ -60,14 +55,14 @@ def _centres(x: Vectors, count: int) -> Vectors:
         return unit_rows(KMeans(count, n_init=5, random_state=0).fit(x).cluster_centers_)
 
 
-def _telling_words(
-    corpus: Corpus, terms: TfIdf, distinct: NDArray[np.bool_], groups: list[NDArray[np.intp]]
-) -> list[list[str]]:
-    """For each topic, the words and phrases that are common in it and rare outside. No word comes twice."""
+def telling_words(texts: pa.Array, groups: list[Rows], threads: int) -> list[list[str]]:
+    """For each group, the words and phrases that are common in it and rare outside. No word comes twice."""
+    corpus, first, copy_of, distinct = _counted(texts, threads)
+    terms = TfIdf.of(corpus, distinct)
     spelled = np.flatnonzero(term_kinds(corpus.keys[terms.terms]) != LETTERS)
     has = terms.vectors[:, spelled] != 0
     everywhere, names = has[distinct].sum(axis=0), []
-    for rows in (rows[distinct[rows]] for rows in groups):
+    for rows in (first[np.unique(copy_of[rows])] for rows in groups):
         inside = has[rows].sum(axis=0)
         share, elsewhere = inside / len(rows), (everywhere - inside + 1) / (distinct.sum() - len(rows) + 2)
         merit = np.sqrt(share) * np.log(np.maximum(share / elsewhere, 1)) * (inside >= min(len(rows), 2))
@@ -83,3 +78,10 @@ def _telling_words(
                 words.append(term)
         names.append(words[:_TELLING])
     return names
+
+
+def _counted(texts: pa.Array, threads: int) -> tuple[Corpus, Rows, Rows, NDArray[np.bool_]]:
+    """The terms, each text's first row, each row's text, and which first rows have words."""
+    corpus = TextFitter(texts, threads).corpus
+    _, first, copy_of = np.unique(corpus.fingerprints(), return_index=True, return_inverse=True)
+    return corpus, first, copy_of, np.isin(np.arange(len(texts)), first) & (corpus.lengths() > 0)
