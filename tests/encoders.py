@@ -56,10 +56,11 @@ def make_encoder(
 def _tokenizer(vocabulary):
     """As BERT's is published. The library's own ways of building one differ between its versions."""
     cleaning = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None, "lowercase": True}
+    plain = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
     pieces = {"unk_token": "[UNK]", "continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
     return {
         "version": "1.0",
-        "added_tokens": [],
+        "added_tokens": [{"id": k, "content": own, "special": True} | plain for k, own in enumerate(SPECIAL)],
         "normalizer": {"type": "BertNormalizer"} | cleaning,
         "pre_tokenizer": {"type": "BertPreTokenizer"},
         "post_processor": {"type": "BertProcessing", "sep": ["[SEP]", 3], "cls": ["[CLS]", 2]},

@@ -14,6 +14,7 @@ onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntim
 
 TEXTS = [f"we saw a {thing}" for thing in WORDS[6:]] * 3
 NEW = ["a dog", "", " we saw a VAN\n", "  ", "a cat " * 10 + "a bus " * 9, "a goat " * 200, "zebra"]
+NEW += ["a dog [SEP] a [MASK] van"]
 
 
 def feed(tokenizer, name, texts):

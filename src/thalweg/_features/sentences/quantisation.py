@@ -1,8 +1,10 @@
 """Rounding a transformer's weights to 8 bits, which take a quarter of the room and run faster."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from thalweg._features.sentences.graph import largest_states
 from thalweg._features.sentences.runtime import Runtime, start_session
@@ -21,10 +23,19 @@ def quantised(transformer: Transformer) -> Transformer:
     So half of that imbalance, in logarithms, is moved from the inputs to the weights, as in SmoothQuant.
     """
     tokens = _rounded(transformer.tokens.values, abs(transformer.tokens.values).max(axis=1))
-    rough = replace(transformer, tokens=tokens, blocks=[_block(own) for own in transformer.blocks])
+    blocks = [_block(own) for own in transformer.blocks]
+    rough = replace(transformer, tokens=tokens, blocks=blocks, tokenizer=_literal(transformer.tokenizer))
     ids = np.array(Runtime(rough, ()).token_ids(_SAMPLE)[:1], np.int64)
     (sizes,) = start_session(lambda op, ids: largest_states(op, rough, ids)).run(None, {"ids": ids})
     return replace(rough, blocks=list(map(_block, transformer.blocks, sizes[::2], sizes[1::2])))
+
+
+def _literal(tokenizer: pa.Array) -> pa.Array:
+    """It reads "[SEP]" in a text as letters. Once exported, it would repeat the prompt after such a mark."""
+    own = json.loads(tokenizer[0].as_py())
+    if all(token["special"] for token in own.get("added_tokens", ())):  # or the others' ids could shift
+        own["added_tokens"] = []
+    return pa.array([json.dumps(own, ensure_ascii=False)], tokenizer.type)
 
 
 def _block(block: Block, first: Floats | None = None, second: Floats | None = None) -> Block:
