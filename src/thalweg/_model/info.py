@@ -152,23 +152,19 @@ def describe_teaching(model: Model) -> Iterator[tuple[str, str]]:
 
 def describe_score(model: Model) -> Iterator[tuple[str, str]]:
     """The held-out score, and the folds' if there are any."""
-    if not (score := _score(model)):
+    metric, folds = model.summary.metric, model.fold_scores
+    name, written = METRIC_NAMES[metric], partial(written_score, metric)
+    if score := _score(model):
+        text, ends = f"{'weighted ' * score['weighted']}{name} {written(score['value'])}", score["interval"]
+        text += f" on {counted(score['rows'], 'held-out row')}"
+        text += f" (95% interval {written(ends[0])} to {written(ends[1])})" if ends else ""
+        text += "" if score["baseline"] is None else f"; a constant guess gets {written(score['baseline'])}"
+        yield "Score", text
+    elif not folds:
         yield "Score", "not measured, as no rows were held out. Use thalweg evaluate on other rows"
-        return
-    written = partial(written_score, score["metric"])
-    name, ends, folds = METRIC_NAMES[score["metric"]], score["interval"], score["folds"]
-    text = f"{'weighted ' * score['weighted']}{name} {written(score['value'])}"
-    text += f" on {counted(score['rows'], 'held-out row')}"
-    text += f" (95% interval {written(ends[0])} to {written(ends[1])})" if ends else ""
-    yield (
-        "Score",
-        text + ("" if score["baseline"] is None else f"; a constant guess gets {written(score['baseline'])}"),
-    )
     if folds:
-        yield (
-            "Folds",
-            f"{name} {written(sum(folds) / len(folds))} on average: {', '.join(map(written, folds))}",
-        )
+        mean = written(sum(folds) / len(folds))
+        yield "Folds", f"{name} {mean} on average: {', '.join(map(written, folds))}"
 
 
 def _training(facts: Record) -> Iterator[str]:

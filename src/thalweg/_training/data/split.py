@@ -42,8 +42,8 @@ def _split(data: Dataset, log: Log) -> Split:
     unsplit, rows = Split(usable, np.zeros_like(usable)), np.flatnonzero(usable)
 
     def no_split(reason: str, warning: bool = False) -> Split:
-        cause = f"No rows are held out, since {reason}. So there is no score, early stopping or calibration."
-        log.note(Message(cause), warning)
+        lost = "early stopping" if data.options.folds else "score, early stopping or calibration"
+        log.note(Message(f"No rows are held out, since {reason}. So there is no {lost}."), warning)
         return replace(unsplit, reason=reason)
 
     if data.X_val is not None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from thalweg._messages import Either, Message, Parameter
+from thalweg._training.cross_validation import fold_splits
 from thalweg._training.data.dataset import Dataset, Split, encode
 from thalweg._training.data.source import DataSource
 from thalweg._training.held_out import predict_validation
@@ -20,6 +21,8 @@ def with_usable_teacher(data: Dataset, split: Split, log: Log) -> Dataset:
         cause = "The unlabelled rows are left out, since no held-out rows could show that they help."
         log.note(Message(cause, _advice(data)), warning=True)
         return replace(data, teacher=None)
+    if fold_splits(data):
+        return data
     cure = Either("call evaluate", "run thalweg evaluate")
     note = Message(
         "The accuracy is unknown, since every true label was needed for teaching. "
