@@ -21,6 +21,7 @@ _SHARES = (0.2, 0.4, 0.6)  # of each class's rows that a round takes as labelled
 _TRUE_WEIGHT = 10.0  # of a true label, against one of the teacher's own
 _VIEW_WEIGHTS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _LEAST_GAIN = 2.0  # in log likelihood, for which a view leaves its usual weight
+_LEAST_TO_JOIN = 6.0  # if that is zero. Among a table's columns, one often fits a few labels by chance
 _MOST_WEIGHING_ROWS = 500
 
 
@@ -34,7 +35,7 @@ def joined_views(views: list[Vectors], usual: list[float], y: Vectors, labelled:
             own = views[place][rows] @ views[place][rows].T
             others, tried = total - weights[place] * own, [usual[place], *_VIEW_WEIGHTS]
             fits = np.array([_log_likelihood(others + weight * own, centred) for weight in tried])
-            fits[0] += _LEAST_GAIN
+            fits[0] += _LEAST_GAIN if usual[place] else _LEAST_TO_JOIN
             weights[place] = tried[fits.argmax()]
             total = others + weights[place] * own
     scales = np.sqrt(weights / weights.sum()).astype(np.float32)
