@@ -12,6 +12,7 @@ import thalweg
 from thalweg._cli import main
 from thalweg._files import sample
 from thalweg._files.descriptions import read_descriptions
+from thalweg._training.teacher.self_training import joined_views
 
 pytestmark = pytest.mark.filterwarnings("ignore:The accuracy is unknown")
 
@@ -129,8 +130,17 @@ def test_another_column_may_decide_the_label(teacher):
 
     model = taught(teacher, *rows(40, 1), rows(600, 2)[0].iloc[:, ::-1], roles={"text": "text"})
     assert model.score(*rows(300, 3)) > 0.9
-    with pytest.raises(ValueError, match="no column 'plan'"):
-        taught(teacher, *rows(40, 1), rows(600, 2)[0][["text", "noise"]])
+    with pytest.raises(ValueError, match="no column 'noise', 'plan'"):
+        taught(teacher, *rows(40, 1), rows(600, 2)[0][["text"]])
+
+
+def test_columns_of_noise_seldom_sway_the_teacher():
+    labelled, swayed = np.ones(20, bool), 0
+    y = np.eye(2, dtype=np.float32)[(np.arange(20) < 4).astype(int)]
+    for random in map(np.random.default_rng, range(100)):
+        views = [random.normal(size=(20, width)) / width**0.5 for width in (100, *[4] * 6)]
+        swayed += joined_views(views, [1.0, *[0.0] * 6], y, labelled).shape[1] > 100
+    assert swayed < 5
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(600) // 4])
@@ -263,11 +273,32 @@ def test_the_command_samples_a_large_pile_from_both_files(teacher, tmp_path, mon
     assert main(["train", "few.csv", "--from", "few.thalweg", "-o", "next.thalweg", *flags]) == 2
 
 
-def test_the_command_needs_only_a_pile_and_descriptions(teacher, tmp_path, monkeypatch):
+def test_folds_score_a_model_with_too_few_labels_to_hold_any_out(teacher, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame({"text": FEW[0] + PILE, "queue": [*FEW[1], *[""] * 600]}).to_csv("few.csv", index=False)
+    for flags in [], ["--teacher", teacher]:
+        assert not main(["train", "few.csv", "--target", "queue", "--folds", "3", *flags])
+        said = " ".join(" ".join(capsys.readouterr()).split())
+        assert "Folds accuracy" in said
+        assert not [own for own in ("not measured", "no score", "is unknown") if own in said]
+    assert main(["audit", "few.csv", "--target", "queue", "--teacher", teacher]) == 2
+
+
+def test_the_share_held_out_is_of_the_true_labels(teacher):
+    assert taught(teacher, *tickets(200, 1)).recipe_["validation_fraction"] == pytest.approx(0.15, abs=0.02)
+
+
+@pytest.mark.parametrize("target", [[], ["--target", "queue"]])
+def test_the_command_needs_only_a_pile_and_descriptions(teacher, target, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pd.DataFrame({"text": PILE}).to_csv("pile.csv", index=False)
     pd.DataFrame(DESCRIPTIONS.items(), columns=["queue", "description"]).to_csv("queues.csv", index=False)
-    assert not main(["train", "pile.csv", "--teacher", teacher, "--descriptions", "queues.csv"])
+    command = ["train", "pile.csv", "--teacher", teacher, "--descriptions", "queues.csv", *target]
+    assert main([*command, "--task", "multilabel"]) == 2
+    assert not main([*command, "--report", "report.html"])
+    report = (tmp_path / "report.html").read_text("utf-8")
+    assert "thalweg evaluate" in report
+    assert not [own for own in ("--embedding", "Hold out some rows") if own in report]
     model = thalweg.load("pile.thalweg")
     assert model.info()["target"] == "queue"
     assert model.score(*NEW) > 0.95
@@ -290,6 +321,12 @@ MEANT = {"billing": "a question about a charge", "login": "trouble signing in, o
 def test_descriptions_are_read_as_people_write_them(name, text, tmp_path):
     (tmp_path / name).write_text(text)
     assert read_descriptions(str(tmp_path / name), "utf-8", None)[0] == MEANT
+
+
+def test_short_descriptions_may_come_first_under_their_heading(tmp_path):
+    (path := tmp_path / "a.csv").write_text("description,queue\na charge,billing\nsigning in,login\n")
+    described = {"billing": "a charge", "login": "signing in"}
+    assert read_descriptions(str(path), "utf-8", None) == (described, "queue")
 
 
 def test_a_sample_is_even_and_knows_where_its_rows_were(monkeypatch):

@@ -217,10 +217,8 @@ def _loading(name: str, download: bool = True) -> Iterator[None]:
         raise
     except Exception as error:  # the hub, torch and the tokenisers share no narrower class
         cause = (str(error).strip() or repr(error)).splitlines()[0][:300].rstrip(".")
-        cure = (
-            "Give --embedding (in Python, the embedding parameter) the folder of a sentence encoder, or its "
-            "name on Hugging Face while online."
-        )
+        setting = "" if download else " --embedding (in Python, the embedding parameter)"
+        cure = f"Give{setting} the folder of a sentence encoder, or its name on Hugging Face while online."
         if not download and not Path(name).is_absolute():
             cure = (
                 "Nothing is downloaded because a model file names it. If you trust that name, give it once "

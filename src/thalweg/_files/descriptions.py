@@ -22,9 +22,10 @@ def read_descriptions(path: str, encoding: str, target: str | None) -> tuple[dic
         rows = [(name, cells[0]) for name, cells in zip(names, columns, strict=True)]
     elif len(names) == 2:
         sizes = [sum(map(len, cells)) for cells in columns]
-        # The classes come first, unless the format or the target's name says otherwise, or they are longer.
+        # The classes come first, unless the format or a heading says otherwise, or they are longer.
         named = source.target or target
-        first = names.index(named) if named in names else int(sizes[0] > 2 * sizes[1])
+        swapped = sizes[0] > 2 * sizes[1] or names[0].lower() in ("description", "meaning")
+        first = names.index(named) if named in names else int(swapped)
         rows = list(zip(columns[first], columns[1 - first], strict=True))
         if named in names or _is_header(names[first], names[1 - first], columns[1 - first]):
             heading = names[first]

@@ -139,16 +139,19 @@ class Layout:
 def lay_out(source: Source, files: TrainingFiles, parameters: Mapping[str, Any]) -> Layout:
     """Check the settings that name columns against the source."""
     asked = {"target": files.target or source.target, "weight": files.weight, "group": files.group}
-    named = {
-        key: column_named(source, name, key) for key, name in (asked | {"time": files.time}).items() if name
-    }
-    if "target" not in named and parameters.get("descriptions"):  # the file need have no labels
-        place = find_column(source.columns, name := files.described or "label")
+    named = {}
+    # With descriptions the file need have no labels, though a target that it lacks may be a slip.
+    if parameters.get("descriptions") and (
+        files.target in (None, files.described) or len(source.columns) == 1
+    ):
+        place = find_column(source.columns, name := asked.pop("target") or files.described or "label")
         named["target"] = name if place is None else source.columns[place]
+    for key, own in (asked | {"time": files.time}).items():
+        named |= {key: column_named(source, own, key)} if own else {}
     if (target := named.pop("target", None)) is None:
-        raise InputError(
-            "Name the column to predict with ", Parameter("target"), ". ", describe_columns(source)
-        )
+        other = (", or the classes with ", Parameter("descriptions")) * bool(parameters.get("teacher"))
+        ask = Message("Name the column to predict with ", Parameter("target"), *other, ". ")
+        raise InputError(ask, describe_columns(source))
     ignored, roles = columns_named(source, files.ignore, "ignore"), parameters.get("roles")
     given = {}
     if isinstance(roles, Mapping):
@@ -191,7 +194,10 @@ def lay_out(source: Source, files: TrainingFiles, parameters: Mapping[str, Any])
 
 def _check_task(source: Source, target: str, files: TrainingFiles) -> None:
     task, joined = files.task and TASKS[files.task.lower()], files.label_separator is not None
-    if task == "multilabel" and not (joined or pa.types.is_list(source.schema.field(target).type)):
+    if target not in source.columns:
+        if joined or task not in (None, "classification"):
+            raise InputError("Descriptions alone teach one class a row. For another task, label some rows.")
+    elif task == "multilabel" and not (joined or pa.types.is_list(source.schema.field(target).type)):
         cause = " needs the sign between a row's labels, such as '|'. Give it with "
         raise InputError(Parameter("task", task), cause, Parameter("label_separator"), ".")
     if task == "regression" and joined:

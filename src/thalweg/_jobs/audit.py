@@ -12,6 +12,7 @@ from thalweg._errors import InputError
 from thalweg._files.examples import FileExamples
 from thalweg._files.layout import TrainingFiles, lay_out
 from thalweg._files.rows import LabelledRows, row_columns
+from thalweg._messages import Parameter
 from thalweg._metrics.suspects import find_conflicts
 from thalweg._training import pipeline
 from thalweg._training.config.options import check_options
@@ -72,6 +73,8 @@ class Audit:
 def audit(files: TrainingFiles, parameters: Mapping[str, Any], observer: Observer, folds: int) -> Audit:
     if files.validation:
         raise InputError("An audit holds out every row in turn. Give the --validation file as another FILE.")
+    if given := [name for name in ("teacher", "descriptions") if parameters.get(name)]:
+        raise InputError("An audit learns from the true labels alone. Leave out ", Parameter(given[0]), ".")
     layout = lay_out(source := files.open(files.paths), files, parameters)
     options = check_options({**parameters, "roles": layout.roles or "auto"})
     options = replace(

@@ -42,7 +42,7 @@ def advise(
     perfect = headline is not None and headline.unseen and headline.score >= _NEARLY_PERFECT
     few = model.summary.rows < max(_FEW_ROWS, _FEW_ROWS_A_LABEL * model.labels.outputs)
     texts = any(column.role == "text" for column in model.encoder.used)
-    if few and texts and not perfect and model.recipe.embedding in (None, "auto"):
+    if few and texts and not (perfect or model.summary.teaching) and model.recipe.embedding in (None, "auto"):
         encoder = Parameter("embedding", "intfloat/e5-small-v2")
         tips.append(Tip("With few texts, a pretrained encoder often gains more than any setting:", encoder))
     top = records[:20]
@@ -68,7 +68,7 @@ def _fit(model: Model, headline: HeadlineScore | None, examination: Examination 
         return Advice("It has not been trained for a whole epoch.", [Tip("Let it finish one or more.")])
     if headline is None or not headline.unseen:
         tips = [Tip("Hold out some rows to score it on:", Parameter("validation_fraction", 0.2))]
-        if model.summary.earlier_rows:  # there may be no row that a continued run could hold out
+        if model.summary.earlier_rows or model.summary.teaching:  # there may be no row to hold out
             evaluate = Either("model.evaluate(X, y)", "thalweg evaluate MODEL FILE")
             tips = [Tip("Score it on rows that no run has trained on:", evaluate)]
         return Advice("Without unseen rows, there is no telling whether it under- or overfitted.", tips)

@@ -28,7 +28,8 @@ def fitted_recipe(run: TrainedRun, refit: TrainedRun | None) -> FittedRecipe:
     scale, refitted = (refit or run).dataset.scale, bool(refit)
     dataset, recipe, state, options = run.dataset, run.problem.recipe, run.state, run.dataset.options
     held, total = int(dataset.split.validation.sum()), dataset.total_rows
-    fraction = round(held / len(dataset.rows), 4)
+    true = dataset.split.training & ~dataset.teacher.pile if dataset.teacher else dataset.split.training
+    fraction = held and round(held / (held + int(true.sum())), 4)
     if total and total > len(dataset.rows):
         fraction = float(f"{1 - _trained_rows(run) / total:.2g}")
     outcome: dict[str, Any] = {

@@ -92,7 +92,7 @@ def with_pile(
         sample_weight=None if weight is None else np.pad(weight, (0, added), "mean"),
         classes=list(options.descriptions) if options.descriptions else None,
         groups=groups and pa.concat_arrays([groups, pa.nulls(added, groups.type)]),
-        times=np.pad(source.times, (0, added), "minimum") if np.ndim(source.times) else source.times,
+        times=None if source.times is None else np.pad(source.times, (0, added), "minimum"),
         locate=locate,
         pile=Pile(np.append(blank, np.ones(added, bool)), frozenset(lacking)),
     )

@@ -14,8 +14,7 @@ from thalweg._features.pretrained import Pretrained
 from thalweg._features.sentences.tuning import require_pytorch
 from thalweg._features.text.vocabulary import TextFitter
 from thalweg._files.sample import MOST_ROWS
-from thalweg._messages import ColumnName, Either, Message, Parameter
-from thalweg._schema.column import role_setting
+from thalweg._messages import Either, Message, Parameter
 from thalweg._schema.matching import match_columns
 from thalweg._targets.encoded import Targets, read_weights
 from thalweg._targets.labels import Labels
@@ -35,10 +34,11 @@ _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 def teacher_for(
     source: DataSource, pile: Pile, fitter: TableFitter, targets: Targets, options: Options, log: Log
 ) -> Teacher:
-    for name in (column.name for column in fitter.used if column.name in pile.lacking):
-        ignore = Either(role_setting(name, "ignore").python, f"--ignore {shlex.quote(name)}")
-        cause = Message("The unlabelled rows have no column ", ColumnName(name), ". ")
-        raise InputError(cause, "Add it, or leave it out with ", ignore, ".")
+    if names := [column.name for column in fitter.used if column.name in pile.lacking]:
+        roles = dict.fromkeys(names, "ignore")
+        ignore = Either(f"roles={roles}", f"--ignore {shlex.quote(','.join(names))}")
+        cause = Message(f"The unlabelled rows have no column {listed(names)}. ")
+        raise InputError(cause, "Add what they lack, or leave it out with ", ignore, ".")
     if not fitter.texts:
         raise InputError(NO_TEXT)
     labels = targets.labels
