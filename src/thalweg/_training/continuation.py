@@ -12,13 +12,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.special import pdtr
 
-from thalweg._errors import InputError, locating_rows
+from thalweg._errors import InputError, locating_rows, noting
 from thalweg._features.encoder import read_input
 from thalweg._features.hashing import group_hashes
 from thalweg._messages import Either, Message
 from thalweg._model.model import Model
 from thalweg._model.parameters import restored
 from thalweg._model.repeats import may_have_seen, repeated_rows
+from thalweg._model.trust.drift import DriftMonitor
+from thalweg._model.trust.prediction import Prediction
 from thalweg._model.trust.profile import take
 from thalweg._parameters.table import DECLARED
 from thalweg._schema.matching import find_column
@@ -39,6 +41,7 @@ _FEWEST_NEW, _LEAST_GROWTH = 100, 0.05  # for a new start to be worth more than 
 _OF_A_RUN = ("random_state", "validation_fraction", "roles")
 _OUTSIDE_KNOWLEDGE = ("embedding", "teacher", "descriptions")
 _LOSS_ROWS, _DEVIATIONS = 5000, 3.0
+_UNUSUAL = 0.5  # a mean novelty, in either direction
 _FEWEST_OF_A_CLASS, _MOST_FORGOTTEN, _MOST_SCARCE, _LARGEST_FACTOR = 3, 0.03, 0.1, 10.0
 
 
@@ -67,8 +70,9 @@ def among_earlier_rows(source: DataSource, data: Dataset, start: WarmStart, log:
         log.note(Message(cause, "its settings.", kind="continued"))
         fresh = prepare(source, _fresh_options(model, data, options), log)
         seen = replace(data.seen, filter=fresh.seen.filter, complete=True, latest=None)
-        # The new weights know no group or period, so where few are new, any of them may be held out.
-        fresh = replace(fresh, times=data.times, seen=seen, new=new if new.sum() >= growth else None)
+        # The new weights know no row, so where the new ones could not speak for all, any may be held out.
+        telling = new.sum() >= growth and not _are_unusual(model, data, new)
+        fresh = replace(fresh, times=data.times, seen=seen, new=new if telling else None)
         return replace(fresh, new_validation=_new_validation(model, data, log))
 
     known = f" It has seen about {min(repeats, data.total_rows or len(new)):,} of these rows." * bool(repeats)
@@ -91,6 +95,17 @@ def _in_known_group_or_period(model: Model, data: Dataset, matched: Mask) -> Mas
     groups, place = np.unique(group_hashes(data.groups), return_inverse=True)
     mostly_matched = np.bincount(place, matched) > np.bincount(place) / 2
     return ((model.seen.filter.matches(groups) | mostly_matched) & (groups != 0))[place]
+
+
+def _are_unusual(model: Model, data: Dataset, new: Mask) -> bool:
+    """Whether the model finds that these rows have drifted, or are much stranger or plainer than its own."""
+    if not model.profile:
+        return False
+    rows = np.flatnonzero(new)[:: new.sum() // _LOSS_ROWS + 1]
+    monitor, prediction = DriftMonitor(model), Prediction(model, take(data.X, rows))
+    with noting(lambda _: None):  # training says how the cells are read
+        monitor.add(prediction)
+        return bool(monitor.findings() or (model.novelty and abs(prediction.novelty().mean()) > _UNUSUAL))
 
 
 def _why_not_scored(model: Model, data: Dataset, rows: int) -> Message:
