@@ -12,6 +12,7 @@ import thalweg
 from thalweg._errors import InputError
 from thalweg._model.repeats import may_have_seen
 from thalweg._model.seen import SeenRows
+from thalweg._model.trust.profile import centres_and_spreads
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 STREAMED = pytest.mark.parametrize("stream", [False, True])
@@ -211,6 +212,49 @@ def test_a_rule_still_answers_the_categories_that_two_months_have_lacked(train, 
     rule = model.evaluate(old, old.label)["rule"]
     assert rule["answered"] > 0.8 and rule["right"] > 0.85
     assert set(model.decide(dear(100, range(50, 60), 4))) == {None}
+
+
+def deliveries(count, seed):
+    random = np.random.default_rng(seed)
+    size, town = random.normal(size=count), random.choice(list("abcdef"), count)
+    distance = 50 + 10 * size + random.normal(0, 5, count)
+    late = np.where(size + (town < "c") + random.logistic(size=count) / 2 > 0, "late", "early")
+    return pd.DataFrame({"size": size, "distance": distance, "town": town, "label": late})
+
+
+PICKS = {
+    "narrow": lambda rows: rows[(rows["size"].abs() < 0.3) & (rows.town > "c")][:150],
+    "extreme": lambda rows: rows[rows["size"].abs() > 1.7][:150],
+    "random": lambda rows: rows[:150],
+}
+
+
+@pytest.mark.parametrize("pick", PICKS)
+@pytest.mark.parametrize("grown", [False, True], ids=["from its weights", "from the start"])
+def test_drift_and_novelty_refer_to_the_rows_of_every_run(train, tmp_path, pick, grown):
+    old, new, everyday = deliveries(2000, 0), PICKS[pick](deliveries(4000, 1)), deliveries(1000, 2)
+    train(pd.concat([old, new]) if grown else new, from_model=train(old, hidden=16)).save(tmp_path / "m")
+    model = thalweg.load(tmp_path / "m")
+    assert model.drift(everyday) == []
+    assert model.drift(everyday.assign(distance=everyday.distance + 6))[0]["column"] == "distance"
+    assert abs(model.novelty(everyday).mean()) < 0.5
+    parted = everyday.assign(distance=100 - everyday.distance)
+    assert model.novelty(parted).mean() > model.novelty(everyday).mean() + 0.5
+    if grown or pick == "random":
+        assert model.drift(parted)[0]["kind"] == "novelty"
+
+
+def test_each_run_counts_by_its_rows_and_a_new_class_takes_its_place(train):
+    old, new = deliveries(600, 0), deliveries(300, 1)
+    new = new.assign(town=new.town.replace("a", "z"), distance=new.distance + 20)
+    new.loc[new.town == "z", "label"] = "lost"
+    model, both = train(new, from_model=train(old, hidden=16)), pd.concat([old, new])
+    profile = model._fitted.profile
+    assert profile.below[0] == pytest.approx([np.mean(both.distance <= own) for own in profile.edges[0]])
+    assert sorted(profile.categories[0]) == pytest.approx(sorted(both.town.value_counts()))
+    numbers, novelty = both[["distance", "size"]], model._fitted.novelty
+    assert novelty.spreads == pytest.approx(centres_and_spreads(numbers.to_numpy())[1], rel=0.04)
+    assert model.drift(both) == []
 
 
 def test_new_classes_need_rows_of_the_old_ones_which_then_keep_their_accuracy(train):

@@ -49,6 +49,34 @@ def test_intervals_widen_where_earlier_periods_were_missed():
     assert model.evaluate(X[730:], y[730:])["promises"]["coverage"]["measured"] > 0.8
 
 
+@pytest.fixture(scope="module")
+def first_year():
+    """Growth that a column of months can explain as well as the date can, with the next quarter's rows."""
+    random, day = np.random.default_rng(0), np.repeat(DAYS[:455], 3)
+    X = pd.DataFrame({"day": pd.Timestamp("2021-01-01") + pd.to_timedelta(day, "D")})
+    X = X.assign(month=X.day.dt.month, x=random.normal(size=len(X)))
+    y = 100 + 0.2 * day - 30 * np.cos(day * 2 * np.pi / 365) + 8 * X.x + 5 * random.normal(size=len(X))
+    past = day < 365
+    return thalweg.Regressor(random_state=0, n_jobs=1).fit(X[past], y[past], time="day"), X, y, past
+
+
+def test_intervals_widen_when_a_month_turns_back_for_the_first_time(first_year):
+    model, X, y, past = first_year
+    assert model.evaluate(X[~past], y[~past])["promises"]["coverage"]["measured"] >= 0.85
+    january, december = (np.diff(model.predict_interval(X[past & (X.month == k)])).mean() for k in (1, 12))
+    assert january < 1.5 * december
+
+
+def test_the_graph_widens_when_a_month_turns_back(first_year, tmp_path):
+    runtime, (model, X, _, _) = pytest.importorskip("onnxruntime"), first_year
+    model.export(tmp_path / "m.onnx")
+    new = X[::50].assign(month=lambda rows: rows.month.where(rows.index % 200 > 0))
+    inputs = new.assign(day=(new.day - pd.Timestamp(0)).dt.total_seconds())
+    session = runtime.InferenceSession(str(tmp_path / "m.onnx"))
+    found = session.run(["lower", "upper"], {name: own.to_numpy() for name, own in inputs.items()})
+    np.testing.assert_allclose(found, model.predict_interval(new).T, rtol=1e-5, atol=1e-4)
+
+
 @pytest.mark.parametrize("noise", [0, 10])
 def test_a_straight_line_goes_on_and_its_interval_widens(noise, tmp_path):
     x = np.random.default_rng(0).uniform(0, 100, (1000, 1))

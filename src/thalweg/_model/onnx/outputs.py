@@ -103,6 +103,10 @@ def _beyond(model: Model, intervals: IntervalModel, first: FirstLayer) -> Value 
     values = concatenate([*first.numbers, *first.dates], 1)
     x = values.graph.op("Gather", values, [order.index(place) for place in own.places], axis=1)
     past = (x - own.high).maximum((x - own.low) * -1).maximum(0).minimum(own.furthest).unless(gaps(x), 0)
+    if len(own.clocks) > 1:
+        later = ((x > own.high).astype(x.dtype) * own.is_clock).reduce("Max", 1, keepdims=True)
+        back = ((x - own.high) * -0.5).maximum(0).minimum(own.furthest).unless(gaps(x), 0)
+        past = past.maximum(back * own.is_clock * later)
     return (past * own.slopes).reduce("Max", 1, keepdims=True)
 
 

@@ -130,16 +130,21 @@ class Extrapolation:
 
     Nothing shows whether a column's effect goes on, stops or doubles out there, so the interval allows for
     each. `places` are among the profiled columns.
+
+    `clocks`, among `places`, are the columns that never fell as time went on. One may turn back in a later
+    row, as the month does in the first new year. Nothing shows whether its effect was its own or the time's,
+    so half of the way back from `high` then counts as outside.
     """
 
     places: NDArray[np.int64]
     low: Floats
     high: Floats
     slopes: Floats
+    clocks: tuple[int, ...] = ()
 
     @classmethod
     def fit(
-        cls, values: Floats, y: Floats, low: Floats, high: Floats, doubts: Floats
+        cls, values: Floats, y: Floats, low: Floats, high: Floats, doubts: Floats, clocks: tuple[int, ...]
     ) -> "Extrapolation | None":
         """From some training rows' `values`, as `measure` gives them. `doubts` multiply the slopes."""
         slopes = np.zeros(len(low))
@@ -147,17 +152,24 @@ class Extrapolation:
             for place in np.flatnonzero((high > low) & (doubts > 0)):
                 slopes[place] = doubts[place] * _slope(values[:, place], y)
         places = np.flatnonzero(np.isfinite(slopes) & (slopes > 0)).astype(np.int64)
-        return cls(places, low[places], high[places], slopes[places]) if len(places) else None
+        clocks = tuple(np.flatnonzero(np.isin(places, clocks)).tolist())
+        return cls(places, low[places], high[places], slopes[places], clocks) if len(places) else None
 
     @property
     def furthest(self) -> Floats:
         return _FURTHEST * (self.high - self.low)
 
+    @property
+    def is_clock(self) -> Floats:
+        return np.isin(np.arange(len(self.places)), self.clocks).astype(np.float64)
+
     def __call__(self, values: Floats) -> Floats:
         """For the column that is furthest out. Columns that move together must not count twice."""
         own = values[:, self.places]
-        with np.errstate(over="ignore"):
-            past = np.clip(np.maximum(self.low - own, own - self.high), 0, self.furthest)
+        later = ((own > self.high) * self.is_clock).max(axis=1, keepdims=True)
+        with np.errstate(over="ignore", invalid="ignore"):
+            back = (self.high - own) * self.is_clock * later / 2
+            past = np.clip(np.fmax(np.maximum(self.low - own, own - self.high), back), 0, self.furthest)
         return (np.nan_to_num(past) * self.slopes).max(axis=1)
 
     def is_sound(self, roles: list[str]) -> bool:

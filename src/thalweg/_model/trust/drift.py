@@ -39,6 +39,7 @@ _PREDICTIONS, _NOVELTY = -2, -1  # their places after the columns'
 _SAMPLE_SHARE, _FEWEST_ROWS = 1 / 50, 300
 _PENDING_ROWS, _PENDING_BATCHES, _BLOCK_ROWS = 2000, 100, 50_000
 _MOST_SPELLINGS = 1000
+_ONCE = 1.5  # a continued model's counts need not be whole
 _DECADES = 30 * 365 * 86400.0
 
 
@@ -183,7 +184,7 @@ class DriftMonitor:
 
         expected = 0.0
         if role == "category":  # a new row's is unknown as often as a training row's, or group's, was unique
-            unique = np.count_nonzero(self._trained[place] == 1) / rows
+            unique = self._trained[place].sum(where=self._trained[place] < _ONCE) / rows
             left_out = max(1 - profile.gaps[place] - self._trained[place].sum() / rows, 0)  # for being unique
             expected = min(left_out + (profile.grouping.unknown[place] if profile.grouping else unique), 1)
         if not self._has_risen(odd, expected, place):

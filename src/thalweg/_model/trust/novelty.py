@@ -39,24 +39,61 @@ class NoveltyModel:
     offset: float
 
     @classmethod
-    def fit(
+    def of_numbers(
         cls,
         columns: list[Column],
         profile: Profile,
         training: Floats,
-        held_out: Floats,
-        logits: Floats,
-        task: str,
+        earlier: "NoveltyModel | None",
+        share: float,
     ) -> "NoveltyModel":
-        """`training` and `held_out` are from `measure`, and `logits` are the held-out rows'."""
-        numbers, deviations = training[:, _having(columns, "number")], logits.std(axis=1)
-        flat = float(deviations.mean() - _FLAT * deviations.std())
-        model = cls(*centres_and_spreads(numbers), np.empty((0, 0)), flat, np.zeros(6), 0.0)
+        """With only the numbers' moments, of which `share` is from `training` and the rest is `earlier`'s."""
+        numbers = training[:, _having(columns, "number")]
+        centres, spreads = centres_and_spreads(numbers)
+        model = cls(centres, spreads, np.empty((0, 0)), 0.0, np.zeros(6), 0.0)
+        rows = max(len(numbers), profile.rows.max(initial=0) * bool(earlier))
+        if earlier:
+            # In the earlier rows' units, in which a column that this run holds constant has no spread.
+            known = ~np.isnan(numbers).all(axis=0)
+            with np.errstate(all="ignore"):
+                shift, own = (
+                    known * (centres - earlier.centres),
+                    spreads * (numbers > np.fmin.reduce(numbers)).any(axis=0),
+                )
+                shift, own = (
+                    np.clip(np.nan_to_num(part / earlier.spreads), -MOST_SCORE, MOST_SCORE)
+                    for part in (shift, own)
+                )
+                growth = np.sqrt((1 - share) * (1 + share * shift**2) + share * own**2)
+                centres = earlier.centres + share * shift * earlier.spreads
+                model = replace(model, centres=centres, spreads=np.minimum(earlier.spreads * growth, 1e300))
         model.spreads[np.isin(np.flatnonzero(_having(columns, "number")), profile.clocks)] = 1e300
-        if 0 < numbers.shape[1] <= _MOST_CORRELATED:
-            z = np.clip(model._scores(numbers), -5, 5)
-            variances, axes = np.linalg.eigh(z.T @ z / len(z))
-            model = replace(model, whitening=axes / np.sqrt(variances + _SHRINKAGE + len(axes) / len(z)))
+        if not 0 < numbers.shape[1] <= _MOST_CORRELATED:
+            return model
+        z = np.clip(model._scores(numbers), -5, 5)
+        moments = z.T @ z / len(z)
+        if earlier:
+            root, mean = earlier._root() * earlier.spreads / model.spreads, model._scores(earlier.centres)
+            moments = share * moments + (1 - share) * (root.T @ root + np.outer(mean, mean))
+        variances, axes = np.linalg.eigh(moments)
+        return replace(model, whitening=axes / np.sqrt(variances + _SHRINKAGE + len(axes) / rows))
+
+    def _root(self) -> Floats:
+        """R, such that RᵀR is the matrix of the numbers' correlations."""
+        lengths = np.linalg.norm(self.whitening, axis=0)
+        return (self.whitening / lengths * np.sqrt(np.maximum(lengths**-2 - _SHRINKAGE, 0))).T
+
+    def draw(self, count: int, random: np.random.Generator) -> Floats:
+        """Rows of numbers from the normal distribution that has the training rows' moments."""
+        z = random.normal(size=(count, len(self.centres)))
+        return self.centres + self.spreads * (z @ self._root() if self.whitening.size else z)
+
+    def calibrated(
+        self, columns: list[Column], profile: Profile, held_out: Floats, logits: Floats, task: str
+    ) -> "NoveltyModel":
+        """`held_out` is from `measure`, and `logits` are those rows'."""
+        deviations = logits.std(axis=1)
+        model = replace(self, flat=float(deviations.mean() - _FLAT * deviations.std()))
         roles, signals = (
             {column.role for column in columns},
             model.signals(columns, profile, held_out, logits),
@@ -111,7 +148,7 @@ class NoveltyModel:
 
 def rarities(columns: list[Column], profile: Profile) -> dict[int, Floats]:
     """By column, how surprising a cell is: a number or a gap, or each category, a gap or an unknown one."""
-    tables, categories = {}, iter(profile.familiar_categories())
+    tables, categories = {}, iter(profile.categories)
     for place, column in enumerate(columns):
         gaps = profile.gaps[place] * profile.rows[place]
         if column.role == "category":

@@ -93,7 +93,7 @@ class Profile:
     """Each array has an entry for each profiled column, in the terms of `measure`.
 
     `low` and `high` are of all the training rows. The rest is of a sample of them, or of held-out rows where
-    training would flatter: for texts, and for the predictions.
+    training would flatter: for texts, and for the predictions. A continued model's is of every run's rows.
     """
 
     rows: Floats  # that were measured
@@ -112,15 +112,6 @@ class Profile:
     )
     clocks: tuple[int, ...] = ()  # the number columns that only tell the time
     grouping: Grouping | None = None
-    # Of a continued model: as `categories`, but each one's largest share in any earlier run.
-    earlier_shares: list[Floats] | None = None
-
-    def familiar_categories(self) -> list[Floats]:
-        """As `categories`, but none is rarer than an earlier run had it, since the model still knows it."""
-        if self.earlier_shares is None:
-            return self.categories
-        pairs = zip(self.categories, self.earlier_shares, strict=True)
-        return [np.maximum(counts, shares * counts.sum()) for counts, shares in pairs]
 
     def is_sound(self, encoder: Encoder, classes: int) -> bool:
         columns = profiled_columns(encoder)
@@ -130,7 +121,6 @@ class Profile:
             {part.shape for part in (self.rows, self.gaps, self.low, self.high)} == {(len(columns),)}
             and self.edges.shape == self.below.shape == (len(columns), len(_LEVELS))
             and [counts.shape for counts in self.categories] == sizes
-            and (self.earlier_shares is None or [own.shape for own in self.earlier_shares] == sizes)
             and self.predicted_edges.shape == ((0,) if classes else _LEVELS.shape)
             and self.predicted.shape == (classes or len(_LEVELS),)
             and (

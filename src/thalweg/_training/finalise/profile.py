@@ -18,6 +18,7 @@ from thalweg._model.trust.profile import (
     take,
 )
 from thalweg._training.data.dataset import Dataset
+from thalweg._training.finalise.pooling import earlier_profile
 from thalweg._training.held_out import HeldOut, learned_rows
 
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 5000, 2_000_000, 200
@@ -53,10 +54,14 @@ def profile_of(model: Model, data: Dataset, sample: Sample, held: HeldOut | None
     """`learned` is the model's `learned_logits`."""
     columns, task, training = profiled_columns(model.encoder), model.labels.task, sample.values
     roles = np.array([column.role for column in columns], str)
-    rows, gaps, edges, below = _distributions(training)
+    # A continued model keeps its edges, so that the shares below them can be pooled.
+    earlier = earlier_profile(model, data)
+    edges = earlier.edges.copy() if earlier else quantile_edges(training[:0])
     texts = roles == "text"
     unknown = held.unknown_terms if held else np.empty((0, texts.sum()))
-    rows[texts], gaps[texts], edges[texts], below[texts] = _distributions(unknown)
+    rows, gaps, below = np.zeros(len(columns)), np.zeros(len(columns)), np.zeros_like(edges)
+    for own, values in ((~texts, training[:, ~texts]), (texts, unknown)):
+        rows[own], gaps[own], edges[own], below[own] = _distributions(values, edges[own])
 
     low, high = np.fmin.reduce(training, axis=0), np.fmax.reduce(training, axis=0)
     matrix = getattr(data.fitter, "matrix", None)
@@ -64,29 +69,25 @@ def profile_of(model: Model, data: Dataset, sample: Sample, held: HeldOut | None
         low, high = _extremes(np.fmin, matrix.x), _extremes(np.fmax, matrix.x)
     for place, values in data.fitter.numbers().items():
         low[place], high[place] = np.fmin.reduce(values), np.fmax.reduce(values)
-    categories, shares = count_categories(model, training), None
-    if data.start and (earlier := data.start.model.profile) and earlier.low.shape == low.shape:
+    categories = count_categories(model, training)
+    if earlier:
         low, high = np.fmin(low, earlier.low), np.fmax(high, earlier.high)
-        shares = [
-            np.pad(before / max(counted.sum(), 1), (0, len(now) - len(before)))
-            for before, counted, now in zip(
-                earlier.familiar_categories(), earlier.categories, categories, strict=True
-            )
-        ]
     low[roles == "category"], high[roles == "category"] = 0, [len(counts) for counts in categories]
 
     output = model.recipe.objective.output
     outputs = output(held.logits) if held else np.empty((0, model.labels.outputs))
     predicted_edges = quantile_edges(outputs[:, :1])[0] if task == "regression" else np.empty(0)
+    if earlier and earlier.predicted_rows:
+        predicted_edges = earlier.predicted_edges
     predicted, in_training = (
         flag_predictions(own, task, predicted_edges).sum(axis=0) / max(len(own), 1)
         for own in (outputs, output(learned))
     )
-    clocks = () if data.times is None else _clocks(training, data.times[sample.rows], roles == "number")
+    clocks = clocks_of(data, sample, roles == "number")
     profile = Profile(
         rows, gaps, low, high, edges, below, categories, len(outputs), predicted, predicted_edges
     )
-    return replace(profile, predicted_in_training=in_training, clocks=clocks, earlier_shares=shares)
+    return replace(profile, predicted_in_training=in_training, clocks=clocks)
 
 
 def count_categories(model: Model, values: Floats) -> list[Floats]:
@@ -99,11 +100,14 @@ def count_categories(model: Model, values: Floats) -> list[Floats]:
     ]
 
 
-def _clocks(values: Floats, times: Floats, numbers: NDArray[np.bool_]) -> tuple[int, ...]:
-    """The number columns that never fall as time goes on, such as a year or a count of days."""
+def clocks_of(data: Dataset, sample: Sample, among: NDArray[np.bool_]) -> tuple[int, ...]:
+    """The columns that never fall as time goes on, such as a year or a count of days."""
+    if data.times is None:
+        return ()
+    values, times = sample.values, data.times[sample.rows]
     steps = {
         place: np.diff(values[np.lexsort((values[:, place], times)), place])
-        for place in np.flatnonzero(numbers)
+        for place in np.flatnonzero(among)
     }
     return tuple(int(place) for place, own in steps.items() if (own >= 0).all() and own.any())
 
@@ -132,8 +136,10 @@ def _extremes(end: np.ufunc, x: np.ndarray) -> Floats:
     return end.reduce(np.vstack([folded, x[whole:]]), axis=0).astype(np.float64)
 
 
-def _distributions(values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    present, edges = np.count_nonzero(~np.isnan(values), axis=0), quantile_edges(values)
+def _distributions(values: Floats, edges: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """A column whose `edges` are NaN gets its own quantiles."""
+    present = np.count_nonzero(~np.isnan(values), axis=0)
+    edges = np.where(np.isnan(edges), quantile_edges(values), edges)
     rows = np.full(values.shape[1], float(len(values)))
     return (
         rows,

@@ -14,8 +14,10 @@ from thalweg._model.trust.rule import class_probabilities
 from thalweg._targets.encoded import membership
 from thalweg._training.data.dataset import Dataset
 from thalweg._training.finalise.grouping import grouping_of
+from thalweg._training.finalise.pooling import Pool
 from thalweg._training.finalise.profile import (
     Sample,
+    clocks_of,
     count_categories,
     measured,
     profile_of,
@@ -45,16 +47,20 @@ def with_trust(
             held = held.as_sure_as(
                 np.where(data.rows[rows, None], learned, np.nan), bool(data.options.precision)
             )
-    model = replace(model, profile=profile_of(model, data, sample, held, learned))
+    own = profile_of(model, data, sample, held, learned)
+    pool = Pool.of(model, data, own)
+    model = replace(model, profile=pool.profile(own) if pool else own)
     if held:
-        model, novelty = _with_novelty(model, data, sample, held, learned)
+        model, novelty = _with_novelty(model, data, sample, held, learned, pool)
         model = (
             _with_intervals(model, data, sample, held, checks)
             if data.regression
             else _with_sets(model, data, held)
         )
     assert model.profile
-    profile = replace(model.profile, grouping=grouping_of(model, data, sample, held, novelty, learned))
+    grouping = grouping_of(model, data, sample, held, novelty, learned)
+    grouping = pool.grouping(grouping, data.times is not None) if pool else grouping
+    profile = replace(model.profile, grouping=grouping)
     rule = fit_rule(model, data, held, novelty, log)
     notes = list(dict.fromkeys(model.summary.notes + log.notes))
     return replace(model, profile=profile, rule=rule, summary=replace(model.summary, notes=notes))
@@ -75,12 +81,15 @@ def with_score(model: Model, data: Dataset, validation: HeldOut | None) -> Model
 
 
 def _with_novelty(
-    model: Model, data: Dataset, sample: Sample, held: HeldOut, learned: Floats
+    model: Model, data: Dataset, sample: Sample, held: HeldOut, learned: Floats, pool: Pool | None
 ) -> tuple[Model, Floats | None]:
     """Also the novelty of the held-out rows that `measured_rows` picks.
 
     A row would look less novel than a new one if it had helped to say what is usual. So the last fold has no
     part in the numbers' correlations, and each fold has none in its own categories' counts.
+
+    Where a continued run's rows are unlike the earlier ones, stand-ins for those help to set the scale. They
+    are too rough to say how many rows are usually unusual, so drift then makes no test of that.
     """
     columns, profile = profiled_columns(model.encoder), model.profile
     if not profile or (data.regression and all(column.role == "date" for column in columns)):
@@ -92,11 +101,17 @@ def _with_novelty(
     for fold in folds:
         seen = np.isin(sample.rows, held.rows[fold]) & (held.X is data.X)
         others = sample.values if seen.all() else sample.values[~seen]
-        profiles.append(replace(profile, categories=count_categories(model, others)))
-    fitted = NoveltyModel.fit(columns, profiles[-1], others, values, logits, model.labels.task)
+        own = replace(pool.new if pool else profile, categories=count_categories(model, others))
+        profiles.append(pool.profile(own) if pool else own)
+    earlier = (pool.old_novelty, pool.share) if pool else (None, 1.0)
+    stand_ins = pool.with_stand_ins(values, logits) if pool and not pool.alike else None
+    fitted = NoveltyModel.of_numbers(columns, profiles[-1], others, *earlier)
+    fitted = fitted.calibrated(columns, profiles[-1], *(stand_ins or (values, logits)), model.labels.task)
     model, novelty = replace(model, novelty=fitted), np.empty(len(some))
     for own, fold in zip(profiles, folds, strict=True):
         novelty[fold[some]] = fitted(columns, own, values[fold[some]], logits[fold[some]])
+    if stand_ins:
+        return model, novelty
     numbers = any(column.role == "number" for column in columns)
     unseen = novelty[folds[-1][some]] if numbers else novelty
     return replace(model, profile=with_novel_share(model, data, unseen, learned)), novelty
@@ -124,7 +139,7 @@ def _with_intervals(
         widening = _widening(own, [(p[:, place], t[:, place]) for p, t in periods])
         if data.start and data.times is not None and data.start.model.intervals:
             widening = max(widening, data.start.model.intervals[place].widening)
-        extrapolation = _extrapolation(model, sample, targets[:, place])
+        extrapolation = _extrapolation(model, data, sample, targets[:, place])
         intervals.append(
             replace(own, spreads=own.spreads * widening, widening=widening, extrapolation=extrapolation)
         )
@@ -140,7 +155,7 @@ def _widening(intervals: IntervalModel, periods: list[tuple[Floats, Floats]]) ->
     return max(float(np.quantile(scores, USUAL_COVERAGE, method="higher")) / usual, 1.0) if usual else 1.0
 
 
-def _extrapolation(model: Model, sample: Sample, y: Floats) -> Extrapolation | None:
+def _extrapolation(model: Model, data: Dataset, sample: Sample, y: Floats) -> Extrapolation | None:
     """Where the network follows a straight trend, an interval allows for half as much doubt."""
     profile, columns, owns = model.profile, profiled_columns(model.encoder), model.encoder.encoders
     assert profile
@@ -150,4 +165,6 @@ def _extrapolation(model: Model, sample: Sample, y: Floats) -> Extrapolation | N
     for place, own in enumerate(owns):
         number = own.encoders[0] if isinstance(own, DateEncoder) else own
         doubts[place] *= 0.5 if getattr(number, "straight", False) else 1
-    return Extrapolation.fit(sample.values, y[sample.rows], profile.low, profile.high, doubts)
+    # A continued run's rows span too little time to show which columns never fall.
+    clocks = () if data.start else clocks_of(data, sample, doubts > 0)
+    return Extrapolation.fit(sample.values, y[sample.rows], profile.low, profile.high, doubts, clocks)
