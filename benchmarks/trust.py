@@ -2,7 +2,7 @@
 
 python benchmarks/trust.py DATA [--tables TABLES] [--seeds 20] [--only precision groups series ...]
 
-The parts from `precision` to `slices` make up their rows. `rare` reads TABLES, and the others read DATA.
+The parts from `precision` to `slices` make up their rows. `rare` and `hotel` read TABLES, and the rest DATA.
 """
 
 import argparse
@@ -203,13 +203,15 @@ def series(seeds: int) -> None:
         "rising": 0.3 * days,
         "rising with a season": 0.3 * days + 25 * np.sin(days * 2 * np.pi / 365),
         "growing": 100 * np.exp(days / 400),
+        "a random walk": None,
     }
     for name, shape in shapes.items():
         found = []
         for seed in range(seeds // 4):
             random = np.random.default_rng(seed)
             X = pd.DataFrame({"day": pd.date_range("2021-01-01", periods=820), "x": random.normal(size=820)})
-            y = 100 + shape + 8 * X.x + 5 * random.normal(size=820)
+            level = np.cumsum(random.normal(size=820)) if shape is None else shape
+            y = 100 + level + 8 * X.x + 5 * random.normal(size=820)
             model = thalweg.Regressor(random_state=seed).fit(X[:730], y[:730], time="day")
             own = model.evaluate(X[730:], y[730:])["promises"]["coverage"]
             found.append([own["measured"], own["size"], bool(model.drift(X[:730]) + model.drift(X[730:]))])
@@ -243,20 +245,26 @@ def slices(seeds: int) -> None:
         print(f"{name}: some region is marked in {some:.1%} of {10 * seeds} draws, the first in {first:.1%}")
 
 
-def quarter(folder: Path) -> None:
-    data = read_set(folder, "bike")
-    X = pd.concat([data.X.assign(y=data.y), data.X_test.assign(y=data.y_test)]).sort_values(["dteday", "hr"])
-    y = X.pop("y")
-    for start, stop in (
-        ("2012-01", "2012-04"),
-        ("2012-04", "2012-07"),
-        ("2012-07", "2012-10"),
-        ("2012-10", "2013"),
-    ):
-        past, following = X.dteday < start, X.dteday.between(start, stop)
-        model = thalweg.Regressor(random_state=0).fit(X[past], y[past], time="dteday")
+def quarters(name: str, folder: Path, date: str, starts: list[str]) -> None:
+    """Each quarter is predicted from all the rows before it."""
+    X = pd.concat(X.assign(y=y) for X, y in (read_rows(folder / name, part) for part in ("train", "test")))
+    y = (X := X.sort_values(date, kind="stable")).pop("y")
+    for start in starts:
+        past, following = X[date] < start, X[date].between(start, str(pd.Period(start) + 3))
+        model = thalweg.Regressor(random_state=0).fit(X[past], y[past], time=date)
         own = model.evaluate(X[following], y[following])["promises"]["coverage"]
-        print(f"bike, the quarter from {start}: covered {own['measured']:.0%}, {own['size']:.0f} wide")
+        print(
+            f"{name}, the quarter from {start}: covered {own['measured']:.0%}, {own['size']:.0f} wide,",
+            f"where the mean is {y[following].mean():.0f}",
+        )
+
+
+def quarter(folder: Path) -> None:
+    quarters("bike", folder, "dteday", ["2012-01", "2012-04", "2012-07", "2012-10"])
+
+
+def hotel(folder: Path) -> None:
+    quarters("hotel_rates", folder, "arrival_date", ["2017-01", "2017-04", "2017-07"])
 
 
 def rare(folder: Path) -> None:
@@ -289,7 +297,7 @@ def classes(folder: Path) -> None:
 
 def main() -> None:
     made_up = precision, groups, series, slices
-    real = rule, intervals, sets, rare, quarter, novelty, drift, classes, folds
+    real = rule, intervals, sets, rare, quarter, hotel, novelty, drift, classes, folds
     parts = {part.__name__: part for part in (*made_up, *real)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -299,8 +307,8 @@ def main() -> None:
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     for part in map(parts.get, arguments.only):
-        given = arguments.seeds if part in made_up else arguments.tables if part is rare else arguments.data
-        if given:
+        folder = arguments.tables if part in (rare, hotel) else arguments.data
+        if given := arguments.seeds if part in made_up else folder:
             part(given)
 
 
