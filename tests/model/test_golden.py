@@ -17,9 +17,15 @@ def test_a_stored_model_predicts_what_it_did(golden):
     predicted = model.predict(golden.X)
     if isinstance(model, thalweg.Regressor):
         np.testing.assert_allclose(predicted, golden.expected["predict"], rtol=1e-6)
-    else:
-        assert list(predicted) == golden.expected["predict"]
-        np.testing.assert_allclose(model.predict_proba(golden.X), golden.expected["predict_proba"], atol=1e-6)
+        return
+    probabilities = model.predict_proba(golden.X)
+    np.testing.assert_allclose(probabilities, golden.expected["predict_proba"], atol=1e-6)
+    if model.costs and golden.path.parent.name.startswith("format-2"):
+        # That release's command followed the costs, and its Python `predict` gave the likeliest class.
+        costs = np.array([model.costs.get(label, 1) for label in model.classes_])
+        assert list(predicted) == list(model.classes_[(probabilities * costs).argmax(axis=1)])
+        predicted = model.classes_[probabilities.argmax(axis=1)]
+    assert list(predicted) == golden.expected["predict"]
 
 
 def test_a_stored_model_promises_what_it_did(golden):
