@@ -27,6 +27,7 @@ REACH = 2.0  # which for even values is half the training range
 LONG_REACH = 16.0  # of a plain trend
 _RAMP_SCALE = 1.5  # over the root of the number of bins
 _RAMP_ROWS = 8192  # at a time, since they are dense until they are made
+_LONG_TAIL = 0.75  # of the range, in one outer coarse bin
 _BINS = (4, 16, 64)
 _ROWS_A_BIN = 20
 _ROWS_AN_EXACT_VALUE = 8
@@ -100,7 +101,9 @@ class NumberEncoder(ColumnEncoder):
         gaps = len(known) < np.count_nonzero(context.rows)
         if reach is None:
             plain = knots and context.y is not None and scaling.is_straight(values[rows], context.y[rows])
-            reach = LONG_REACH if plain else REACH
+            # A long tail's outer bin is most of the range, so a short reach already goes far past it.
+            even = plain and np.diff(knots[0] / 2)[[0, -1]].max() <= _LONG_TAIL * np.ptp(knots[0] / 2)
+            reach = LONG_REACH if even else REACH
         if context.rising:
             scales = tuple(_RAMP_SCALE / (len(level) - 1) ** 0.5 for level in knots)
             centre, spread = centre_and_spread(ordered)
