@@ -76,7 +76,7 @@ def _lean(model: Model, limit: int) -> Model:
     counts = model.counts and _trimmed(model, int(_COUNTS_SHARE * limit / _BYTES_A_COUNT))
     ensemble = rounded(model.ensemble, model.summary.kind in ("text", "mixed"))
     history = History(**{name: _short(series) for name, series in vars(model.history).items()})
-    summary = replace(model.summary, layer_gradients=_short(model.summary.layer_gradients), idle_units=[])
+    summary = replace(model.summary, layer_gradients=[], idle_units=[])
     seen = replace(model.seen, filter=model.seen.filter.resized(most_bytes=int(_FILTER_SHARE * limit)))
     return replace(
         model, ensemble=ensemble, counts=counts, surface=None, history=history, summary=summary, seen=seen
