@@ -1,5 +1,6 @@
 """A sentence encoder's vectors as inputs: a stretch for each text column, after the columns' own inputs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from hashlib import blake2b
 from typing import Any
@@ -59,7 +60,7 @@ class EmbeddingEncoder:
         return replace(self, source=Pretrained(*_settings(self.source)))
 
     def encode(self, columns: list[pa.Array], threads: int) -> Rows:
-        texts, codes = distinct_texts(columns)
+        texts, codes = distinct_texts(columns, self.source.has_tokens)
         return self.rows(_unit(self.source.embed(texts, threads)), codes)
 
     def rows(self, vectors: Vectors, codes: NDArray[np.intp]) -> Rows:
@@ -87,7 +88,7 @@ class EmbeddingFitter:
     def of(
         source: Pretrained, columns: list[pa.Array], threads: int, progress: Progress
     ) -> "EmbeddingFitter":
-        source, (texts, codes) = CachingPretrained.of(source), distinct_texts(columns)
+        source, (texts, codes) = CachingPretrained.of(source), distinct_texts(columns, source.has_tokens)
         return EmbeddingFitter(source, texts, codes, _unit(source.embed(texts, threads, progress)))
 
     def fit(self, context: FitContext, alone: bool) -> tuple[EmbeddingEncoder, Rows]:
@@ -116,11 +117,16 @@ def _length(context: FitContext) -> float:
     return float(np.clip(np.sqrt(100 * context.classes.shape[1] / context.rows.sum()), 1, 3))
 
 
-def distinct_texts(columns: list[pa.Array]) -> tuple[list[str], NDArray[np.intp]]:
+def distinct_texts(
+    columns: list[pa.Array], filled: Callable[[str], bool] = bool
+) -> tuple[list[str], NDArray[np.intp]]:
     """The texts that are not blank, and (rows, columns) places among them, with −1 for a blank."""
     places: dict[str, int] = {}
     codes = [
-        [places.setdefault(text, len(places)) if text else -1 for text in map(str.strip, cells.to_pylist())]
+        [
+            places.setdefault(text, len(places)) if filled(text) else -1
+            for text in map(str.strip, cells.to_pylist())
+        ]
         for cells in map(read_text, columns)
     ]
     return list(places), np.array(codes, np.intp).T

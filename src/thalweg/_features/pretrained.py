@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -130,6 +130,12 @@ class Pretrained:
     def last_layer(self, vectors: Vectors) -> Vectors:
         """The part of `embed`'s vectors that was trained for comparing sentences."""
         return vectors[:, : len(self.probe) // max(len(self.layers), 1)]
+
+    def has_tokens(self, text: str) -> bool:
+        """Whether a text is not blank to the encoder, whose tokeniser may drop invisible characters."""
+        if not text or text[0].isalnum() or not self.transformer:
+            return bool(text)
+        return len(cast(Runtime, self._runner).token_ids(f"{self.prompt or ''}{text}")[0]) > 2
 
     def unknown_share(self, texts: list[str]) -> float:
         """The share of the texts' tokens that a BERT cannot read, and 0 for any other encoder."""
