@@ -26,10 +26,11 @@ def remember(known: dict) -> None:
     def embed(self, texts, threads, progress=None):
         if self.transformer is not Pretrained.fetch(self.name).transformer:  # it has been tuned
             return EMBED(self, texts, threads, progress)
-        new, start = [text for text in texts if text not in known], time.process_time()
-        known.update(zip(new, EMBED(self, new, threads, progress), strict=True))
+        own = known.setdefault(len(self.probe), {})  # fits may take different layers
+        new, start = [text for text in texts if text not in own], time.process_time()
+        own.update(zip(new, EMBED(self, new, threads, progress), strict=True))
         known[None] = known.get(None, 0) + np.array([len(new), time.process_time() - start])
-        return np.array([known[text] for text in texts], np.float32).reshape(-1, len(self.probe))
+        return np.array([own[text] for text in texts], np.float32).reshape(-1, len(self.probe))
 
     Pretrained.embed = embed
 

@@ -78,6 +78,7 @@ print(f"{seconds:.2f} s, {used.ru_utime + used.ru_stime:.2f} CPU s, {used.ru_max
         model.export(graph := Path(name, "m.onnx"))
         print(f"model {path.stat().st_size / 1e6:.1f} MB, graph {graph.stat().st_size / 1e6:.1f} MB")
         tokenizer, options = Tokenizer.from_file(f"{name}/m.tokenizer.json"), onnxruntime.SessionOptions()
+        tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         ids, parts = [tokenizer.encode(text).ids for text in texts], [text.encode() for text in texts]
         feed = {
             "text": np.frombuffer(b"".join(parts), np.uint8),
