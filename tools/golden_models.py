@@ -8,8 +8,13 @@ A folder that has been released is never written again. All the rows are made up
 
 import argparse
 import json
+import os
+import sys
+import tempfile
 import warnings
+from datetime import datetime, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +24,7 @@ import thalweg
 from thalweg._model.io.file import MODEL_FILE
 from thalweg._training.optimize.checkpoint import Checkpoint
 
+TESTS = Path(__file__).absolute().parents[1] / "tests"
 TOPICS = {
     "très bon": ["Superb", "délicieux", "schön", "прекрасно", "好吃", "😀"],
     "плохо": ["awful", "exécrable", "ÜBEL", "ужасно", "难吃", "😡"],
@@ -49,7 +55,7 @@ def table(random, rows):
     return columns, price
 
 
-def cases():
+def cases(scratch):
     """Each model's name, estimator, rows, labels, and rows to predict."""
     random, small = np.random.default_rng(0), {"hidden": (4,), "epochs": 5, "random_state": 0}
     for name, topics in (("binary_text", 2), ("multiclass_text", 3)):
@@ -90,6 +96,45 @@ def cases():
     narrow = {"max_size": "40kB", "random_state": 0}
     yield "floor", thalweg.Regressor(**narrow), x, np.maximum(x[:, 0] + 1, 0), 3 * x[:4]
     yield "log_scale", thalweg.Regressor(**narrow), x, np.exp(1.2 * x.sum(axis=1)), 3 * x[:4]
+    yield "trend", thalweg.Regressor(**narrow), x, 3 * x[:, 0], 9 * x[:4]
+
+    X, new = pa.table(columns).select(plain), {"area": [1.0, 50.0, 1e4, None], "town": ["Elm"] * 4}
+    yield "monotone", thalweg.Regressor(monotone={"area": 1}, hidden=(8,), random_state=0), X, price, new
+    yield (
+        "leaky_relu",
+        thalweg.Classifier(activation="leaky_relu", optimizer="rmsprop", **small),
+        X,
+        price > 150,
+        new,
+    )
+
+    start, shops = datetime(2024, 1, 1, tzinfo=ZoneInfo("America/Denver")), random.integers(101, 113, 400)
+    times = [start + timedelta(hours=13 * row) for row in range(400)]
+    X, sales = (
+        pa.table({"at": times, "shop_id": shops}),
+        shops % 5 + np.array([own.hour for own in times]) / 6,
+    )
+    new = {"at": ["2024-03-01 09:00", "2024-09-01T09:00:00Z", "2025-06-01 23:00"], "shop_id": [101, 112, 7]}
+    yield "in_date_order", thalweg.Regressor(**small), X, sales + random.normal(0, 0.2, 400), new
+
+    yield from encoder_cases(random, small, scratch)
+
+
+def encoder_cases(random, small, cache):
+    """With the tests' tiny encoder, put in a cache under a name, so that no model holds a folder's path."""
+    sys.path.append(str(TESTS))
+    from encoders import make_encoder
+
+    os.environ |= {"SENTENCE_TRANSFORMERS_HOME": str(cache), "HF_HUB_OFFLINE": "1"}
+    kinds = {"animal": ["dog", "cat", "goat"], "vehicle": ["car", "bus", "van"]}
+    encoder, y, folder, commit = "tests/tiny", list(kinds) * 75, cache / "models--tests--tiny", "0" * 40
+    make_encoder(folder / "snapshots" / commit, alike=list(kinds.values()), layers=2)
+    (folder / "refs").mkdir()
+    (folder / "refs" / "main").write_text(commit)
+    X = [" ".join(["we saw a", *random.choice(kinds[label], 4)]) for label in y]
+    new = ["a goat", "we saw a van", *ODD_TEXTS]
+    yield "held_encoder", thalweg.Classifier(embedding=encoder, **small), X, y, new
+    yield "taught", thalweg.Classifier(teacher=encoder, **small), X, y[:10] + [None] * 140, new
 
 
 def write_model(folder, name, estimator, X, y, new):
@@ -128,13 +173,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--force", action="store_true", help="write over a folder that is not yet released")
     name = "format-{format}-encoder-{encoder}".format(**MODEL_FILE.versions)
-    folder = Path(__file__).parents[1] / "tests" / "model" / "golden" / name
+    folder = TESTS / "model" / "golden" / name
     if not parser.parse_args().force and folder.exists():
         parser.error(f"{folder} exists, and holds what earlier releases wrote")
     folder.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")
-    for case in cases():
-        write_model(folder, *case)
+    with tempfile.TemporaryDirectory() as scratch:
+        for case in cases(Path(scratch)):
+            write_model(folder, *case)
     write_checkpoint(folder)
 
 

@@ -3,6 +3,7 @@ import unicodedata
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -42,7 +43,9 @@ def export(tmp_path_factory):
         assert {opset.domain for opset in graph.opset_import} <= {"", "ai.onnx.ml"}
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        return onnxruntime.InferenceSession(graph.SerializeToString(), options)
+        session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
+        session.tokenizer_file = folder / "m.tokenizer.json"
+        return session
 
     return session_of
 
@@ -61,6 +64,22 @@ def utf8(texts):
     return np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *map(len, parts)])
 
 
+def tokens(texts, path):
+    tokenizer = pytest.importorskip("tokenizers").Tokenizer.from_file(str(path))
+    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    ids = [tokenizer.encode(text or "").ids for text in texts]
+    return np.concatenate(ids), np.cumsum([0, *map(len, ids)])
+
+
+def instants(cells, column):
+    """A graph takes times in UTC, where `read_dates` gives them on the clock of the training zone."""
+    seconds = read_dates(cells, column)
+    if not column.zone:
+        return seconds
+    zoned = pc.assume_timezone(pa.array(seconds.astype("datetime64[s]")), column.zone)
+    return zoned.cast(pa.int64()).to_numpy().astype(np.float64)
+
+
 def feed(session, model, X):
     inputs = names(session.get_inputs())
     if inputs == ["indptr", "indices", "values"]:
@@ -74,13 +93,15 @@ def feed(session, model, X):
         cells = pa.array(X, pa.string()) if isinstance(X, list) else X[column["name"]]
         if column["role"] == "text":
             values = utf8(cells.to_pylist())
+            if model._model.encoder.embedding:
+                values += tokens(cells.to_pylist(), session.tokenizer_file)
         elif column["role"] == "category":
             values = [cells.cast(pa.string()).fill_null("").to_numpy()]
         elif pa.types.is_floating(cells.type):
             values = [cells.to_numpy()]
         else:
             values = [
-                (read_dates if column["role"] == "date" else read_numbers)(cells, trained[column["name"]])
+                (instants if column["role"] == "date" else read_numbers)(cells, trained[column["name"]])
             ]
         arrays |= zip(column["inputs"], values, strict=True)
     return arrays
