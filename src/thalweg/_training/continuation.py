@@ -67,7 +67,7 @@ def among_earlier_rows(source: DataSource, data: Dataset, start: WarmStart, log:
         and _can_start_again(model, data)
     ):
         cause = "These rows include those that the earlier model learned from, so training starts again from "
-        log.note(Message(cause, "its settings.", kind="continued"))
+        log.note(Message(cause, "its settings."))
         fresh = prepare(source, _fresh_options(model, data, options), log)
         seen = replace(data.seen, filter=fresh.seen.filter, complete=True, latest=None)
         # The new weights know no row, so where the new ones could not speak for all, any may be held out.
@@ -76,9 +76,7 @@ def among_earlier_rows(source: DataSource, data: Dataset, start: WarmStart, log:
         return replace(fresh, new_validation=_new_validation(model, data, log))
 
     known = f" It has seen about {min(repeats, data.total_rows or len(new)):,} of these rows." * bool(repeats)
-    log.note(
-        Message(f"Training goes on from a model of {counted(start.rows, 'row')}.{known}", kind="continued")
-    )
+    log.note(Message(f"Training goes on from a model of {counted(start.rows, 'row')}.{known}"))
     if new.sum() < _FEWEST_NEW <= unseen.sum():
         log.note(_why_not_scored(model, data, int((unseen & ~new).sum())), warning=True)
     data = replace(data, options=options, new=new, new_validation=_new_validation(model, data, log))
@@ -199,7 +197,6 @@ def _keeping_old_classes(start: WarmStart, data: Dataset, matched: Mask) -> Data
             f"{listed([labels.classes[place] for place in order])}. Add some rows of each, old ones if "
             "need be (several files may be given), or train a new model without ",
             *(Either("from_model", "--from"), "."),
-            kind="forgotten_classes",
         )
     scarce = _beyond_chance(old, expected, found < expected / 2, expected / 2) > _MOST_SCARCE
     if not scarce or labels.task == "multilabel" or data.options.class_weight:
