@@ -87,10 +87,10 @@ def test_the_task_decides_the_head(y, task, outputs, head):
     assert labels.encode(y).shape == (len(y), outputs)
 
 
-def test_one_means_the_second_class_and_the_threshold_is_obeyed():
+def test_one_means_the_second_class():
     labels = learn(["yes", "no"])
     assert labels.encode(["yes", "no"]).toarray().tolist() == [[1], [0]]
-    assert labels.decode(np.array([[0.4], [0.1]]), threshold=0.3).tolist() == ["yes", "no"]
+    assert labels.decode(np.array([[0.6], [0.4]])).tolist() == ["yes", "no"]
 
 
 def test_case_and_outer_spaces_merge_with_a_note():
