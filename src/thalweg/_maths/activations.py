@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import numpy as np
 from array_api_compat import array_namespace
 
 from thalweg._maths.table import Table
@@ -16,6 +15,8 @@ LEAK = 0.01  # a leaky ReLU's slope below zero
 
 def namespace(array: Array) -> Any:
     """The library of an array. NumPy needs no adapter, whose import would slow a prediction by a tenth."""
+    import numpy as np  # not above, since --help reads the names in this table
+
     return np if isinstance(array, np.ndarray | np.generic) else array_namespace(array)
 
 
