@@ -25,7 +25,7 @@ def tokenizer_json(source: Pretrained) -> str:
     steps += [{"type": "Prepend", "prepend": source.prompt}] * bool(source.prompt)
     steps += filter(None, [tokenizer.get("normalizer")])
     changes = {"normalizer": {"type": "Sequence", "normalizers": steps}, "truncation": None, "padding": None}
-    return json.dumps(tokenizer | changes, ensure_ascii=False)
+    return json.dumps({"decoder": None} | tokenizer | changes, ensure_ascii=False)
 
 
 def embedding_product(
