@@ -33,12 +33,9 @@ def finalise(
     final, ensemble = refit or run, ensemble or ensemble_of(run, refit)
     dataset, recipe, first = final.dataset, final.problem.recipe, ensemble.input_weights
     words = run.dataset.traits.is_text and run.dataset.traits.scaled
-    if (
-        (words or recipe.linear_units)
-        and first.dtype == np.float32
-        and not recipe.textbook
-        and recipe.init != "given"
-    ):
+    # Rounding would show in the digits of a table's predicted numbers, and of their score.
+    classes = recipe.linear_units and dataset.labels.task != "regression"
+    if (words or classes) and first.dtype == np.float32 and not recipe.textbook and recipe.init != "given":
         ensemble = replace(ensemble, input_weights=in_bfloat16(first, final.problem.threads))
     fitted = replace(summary.fitted_recipe(run, refit), hidden=ensemble.widths[1:-1])
     described = fitted, summary.history(run), summary.summarise(run, log)
