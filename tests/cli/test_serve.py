@@ -212,7 +212,7 @@ def test_a_replaced_model_is_taken_up_a_damaged_one_is_not_and_sigterm_finishes(
         matrix = np.random.default_rng(0).normal(size=(40, 2))
         Classifier(epochs=1, n_jobs=1).fit(matrix, matrix[:, 0] > 0).save(path)
         assert eventually(lambda: client.get("/health").json()["reloads"] == 2)
-        assert client.post("/predict?SECRET", json={"rows": [[1, "SECRET"]]}).json()["column"] == "x1"
+        assert client.post("/predict?SECRET", json={"rows": [[1, "SECRET"]]}).json()["column"] == "2"
 
         body = b'{"rows": [[1, 2]]}'
         with raw_request(client, f"Content-Length: {len(body)}\r\nExpect: 100-continue") as connection:

@@ -42,7 +42,7 @@ def test_each_row_stands_on_the_colour_of_its_prediction(form):
     red, _, blue = ground_under(picture, circles).T
     assert np.mean((red > blue) == (model.predict(rows) == "<b>high")) > 0.98
     assert [circle.get("fill") == "#d1490b" for circle in circles] == list(y == "<b>high")
-    assert ("<i>age" if form == "frame" else "x0") in set(picture.itertext())
+    assert ("<i>age" if form == "frame" else "input 1") in set(picture.itertext())
 
 
 def test_a_curve_runs_through_its_rows():

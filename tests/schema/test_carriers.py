@@ -220,28 +220,3 @@ def test_a_spreadsheets_serial_dates_are_read_by_a_model_of_dates():
     serial = table.set_column(0, "v", pa.compute.add(table["v"].cast(pa.int32()), 25_569))
     model = fit(table, y)
     assert_array_equal(model.predict(serial), model.predict(table))
-
-
-@pytest.mark.parametrize("key", [0, "1", "x0"])
-def test_an_arrays_column_has_one_name(key):
-    X = np.random.default_rng(0).normal(size=(300, 2))
-    model = thalweg.Regressor(roles={key: "ignore"}, monotone={"x1": 1}, hidden=8, random_state=0)
-    facts = model.fit(X, X[:, 1] + X[:, 0] / 2).info()
-    assert facts["ignored"] == ["x0"] and facts["constraints"] == {"x1": 1}
-    assert facts["columns"][0]["name"] == model.drift(X + 9)[0]["column"] == "x1"
-    assert model.explain()[0]["feature"].startswith("x1 ")
-    for table in {"2": X[:, 1], "1": X[:, 0]}, {"x1": X[:, 1]}, pd.DataFrame(X):
-        assert model.predict(table).tolist() == model.predict(X).tolist()
-
-
-def test_columns_that_the_caller_named_as_an_arrays_are_not_taken_by_position():
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2))).add_prefix("x")
-    model = thalweg.Regressor(hidden=8, epochs=1).fit(X, np.arange(50.0))
-    with pytest.raises(ValueError, match="missing"):
-        model.predict(X.set_axis(["a", "b"], axis=1))
-
-
-def test_an_svmlight_files_features_are_named_by_their_indices(tmp_path):
-    (tmp_path / "a.svm").write_text("".join(f"{k % 2} 1:{k / 99} 2:{k % 7}\n" for k in range(60)))
-    model = thalweg.train(tmp_path / "a.svm", epochs=1)
-    assert [own["name"] for own in model.info()["columns"]] == ["x1", "x2"]

@@ -65,7 +65,7 @@ def test_tables_keep_their_names(X):
 def test_rows_without_names_are_numbered(X):
     assert not is_matrix(X)
     assert is_unnamed(as_table(X))
-    assert written(as_table(X)) == {"x0": ["x", "y"], "x1": ["1", "2"]}
+    assert written(as_table(X)) == {"1": ["x", "y"], "2": ["1", "2"]}
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ def test_a_wide_matrix_names_its_column():
     X = np.random.default_rng(0).normal(size=(600, 120))
     model = thalweg.Classifier(random_state=0).fit(X[:400], X[:400, 0] > 0)
     assert model.drift(X[400:]) == []
-    assert [own["column"] for own in model.drift(X[400:] + 50 * (np.arange(120) == 7))] == ["x7"]
+    assert [own["column"] for own in model.drift(X[400:] + 50 * (np.arange(120) == 7))] == ["8"]
 
 
 def separation(model, usual, strange):
@@ -159,7 +159,7 @@ def test_a_raw_matrix_has_the_range_of_all_its_rows(order, row):
         found = model.drift(usual * [1, 1, scale, 1])
         return [own["column"] for own in found if own["kind"] == "out_of_range"]
 
-    assert (out_of_range(45), out_of_range(5000)) == ([], ["x2"])
+    assert (out_of_range(45), out_of_range(5000)) == ([], ["3"])
 
 
 def test_a_wide_raw_matrix_adds_no_profile_to_the_file(tmp_path):

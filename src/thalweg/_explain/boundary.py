@@ -77,7 +77,8 @@ def draw_boundary(model: Model, sample: Sample | None) -> str:
         sample = Sample(np.empty((0, len(columns))), np.empty(0))
     if len(spans) != len(columns) or not np.abs(spans).max() < 1e150:
         return ""
-    axes = [_Axis.around(*span, own.name) for span, own in zip(spans, columns, strict=True)]
+    names = [own.name if model.encoder.named else f"input {own.name}" for own in columns]
+    axes = [_Axis.around(*span, name) for span, name in zip(spans, names, strict=True)]
     return (_curve if len(axes) == 1 else _plane)(model, sample, *axes)
 
 

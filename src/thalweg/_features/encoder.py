@@ -18,7 +18,7 @@ from thalweg._features.rows import ColumnRows, Rows, side_by_side
 from thalweg._features.text.vocabulary import TextEncoder
 from thalweg._schema.column import Column, used_places
 from thalweg._schema.dates import read_dates
-from thalweg._schema.frames import UNNAMED, array_names, as_table, is_matrix, unnamed
+from thalweg._schema.frames import UNNAMED, as_table, is_matrix, unnamed
 from thalweg._schema.matching import match_columns
 from thalweg._schema.numbers import plain_numbers, read_numbers
 
@@ -68,7 +68,7 @@ class Encoder:
     @property
     def directions(self) -> dict[str, int]:
         """The monotone columns by name: 1 where the output rises with one, and −1 where it falls."""
-        return {self.used[k].name if self.columns else f"x{k}": sign for k, sign in self.monotone}
+        return {self.used[k].name if self.columns else str(k + 1): sign for k, sign in self.monotone}
 
     def monotone_inputs(self) -> list[list[int]]:
         """Each monotone column's inputs, but for its flag for a gap, which has no order."""
@@ -128,7 +128,7 @@ class Encoder:
         """The cells of each column that is used, for an X from `read_input`."""
         table = X if isinstance(X, pa.Table) else matrix_as_table(X)
         if self.columns:
-            return match_columns(table, self.columns, self.named)
+            return match_columns(table, self.columns)
         return match_columns(table.replace_schema_metadata(UNNAMED), numbered_columns(self.n_inputs))
 
     def numbers(self, X: Any) -> NDArray[np.float64]:
@@ -167,7 +167,7 @@ def by_column(function: Any, texts: list[bool], rows: int, threads: int) -> list
 
 
 def numbered_columns(width: int) -> list[Column]:
-    return [Column(name, "number") for name in array_names(width)]
+    return [Column(str(number + 1), "number") for number in range(width)]
 
 
 def matrix_as_table(x: Any) -> pa.Table:

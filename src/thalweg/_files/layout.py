@@ -13,7 +13,6 @@ from thalweg._model.model import Model
 from thalweg._reading import ReadOptions, Source, open_source, sparse_matrix
 from thalweg._schema.cells import plain
 from thalweg._schema.column import Column
-from thalweg._schema.frames import array_names
 from thalweg._schema.matching import find_column
 from thalweg._wording import listed, quoted
 
@@ -131,9 +130,6 @@ class Layout:
         summary = model.summary
         if self.sparse is not None:
             summary = replace(summary, first_index=self.sparse.start)
-            pairs = zip(model.encoder.columns, array_names(len(self.sparse), self.sparse.start), strict=False)
-            columns = [replace(column, name=name) for column, name in pairs]
-            model = replace(model, encoder=replace(model.encoder, columns=columns))
         elif not model.encoder.columns:
             summary = replace(summary, columns=self.inputs)
         labels = replace(model.labels, name=self.target, separator=self.separator)

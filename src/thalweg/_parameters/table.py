@@ -52,7 +52,7 @@ class Parameters(Generic[Auto]):
             word="raw",
         ),
         "Read columns as text, number, category, date or ignore; raw feeds numbers in as they are.",
-        'An array\'s columns are named "x0", "x1", ...; the keys 0 and "1" also mean the first.',
+        'An array\'s columns are named "1", "2", ..., and an integer key is a position from 0.',
         page="columns.md",
     )
     decimal: str | Auto = parameter(

@@ -233,18 +233,8 @@ def _dict_column(name: object, cells: Any) -> pa.Array:
 
 
 def unnamed(columns: list[pa.Array], names: list[str] | None = None) -> pa.Table:
-    return pa.Table.from_arrays(columns, names=names or array_names(len(columns)), metadata=UNNAMED)
-
-
-def array_names(width: int, first: int = 0) -> list[str]:
-    return [f"x{first + place}" for place in range(width)]
-
-
-def array_place(key: Any, width: int) -> int | None:
-    """An array's column may also be given as an integer from 0, or as a numeral from "1"."""
-    if isinstance(key, str):
-        key = int(key) - 1 if key.isdecimal() else None
-    return int(key) if key in range(width) else None
+    names = names or [str(number + 1) for number in range(len(columns))]
+    return pa.Table.from_arrays(columns, names=names, metadata=UNNAMED)
 
 
 def _named(names: list, columns: list[pa.Array]) -> pa.Table:

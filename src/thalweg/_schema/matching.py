@@ -27,11 +27,8 @@ def find_column(names: Sequence[str], name: str) -> int | None:
     return places[0] if places else None
 
 
-def match_columns(table: pa.Table, columns: Sequence[Column], named: bool = True) -> list[pa.Array]:
-    """The table's cells for each column that is not ignored, in the order of the network's inputs.
-
-    `named` is whether the caller gave `columns` their names.
-    """
+def match_columns(table: pa.Table, columns: Sequence[Column]) -> list[pa.Array]:
+    """The table's cells for each column that is not ignored, in the order of the network's inputs."""
     used = [columns[place] for place in used_places(columns)]
     unnamed = is_unnamed(table)
     if unnamed and table.num_columns < len(columns) and any(map(pa.types.is_nested, table.schema.types)):
@@ -43,7 +40,7 @@ def match_columns(table: pa.Table, columns: Sequence[Column], named: bool = True
     if is_unnamed(table):
         places = _by_position(table, columns, used)
     else:
-        places = _by_name(table := _with_inner_columns(table, columns), columns, used, named)
+        places = _by_name(table := _with_inner_columns(table, columns), columns, used)
     arrays = table.columns
     return respelled([plain(arrays[place]) for place in places], used, unnamed)
 
@@ -83,7 +80,7 @@ def _by_position(table: pa.Table, columns: Sequence[Column], used: list[Column])
     )
 
 
-def _by_name(table: pa.Table, columns: Sequence[Column], used: list[Column], named: bool) -> Sequence[int]:
+def _by_name(table: pa.Table, columns: Sequence[Column], used: list[Column]) -> Sequence[int]:
     names = table.column_names
     exact = {name: place for place, name in enumerate(names)}
     if all(column.name in exact for column in used):
@@ -105,10 +102,7 @@ def _by_name(table: pa.Table, columns: Sequence[Column], used: list[Column], nam
             missing.append(column.name)
     if not missing:
         return places
-    numerals = [str(number + 1) for number in range(len(trained))]
-    if not named and set(numerals) <= set(names) and "0" not in names:
-        return [exact[numerals[place]] for place in used_places(columns)]
-    had_no_names = not named or trained in (["text"], numerals)
+    had_no_names = trained == ["text"] or trained == [str(number + 1) for number in range(len(trained))]
     if had_no_names and len(free) == len(names) == len(columns):
         return _by_position(table, columns, used)
     raise InputError(

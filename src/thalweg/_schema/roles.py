@@ -13,7 +13,7 @@ from thalweg._schema.cells import Cells, check_choice, distinct, holds, is_list,
 from thalweg._schema.column import ROLES, Column, role_setting
 from thalweg._schema.dates import DATES, is_dated, read_dates, settle_order, written_offsets
 from thalweg._schema.durations import parse_duration
-from thalweg._schema.frames import array_place, is_unnamed
+from thalweg._schema.frames import is_unnamed
 from thalweg._schema.matching import find_column
 from thalweg._schema.numbers import (
     NUMBERS,
@@ -81,14 +81,16 @@ def _are_strings(array: Cells) -> bool:
 
 
 def _asked_roles(table: pa.Table, roles: Mapping) -> dict[int, str]:
-    """The user's roles by column position."""
+    """The user's roles by column position. Where columns have no names, an integer counts from 0."""
     if not isinstance(roles, Mapping):
         raise InputError(f"roles cannot be {quoted(roles)}. Pass a mapping, such as {{'zip': 'category'}}.")
     names, asked, nameless = table.column_names, {}, is_unnamed(table)
     exact = {name: place for place, name in enumerate(names)}
     for name, role in roles.items():
         check_choice(f"The role of column {quoted(name)}", role, ROLES)
-        if not nameless or (place := array_place(name, len(names))) is None:
+        if nameless and not isinstance(name, str) and name in range(len(names)):
+            place: int | None = int(name)
+        else:
             place = exact[str(name)] if str(name) in exact else find_column(names, str(name))
         if place is None:
             raise InputError(

@@ -9,7 +9,6 @@ from thalweg._features.encoder import Encoder, numbered_columns
 from thalweg._features.fitter import TableFitter
 from thalweg._messages import ColumnName, Parameter
 from thalweg._schema.column import Column, role_setting, used_places
-from thalweg._schema.frames import array_place
 from thalweg._schema.matching import find_column
 from thalweg._targets.labels import Labels
 from thalweg._training.config.options import Options
@@ -65,9 +64,12 @@ def check_monotone(options: Options, labels: Labels, earlier: Encoder | None) ->
 
 
 def _by_place(values: Mapping[Any, Any], columns: list[Column], named: bool) -> dict[int, Any]:
+    """Where columns have no names, an integer counts from 0."""
     names, found = [column.name for column in columns], {}
     for name, value in values.items():
-        if named or (place := array_place(name, len(names))) is None:
+        if not named and not isinstance(name, str) and name in range(len(names)):
+            place: int | None = int(name)
+        else:
             place = names.index(str(name)) if str(name) in names else find_column(names, str(name))
         if place is None:
             cause = f" names {quoted(name)}, which is no input column. They are {listed(names, 40)}."

@@ -95,7 +95,7 @@ def _useful(source: DataSource, pile: Pile, fitter: TableFitter) -> Mask:
     texts = {place: own for place, own in enumerate(fitter.fitters) if isinstance(own, TextFitter)}
     useful &= pile.rows & np.any([own.corpus.lengths() for own in texts.values()], axis=0)
     if source.X_val is not None:
-        cells = match_columns(read_input(source.X_val), fitter.columns, fitter.named)
+        cells = match_columns(read_input(source.X_val), fitter.columns)
         held = sum(TextFitter(cells[place], 1, own.grams).fingerprints() for place, own in texts.items())
         useful &= ~np.isin(sum(own.fingerprints() for own in texts.values()), held)
     return useful
