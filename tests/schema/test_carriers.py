@@ -1,5 +1,7 @@
 """A value means the same however it travels: in a frame, an array, records or a file."""
 
+import subprocess
+import sys
 import warnings
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -220,3 +222,14 @@ def test_a_spreadsheets_serial_dates_are_read_by_a_model_of_dates():
     serial = table.set_column(0, "v", pa.compute.add(table["v"].cast(pa.int32()), 25_569))
     model = fit(table, y)
     assert_array_equal(model.predict(serial), model.predict(table))
+
+
+def test_periods_and_intervals_in_parquet_are_spelled_as_in_a_frame(tmp_path):
+    months = pd.PeriodIndex(["2024-01", None, "2024-03"], freq="M")
+    pd.DataFrame({"month": months, "band": pd.interval_range(0, 3)}).to_parquet(tmp_path / "rows.parquet")
+    expected = {"month": ["2024-01", None, "2024-03"], "band": ["(0, 1]", "(1, 2]", "(2, 3]"]}
+    assert thalweg.read(tmp_path / "rows.parquet").to_pydict() == expected
+    # A new process has not been taught pandas' types.
+    script = "import sys, thalweg; print(thalweg.read(sys.argv[1]).to_pydict())"
+    command = [sys.executable, "-c", script, tmp_path / "rows.parquet"]
+    assert subprocess.check_output(command, text=True).strip() == str(expected)

@@ -77,9 +77,27 @@ class ParquetReader(Reader):
 
 
 def _flatten(table: pa.Table) -> pa.Table:
+    for place, field in enumerate(table.schema):
+        marked = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+        if getattr(field.type, "extension_name", marked) in ("pandas.period", "pandas.interval"):
+            table = table.set_column(place, field.name, _as_pandas_spells(table.select([place])))
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     return table
+
+
+def _as_pandas_spells(column: pa.Table) -> pa.Array:
+    """Periods and intervals, whose stored numbers mean nothing without pandas."""
+    try:
+        import pandas.core.arrays.arrow.extension_types  # noqa: F401
+    except ImportError:
+        name = column.column_names[0]
+        raise InputError(f"Column {name!r} holds pandas' periods or intervals. Install pandas.") from None
+    # Arrow gives a field its extension type when it reads a schema.
+    (field,) = pa.ipc.read_schema(column.schema.serialize())
+    cells = column[0].combine_chunks()
+    cells = cells if cells.type == field.type else field.type.wrap_array(cells)
+    return pa.array(cells.to_pandas().astype("string"), pa.string())
 
 
 def _type_of(first: pa.ChunkedArray) -> pa.DataType:
