@@ -339,3 +339,12 @@ def test_a_sample_is_even_and_knows_where_its_rows_were(monkeypatch):
     numbers = drawn.table["number"].to_pylist()
     assert numbers == [drawn.locate(index) for index in range(500)]
     assert np.histogram(numbers, 5)[0].min() > 70
+
+
+def test_a_continued_model_still_says_that_it_was_taught(teacher, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (first := taught(teacher)).save("first.thalweg")
+    pd.DataFrame({"text": NEW[0], "label": NEW[1]}).to_csv("new.csv", index=False)
+    assert not main(["train", "new.csv", "--target", "label", "--from", "first.thalweg"])
+    assert "in an earlier run" in " ".join(capsys.readouterr().out.split())
+    assert thalweg.load("new.thalweg").info()["model_labelled"] == first.info()["model_labelled"]

@@ -47,7 +47,7 @@ def info(model: Model) -> Record:
         "constraints": model.encoder.directions,
         "rows": summary.rows,
         "earlier_rows": summary.earlier_rows,
-        "model_labelled": summary.teaching and vars(summary.teaching),
+        "model_labelled": (teaching := summary.teaching or summary.earlier_teaching) and vars(teaching),
         "score": _score(model),
         "network": {
             "widths": model.network.widths,
@@ -141,13 +141,16 @@ def model_card(model: Model) -> Iterator[tuple[str, str]]:
 
 def describe_teaching(model: Model) -> Iterator[tuple[str, str]]:
     """How many rows were model-labelled and by what, if any were."""
-    if not (teaching := model.summary.teaching):
+    if not (teaching := model.summary.teaching or model.summary.earlier_teaching):
         return
     teacher = f"the teacher {teaching.teacher}" if teaching.teacher else "a linear model of their words"
     true = model.summary.rows - teaching.rows
     sources = [counted(true, "true label")] * (true > 0) + ["the classes' descriptions"] * teaching.described
-    text = f"{counted(teaching.rows, 'row')} model-labelled by {teacher}{', tuned,' * teaching.tuned} from "
-    yield "Taught", text + " and ".join(sources)
+    text = f"{counted(teaching.rows, 'row')} model-labelled by {teacher}{', tuned,' * teaching.tuned} "
+    yield (
+        "Taught",
+        text + ("from " + " and ".join(sources) if model.summary.teaching else "in an earlier run"),
+    )
 
 
 def describe_score(model: Model) -> Iterator[tuple[str, str]]:

@@ -87,6 +87,7 @@ class TrainingSummary:
     trained_rows: Count | None = None  # that each epoch then went through
     cluster: ClusterUsage | None = None
     teaching: Teaching | None = None
+    earlier_teaching: Teaching | None = None  # of a model that this one went on from
     version: str = "0.1.0"  # of the Thalweg that trained it. That release did not say
 
 

@@ -145,6 +145,7 @@ def history(run: TrainedRun) -> History:
 def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
     dataset, state = run.dataset, run.state
     total, trained = dataset.total_rows, _trained_rows(run)
+    earlier = dataset.start.model.summary if dataset.start else None
     return TrainingSummary(
         kind=dataset.traits.kind,
         metric=_METRICS.get(dataset.labels.task, "accuracy"),
@@ -165,6 +166,7 @@ def summarise(run: TrainedRun, log: Log) -> TrainingSummary:
         sample_rows=total and len(dataset.rows),
         trained_rows=total and trained,
         teaching=dataset.teacher.record(dataset.rows) if dataset.teacher else None,
+        earlier_teaching=(earlier.teaching or earlier.earlier_teaching) if earlier else None,
         cluster=getattr(run.runner, "usage", None),
     )
 
