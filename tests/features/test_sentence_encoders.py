@@ -119,3 +119,12 @@ def test_an_encoder_that_a_file_names_is_downloaded_only_when_the_user_names_it(
     assert main(["predict", "m", "new.txt", "--embedding", name]) == 0
     assert main(["predict", "m", "new.txt"]) == 0
     assert asked == [name]
+
+
+def test_a_long_text_is_read_in_four_pieces(tmp_path):
+    source = Pretrained.fetch(str(make_encoder(tmp_path, length=16)))
+    texts = [f"{'we ' * before}{word}" for before in (55, 56) for word in ("dog", "van")]
+    vectors = source.embed(texts, 1)
+    assert (vectors[0] != vectors[1]).any()
+    assert (vectors[2] == vectors[3]).all()
+    assert source.count_cut(texts)[0] == 2

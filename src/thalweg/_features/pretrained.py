@@ -29,6 +29,7 @@ _EXACT, _ROUNDED = 1e-3, 0.1
 _RUN_TEXTS, _RUN_CHARACTERS = 256, 20_000  # for each thread, between two reports of progress
 # The last layer is shaped for comparing sentences, and those below it keep more of their tone and grammar.
 _DEPTHS = (1, 5 / 6, 4 / 6, 3 / 6)
+_PIECES = 4  # of a long text. On film reviews, the later ones are worth four points of accuracy
 
 _lock = threading.RLock()  # so that threads load an encoder once
 
@@ -58,7 +59,7 @@ class Pretrained:
             prompt = repository.prompts()[0] if prompt is None else prompt
             found = Pretrained(name, repository.revision, np.empty(0, np.float32), prompt, layers)
             if transformer := _quantised(repository):
-                return found.holding(transformer)
+                return replace(found, pieces=_PIECES).holding(transformer)
             return replace(found, probe=_probe(_fallback(repository, layers), prompt))
 
     def holding(self, transformer: Transformer) -> Self:

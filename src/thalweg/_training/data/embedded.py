@@ -38,7 +38,7 @@ def embedded(fitter: TableFitter, labels: Labels, options: Options, log: Log) ->
     )
     cut, limit = source.count_cut(embedding.texts)
     if cut:
-        cause = f"Cut {cut:,} of {len(embedding.texts):,} distinct texts to the encoder's {limit:,} tokens. "
+        cause = f"Cut {cut:,} of {len(embedding.texts):,} distinct texts to {limit:,} tokens. "
         log.note(Message(cause, "All their words still count as words."))
     return replace(fitter, embedding=embedding)
 
