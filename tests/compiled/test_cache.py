@@ -23,10 +23,10 @@ print(*joined, "numba" in sys.modules)
 AHEAD = """
 import sys, numpy as np
 from thalweg._compiled.ahead import compile_ahead
-from thalweg._features.rows import Rows
+from thalweg._features.rows import Repeated, Rows, side_by_side
 compile_ahead("thalweg._features.rows", 2)
 rows = Rows(np.arange(3), np.array([7, 8], np.int32), np.ones(2, np.float32))
-print(*rows.take(np.array([1, 0], np.int32)).indices, "numba" in sys.modules)
+print(*side_by_side([Repeated(rows, np.array([1, 0], np.int32))], [9]).indices, "numba" in sys.modules)
 """
 
 
