@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import thalweg
 from thalweg._features.encoder import read_input
 from thalweg._features.hashing import group_hashes, row_hashes
+from thalweg._features.matrices import MatrixFitter
 from thalweg._model.repeats import may_have_seen, repeated_rows
 from thalweg._model.seen import RowFilter
 
@@ -74,3 +76,11 @@ def test_the_hashes_that_stored_filters_depend_on_never_change(model):
     row = [{"size": 1.25, "town": "Ash", "day": "2024-02-03", "note": "a fine day"}]
     assert row_hashes(model.encoder, read_input(row)).tolist() == [4251335178263584259]
     assert group_hashes(["Ash", None]).tolist() == [12407483017348815307, 0]
+
+
+def test_a_dense_row_has_the_fingerprint_of_its_sparse_form():
+    x = np.random.default_rng(0).normal(size=(50, 37))
+    x[::2, :6] = [0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf]
+    dense, stored = (MatrixFitter(own, raw=True).fingerprints() for own in (x, sparse.csr_array(x)))
+    assert dense.tolist() == stored.tolist()
+    assert len(set(dense)) == 50

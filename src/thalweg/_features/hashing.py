@@ -32,7 +32,9 @@ def mixed(values: Hashes) -> Hashes:
     return values ^ values >> np.uint64(31)
 
 
-def row_hashes(encoder: Encoder, X: Any, numbers: dict[int, NDArray[np.float64]] | None = None) -> Hashes:
+def row_hashes(
+    encoder: Encoder, X: Any, numbers: dict[int, NDArray[np.float64]] | None = None, threads: int = 1
+) -> Hashes:
     """A hash of the columns that `encoder` uses, for each row of an X from `read_input`.
 
     Letter case, spacing and a fraction's digits past single precision do not count. `numbers` has any columns
@@ -43,7 +45,7 @@ def row_hashes(encoder: Encoder, X: Any, numbers: dict[int, NDArray[np.float64]]
             X = encoder.numbers(X)
         elif encoder.columns and X.shape[1] == len(encoder.columns):
             X = X[:, encoder.places]
-        return mixed(MatrixFitter(_single(X), raw=True).fingerprints())
+        return mixed(MatrixFitter(_single(X), raw=True).fingerprints(threads))
 
     hashes = np.zeros(X.shape[0], np.uint64)
     for place, cells in enumerate(encoder.cells(X)):

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from thalweg._compiled.jit import ReadFloat64s, ReadUInt64s, UInt64s, kernel
+from thalweg._compiled.threads import in_parallel
 from thalweg._errors import InputError
 from thalweg._features import scaling
 from thalweg._features.interface import FitContext, bits
@@ -18,6 +20,7 @@ from thalweg._schema.lazy import is_sparse, sparse
 MOST_BINNED_COLUMNS = 100
 _SPARSE_SHARE = 0.1
 _RUN_ENTRIES = 100_000
+_SIGN, _INFINITY, _NAN = map(np.uint64, (1 << 63, 0x7FF << 52, 0xFFF << 51))  # as bits of a float64
 _FENCE = 3  # times the span of a column's middle values, beyond which a cell is an outlier
 _OUTLIER_RATIO = 30  # of a sparse column's largest value to its next
 
@@ -107,25 +110,24 @@ class MatrixFitter:
         self.form = "raw" if raw else "sparse" if is_mostly_zero(x) else "dense"
         self.x = x if raw else stored_as(x, self.form == "sparse")
 
-    def fingerprints(self) -> NDArray[np.uint64]:
+    def fingerprints(self, threads: int = 1) -> NDArray[np.uint64]:
         x = self.x
         salts = np.random.default_rng(0).integers(2**63, size=x.shape[1], dtype=np.uint64) | np.uint64(1)
 
-        def stirred(values: NDArray[Any]) -> NDArray[np.uint64]:
-            pattern = bits(values)
-            return pattern ^ pattern >> np.uint64(32)
-
         def of_run(start: int) -> NDArray[np.uint64]:
             if not is_sparse(x):
-                return stirred(x[start : start + run]) @ salts
+                rows = np.ascontiguousarray(x[start : start + run], np.float64)
+                _dense_fingerprints(rows.ravel(), salts, found := np.empty(len(rows), np.uint64))
+                return found
             ends = x.indptr[start : start + run + 1]
             entries = slice(ends[0], ends[-1])
-            totals = np.cumsum(stirred(x.data[entries]) * salts[x.indices[entries]])
+            pattern = bits(x.data[entries])
+            totals = np.cumsum((pattern ^ pattern >> np.uint64(32)) * salts[x.indices[entries]])
             return np.diff(np.concatenate([np.zeros(1, np.uint64), totals])[ends - ends[0]])
 
         # A run of rows at a time, since the steps between need several times the room of the values.
         run = max(_RUN_ENTRIES * x.shape[0] // max(x.size, 1), 1)
-        return np.concatenate([of_run(start) for start in range(0, x.shape[0], run)])
+        return np.concatenate(in_parallel(of_run, range(0, x.shape[0], run), threads))
 
     def fit(self, context: FitContext) -> tuple[MatrixEncoder, Any]:
         encoder = MatrixEncoder(self.form, self.x.shape[1], np.empty(0), np.empty(0))
@@ -171,3 +173,17 @@ def _with_sparse_spreads(encoder: MatrixEncoder, x: sparse.csr_array) -> MatrixE
     spreads = np.maximum(largest, np.quantile(largest[largest > 0], 0.9))
     length = float(np.sqrt(np.sum(np.minimum(sizes / spreads[x.indices], 1) ** 2) / x.shape[0]))
     return replace(encoder, spreads=spreads * length, limit=min(_FENCE / length, encoder.limit))
+
+
+@kernel
+def _dense_fingerprints(values: ReadFloat64s, salts: ReadUInt64s, found: UInt64s) -> None:
+    """The same as a sparse row's, with each value taken as `bits` takes it."""
+    width = np.uint64(len(salts))
+    for row in range(np.uint64(len(found))):
+        total = np.uint64(0)
+        for column in range(width):
+            pattern = np.float64(values[row * width + column]).view(np.uint64)
+            size = pattern & ~_SIGN
+            pattern = _NAN if size > _INFINITY else pattern if size else size
+            total += (pattern ^ pattern >> np.uint64(32)) * salts[column]
+        found[row] = total

@@ -64,7 +64,8 @@ class RowFilter:
         whole = np.pad(self.packed, (0, self.span // 8 - len(self.packed)), constant_values=255)
         if span < self.span:
             whole = np.bitwise_or.reduce(whole.reshape(-1, span // 8))
-        return replace(self, packed=np.resize(whole, min(span, most) // 8), span=span)
+        size = min(span, most) // 8
+        return replace(self, packed=np.tile(whole, math.ceil(size / len(whole)))[:size], span=span)
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,7 +54,7 @@ def _seen(run: TrainedRun) -> SeenRows:
         return dataset.seen
     if run.runner.read:
         return run.runner.read.seen
-    hashes = row_hashes(dataset.encoder, dataset.X, dataset.fitter.numbers())[rows]
+    hashes = row_hashes(dataset.encoder, dataset.X, dataset.fitter.numbers(), dataset.options.threads)[rows]
     groups = None if dataset.groups is None else group_hashes(dataset.groups)[rows]
     latest = [] if dataset.times is None else [float(dataset.times[rows].max())]
     return dataset.seen.with_room(len(hashes)).added(hashes, groups, latest)
