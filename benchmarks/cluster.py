@@ -71,13 +71,13 @@ def command(paths, *flags):
     return thalweg.load(output), f"{time.perf_counter() - started:.1f} s"
 
 
-def on_two_workers(paths):
+def on_two_workers(paths, *more):
     with LocalCluster(n_workers=2, **CLUSTER) as cluster:
         flags = "--scheduler", cluster.scheduler_address, "--n-jobs", "1"
         command(
             files(paths[0].parent, 3200), *flags, "--epochs", "1"
         )  # so that the workers have imported Thalweg
-        show("2 workers", *command(paths, *flags))
+        show("2 workers", *command(paths, *flags, *more))
 
 
 class Clock(Observer):
@@ -140,14 +140,15 @@ def main():
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--parts", nargs="*", default=["alone", "two"], choices=["alone", "two"])
     parser.add_argument("--workers", type=int, nargs="*", default=[16])
-    parser.add_argument("--epochs", type=int, help="of the workers that run in turn, to time them sooner")
+    parser.add_argument("--epochs", type=int, help="for every run, so that they do the same work")
     given = parser.parse_args()
     paths = files(given.folder.absolute(), given.rows)
+    epochs = ("--epochs", str(given.epochs)) if given.epochs else ()
     print(" | Run | Accuracy | Epochs | Time |\n |---|---|---|---|")
     if "alone" in given.parts:
-        show("One thread", *command(paths, "--n-jobs", "1"))
+        show("One thread", *command(paths, "--n-jobs", "1", *epochs))
     if "two" in given.parts:
-        on_two_workers(paths)
+        on_two_workers(paths, *epochs)
     for workers in given.workers:
         in_turn(paths, workers, given.epochs or "auto")
 
