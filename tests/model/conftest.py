@@ -17,12 +17,16 @@ class Golden:
 
     def __post_init__(self):
         self.expected = json.loads(self.path.with_suffix(".json").read_text("utf-8"))
+        # On another processor, an 8-bit encoder's roundings may tip the other way.
+        self.slack = 0.02 if self.path.stem == "held_encoder" else 0
         forms = {"texts": list, "table": pa.table, "matrix": np.array}
         self.X = next(make(self.expected[form]) for form, make in forms.items() if form in self.expected)
 
 
 @pytest.fixture(params=sorted(GOLDEN.glob("*/*.thalweg")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def golden(request):
+    if request.param.stem == "held_encoder":
+        pytest.importorskip("onnxruntime")
     return Golden(request.param)
 
 

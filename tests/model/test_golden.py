@@ -19,7 +19,7 @@ def test_a_stored_model_predicts_what_it_did(golden):
         np.testing.assert_allclose(predicted, golden.expected["predict"], rtol=1e-6)
         return
     probabilities = model.predict_proba(golden.X)
-    np.testing.assert_allclose(probabilities, golden.expected["predict_proba"], atol=1e-6)
+    np.testing.assert_allclose(probabilities, golden.expected["predict_proba"], atol=golden.slack or 1e-6)
     if model.costs and golden.path.parent.name.startswith("format-2"):
         # That release's command followed the costs, and its Python `predict` gave the likeliest class.
         costs = np.array([model.costs.get(label, 1) for label in model.classes_])

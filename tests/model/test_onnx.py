@@ -119,7 +119,8 @@ def assert_agrees(session, model, X):
         tolerance = 1e-4 if prediction.dtype == np.float32 else 1e-5
         np.testing.assert_allclose(prediction, model.predict(X), rtol=0, atol=tolerance)
     else:
-        np.testing.assert_allclose(outputs["probabilities"], model.predict_proba(X), rtol=0, atol=1e-5)
+        tolerance = 2e-3 if model._model.encoder.embedding else 1e-5  # 8-bit roundings may tip
+        np.testing.assert_allclose(outputs["probabilities"], model.predict_proba(X), rtol=0, atol=tolerance)
         classes = np.array(json.loads(session.get_modelmeta().custom_metadata_map["classes"]))
         chosen = (
             [classes[row].tolist() for row in prediction] if prediction.ndim == 2 else prediction.tolist()
