@@ -1,12 +1,13 @@
 """Grouping texts into topics by k-means, on their TF-IDF or sentence vectors, and naming each by words."""
 
+from functools import cached_property
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from thalweg._features.components import Vectors, components, unit_rows
 from thalweg._features.pretrained import Pretrained, Progress
-from thalweg._features.text.counting import Corpus
 from thalweg._features.text.tfidf import TfIdf
 from thalweg._features.text.tokens import LETTERS, term_kinds
 from thalweg._features.text.vocabulary import TextFitter
@@ -19,8 +20,23 @@ _MOST_FITTED = 20_000  # distinct texts that place the centres; the others join 
 _TELLING, _CANDIDATES = 5, 60
 
 
+class CountedTexts:
+    """Some texts' terms, each text's `first` row, the text that each row is a `copy_of`, and their TF-IDF."""
+
+    def __init__(self, texts: pa.Array, threads: int) -> None:
+        self.texts, self.corpus = texts, TextFitter(texts, threads).corpus
+        prints = self.corpus.fingerprints()
+        _, self.first, self.copy_of = np.unique(prints, return_index=True, return_inverse=True)
+        # The first rows that have words.
+        self.distinct = np.isin(np.arange(len(texts)), self.first) & (self.corpus.lengths() > 0)
+
+    @cached_property
+    def terms(self) -> TfIdf:
+        return TfIdf.of(self.corpus, self.distinct)
+
+
 def find_topics(
-    texts: pa.Array,
+    counted: CountedTexts,
     count: int,
     threads: int,
     encoder: Pretrained | None = None,
@@ -30,18 +46,18 @@ def find_topics(
 
     A blank text is in no topic. Copies count once in forming the topics, and come after the distinct rows.
     """
-    corpus, first, copy_of, distinct = _counted(texts, threads)
+    texts, first, distinct = counted.texts, counted.first, counted.distinct
     if not distinct.any():
         return []
     drawn = np.random.default_rng(0).permutation(np.flatnonzero(distinct))[:_MOST_FITTED]
-    fitted, terms = np.isin(np.arange(len(texts)), drawn), TfIdf.of(corpus, distinct)
-    x = unit_rows(components(terms.vectors, fitted, _WORDS_SIZE))
+    fitted = np.isin(np.arange(len(texts)), drawn)
+    x = unit_rows(components(counted.terms.vectors, fitted, _WORDS_SIZE))
     if encoder:
         vectors = encoder.embed([text.strip() for text in texts.take(first).to_pylist()], threads, progress)
         meanings = unit_rows(components(unit_rows(vectors), fitted[first], _VECTOR_SIZE))
-        x = unit_rows(np.hstack([meanings[copy_of], _WORDS_WEIGHT * x]))
+        x = unit_rows(np.hstack([meanings[counted.copy_of], _WORDS_WEIGHT * x]))
     closeness = x @ _centres(x[fitted], count).T
-    topic = np.where(corpus.lengths() > 0, closeness.argmax(axis=1), -1)
+    topic = np.where(counted.corpus.lengths() > 0, closeness.argmax(axis=1), -1)
     order = np.lexsort((-closeness.max(axis=1), ~distinct))
     return sorted((order[topic[order] == own] for own in np.unique(topic[topic >= 0])), key=len, reverse=True)
 
@@ -55,14 +71,13 @@ def _centres(x: Vectors, count: int) -> Vectors:
         return unit_rows(KMeans(count, n_init=5, random_state=0).fit(x).cluster_centers_)
 
 
-def telling_words(texts: pa.Array, groups: list[Rows], threads: int) -> list[list[str]]:
+def telling_words(counted: CountedTexts, groups: list[Rows]) -> list[list[str]]:
     """For each group, the words and phrases that are common in it and rare outside. No word comes twice."""
-    corpus, first, copy_of, distinct = _counted(texts, threads)
-    terms = TfIdf.of(corpus, distinct)
+    corpus, terms, distinct = counted.corpus, counted.terms, counted.distinct
     spelled = np.flatnonzero(term_kinds(corpus.keys[terms.terms]) != LETTERS)
     has = terms.vectors[:, spelled] != 0
     everywhere, names = has[distinct].sum(axis=0), []
-    for rows in (first[np.unique(copy_of[rows])] for rows in groups):
+    for rows in (counted.first[np.unique(counted.copy_of[rows])] for rows in groups):
         inside = has[rows].sum(axis=0)
         share, elsewhere = inside / len(rows), (everywhere - inside + 1) / (distinct.sum() - len(rows) + 2)
         merit = np.sqrt(share) * np.log(np.maximum(share / elsewhere, 1)) * (inside >= min(len(rows), 2))
@@ -78,10 +93,3 @@ def telling_words(texts: pa.Array, groups: list[Rows], threads: int) -> list[lis
                 words.append(term)
         names.append(words[:_TELLING])
     return names
-
-
-def _counted(texts: pa.Array, threads: int) -> tuple[Corpus, Rows, Rows, NDArray[np.bool_]]:
-    """The terms, each text's first row, each row's text, and which first rows have words."""
-    corpus = TextFitter(texts, threads).corpus
-    _, first, copy_of = np.unique(corpus.fingerprints(), return_index=True, return_inverse=True)
-    return corpus, first, copy_of, np.isin(np.arange(len(texts)), first) & (corpus.lengths() > 0)

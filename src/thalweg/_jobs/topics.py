@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from thalweg._compiled.threads import serial_blas, thread_count
 from thalweg._errors import InputError
 from thalweg._explain.suggestions import uncertainty
-from thalweg._explain.topics import find_topics, telling_words
+from thalweg._explain.topics import CountedTexts, find_topics, telling_words
 from thalweg._features.encoder import read_input
 from thalweg._features.pretrained import Pretrained, located
 from thalweg._files.model_input import ModelInput, batch_rows, open_for
@@ -62,12 +62,14 @@ def topics(X: Any, count: int, model: Model | None, embedding: Any, observer: Ob
     if model:
         rows = _novel_rows(model, X, threads, log)
     encoder = None if embedding is None else Pretrained.fetch(located(embedding))
+    whole = CountedTexts(texts, threads)
+    grouped = CountedTexts(texts.take(rows), threads) if model else whole
     with serial_blas():
-        found = find_topics(texts.take(rows), count, threads, encoder, counting(log, "distinct texts"))
+        found = find_topics(grouped, count, threads, encoder, counting(log, "distinct texts"))
     if blank := len(rows) - sum(map(len, found)):
         log.note(Message(f"{blank:,} of the rows have no text, and are in no topic."))
     groups = [rows[own] for own in found]
-    names = telling_words(texts, groups, threads) if groups else []  # against the rows that are not novel too
+    names = telling_words(whole, groups) if groups else []  # against the rows that are not novel too
     records = [{"rows": own.tolist(), "words": words} for own, words in zip(groups, names, strict=True)]
     return Topics(records, texts, log.notes)
 
