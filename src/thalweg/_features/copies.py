@@ -21,9 +21,11 @@ class _Table(Protocol):
 def column_contexts(table: _Table, used: list[Column], context: FitContext) -> list[FitContext]:
     """What each column's encoder may learn from. A category's leaves out the copies of a row."""
     roles, rows = [column.role for column in used], np.flatnonzero(context.rows)
+    if "category" not in roles or context.plain:
+        return [context] * len(used)
     varied = (len(np.unique(values)) >= _MANY_VALUES for values in table.numbers().values())
     # Without a text or a number that tells them apart, rows are alike by chance, and each one is evidence.
-    if "category" not in roles or context.plain or not ("text" in roles or any(varied)):
+    if not ("text" in roles or any(varied)):
         return [context] * len(used)
     firsts = np.unique(table.fingerprints()[rows], return_index=True)[1]
     originals = np.zeros_like(context.rows)
