@@ -78,3 +78,13 @@ def _shapes(words, width, layers):
         shapes[f"{name}.weight"] = (width,) if "LayerNorm" in name else (width, width)
         shapes[f"{name}.bias"] = (width,)
     return shapes
+
+
+def token_inputs(path, texts):
+    """The token ids and their offsets that a graph takes, by the tokeniser that was exported with it."""
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(path))
+    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    ids = [tokenizer.encode(text or "").ids for text in texts]
+    return np.concatenate(ids), np.cumsum([0, *map(len, ids)])

@@ -5,6 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
+from encoders import token_inputs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -64,13 +65,6 @@ def utf8(texts):
     return np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *map(len, parts)])
 
 
-def tokens(texts, path):
-    tokenizer = pytest.importorskip("tokenizers").Tokenizer.from_file(str(path))
-    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
-    ids = [tokenizer.encode(text or "").ids for text in texts]
-    return np.concatenate(ids), np.cumsum([0, *map(len, ids)])
-
-
 def instants(cells, column):
     """A graph takes times in UTC, where `read_dates` gives them on the clock of the training zone."""
     seconds = read_dates(cells, column)
@@ -94,7 +88,7 @@ def feed(session, model, X):
         if column["role"] == "text":
             values = utf8(cells.to_pylist())
             if model._model.encoder.embedding:
-                values += tokens(cells.to_pylist(), session.tokenizer_file)
+                values += token_inputs(session.tokenizer_file, cells.to_pylist())
         elif column["role"] == "category":
             values = [cells.cast(pa.string()).fill_null("").to_numpy()]
         elif pa.types.is_floating(cells.type):

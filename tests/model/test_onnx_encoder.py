@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from encoders import WORDS, make_encoder
-from tokenizers import Tokenizer
+from encoders import WORDS, make_encoder, token_inputs
 
 import thalweg
 
@@ -18,12 +17,12 @@ NEW += ["a dog [SEP] a [MASK] van"]
 
 
 def feed(tokenizer, name, texts):
-    data, ids = [text.encode() for text in texts], [own.ids for own in tokenizer.encode_batch(texts)]
+    data, (ids, offsets) = [text.encode() for text in texts], token_inputs(tokenizer, texts)
     return {
         name: np.frombuffer(b"".join(data), np.uint8),
         f"{name}_offsets": np.cumsum([0, *map(len, data)]),
-        f"{name}_tokens": np.concatenate(ids),
-        f"{name}_token_offsets": np.cumsum([0, *map(len, ids)]),
+        f"{name}_tokens": ids,
+        f"{name}_token_offsets": offsets,
     }
 
 
@@ -37,8 +36,7 @@ def test_two_texts_share_one_encoder_and_agree_with_predict(tmp_path):
     assert {entry.domain for entry in graph.opset_import} <= {"", "ai.onnx.ml"}
     assert sum(list(own.dims) == [32, 96] for own in graph.graph.initializer) == 6
 
-    tokenizer = Tokenizer.from_file(str(tmp_path / "m.tokenizer.json"))
-    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    tokenizer = tmp_path / "m.tokenizer.json"
     new = pd.DataFrame({"a": NEW, "b": NEW[::-1], "size": 1.0})
     inputs = feed(tokenizer, "a", NEW) | feed(tokenizer, "b", NEW[::-1]) | {"size": np.ones(len(NEW))}
     (found,) = onnxruntime.InferenceSession(path).run(["probabilities"], inputs)
